@@ -1,0 +1,181 @@
+//! Typed reads. Every answer subscribes the parent to changes of that answer.
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+
+use crate::{Halt, Kind, ObjectRef, Resource, decode};
+
+/// The cluster as one call sees it. Reads look beside the parent unless told otherwise.
+///
+/// An object that does not fit the type asked for is [`Halt::Invalid`], naming it and the field.
+/// A read beyond the declared [`Access`](crate::Access) ends the call.
+#[derive(Clone, Copy)]
+pub struct Observed<'a> {
+    source: &'a dyn Source,
+    /// None is every namespace.
+    namespace: Option<&'a str>,
+    fields: &'a [&'a str],
+}
+
+impl<'a> Observed<'a> {
+    /// The view from a parent in `namespace`; none for a cluster-scoped parent.
+    pub fn new(source: &'a dyn Source, namespace: Option<&'a str>) -> Self {
+        Self { source, namespace, fields: &[] }
+    }
+
+    /// The same view of another namespace.
+    pub fn in_namespace(self, namespace: &'a str) -> Self {
+        Self { namespace: Some(namespace), ..self }
+    }
+
+    /// The same view, with lists covering every namespace that the host watches.
+    pub fn everywhere(self) -> Self {
+        Self { namespace: None, ..self }
+    }
+
+    /// The same view, with objects cut down to their identity and these JSON pointers, such as
+    /// `/status/phase`. Changes to other fields then bring no call.
+    pub fn fields(self, fields: &'a [&'a str]) -> Self {
+        Self { fields, ..self }
+    }
+
+    pub fn get<T: Resource + DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Halt> {
+        self.get_as(T::KIND, name)
+    }
+
+    /// The object, or [`Halt::Waiting`] until it appears.
+    pub fn require<T: Resource + DeserializeOwned>(&self, name: &str) -> Result<T, Halt> {
+        let missing = || Halt::Waiting(format!("{} does not exist", self.locate(T::kind(), name)));
+        self.get(name)?.ok_or_else(missing)
+    }
+
+    /// Reads into any type, such as `Value` or a struct of the few fields that matter.
+    pub fn get_as<T: DeserializeOwned>(&self, kind: Kind, name: &str) -> Result<Option<T>, Halt> {
+        let object = self.locate(kind, name);
+        let json = self.source.get(&object, self.fields);
+        json.map(|json| decode(&json).map_err(|fault| unreadable(&json, &fault))).transpose()
+    }
+
+    pub fn exists(&self, kind: Kind, name: &str) -> bool {
+        self.source.get(&self.locate(kind, name), &["/metadata/name"]).is_some()
+    }
+
+    /// Sorted by namespace and name. `selector` is a label selector; empty matches all.
+    pub fn list<T: Resource + DeserializeOwned>(&self, selector: &str) -> Result<Vec<T>, Halt> {
+        self.list_as(T::KIND, selector)
+    }
+
+    pub fn list_as<T: DeserializeOwned>(&self, kind: Kind, selector: &str) -> Result<Vec<T>, Halt> {
+        let items = self.source.list(kind, self.namespace, selector, self.fields);
+        items.iter().map(|json| decode(json).map_err(|fault| unreadable(json, &fault))).collect()
+    }
+
+    /// The fields of an object that only this parent's contribution holds.
+    pub fn contributed<T: DeserializeOwned>(&self, object: &ObjectRef) -> Result<Option<T>, Halt> {
+        let json = self.source.contributed(object);
+        let unreadable = |fault| Halt::Invalid(format!("{object}: {fault}"));
+        json.map(|json| decode(&json).map_err(unreadable)).transpose()
+    }
+
+    pub fn availability(&self, kind: Kind) -> Availability {
+        self.source.availability(kind)
+    }
+
+    /// Whether the cluster has this kind, even if the host may not list it.
+    pub fn is_served(&self, kind: Kind) -> bool {
+        self.availability(kind) != Availability::NotServed
+    }
+
+    /// Whether the service account of this name and namespace may do `verb` to `object`.
+    pub fn allows(&self, service_account: &str, verb: &str, object: &ObjectRef) -> bool {
+        let kind = Kind::new("v1", "ServiceAccount", "serviceaccounts");
+        self.source.allows(&self.locate(kind, service_account), verb, object)
+    }
+
+    /// The writes for this parent that were refused when last tried.
+    pub fn refusals(&self) -> Vec<Refusal> {
+        self.source.refusals()
+    }
+
+    pub fn config<T: DeserializeOwned>(&self) -> Result<T, Halt> {
+        decode(&self.source.config()).map_err(|fault| Halt::Invalid(format!("config: {fault}")))
+    }
+
+    pub fn host_namespace(&self) -> String {
+        self.source.host_namespace()
+    }
+
+    /// Empty when the host watches all.
+    pub fn watched_namespaces(&self) -> Vec<String> {
+        self.source.watched_namespaces()
+    }
+
+    /// Fixed for the call, and no subscription: see [`Desired::wake_after`](crate::Desired::wake_after).
+    pub fn now(&self) -> Timestamp {
+        let milliseconds = i64::try_from(self.source.now()).unwrap_or(i64::MAX);
+        Timestamp::from_millisecond(milliseconds).unwrap_or(Timestamp::MAX)
+    }
+
+    /// Fit for keys. Each call gets other bytes: put what you make in a child, and read it back.
+    pub fn random(&self, length: u32) -> Vec<u8> {
+        self.source.random(length)
+    }
+
+    /// Random letters and digits, as for a password.
+    pub fn random_text(&self, length: usize) -> String {
+        // Drawing again for each byte that is no letter or digit keeps them equally likely.
+        let bytes = std::iter::repeat_with(|| self.random(128)).flatten().map(|byte| byte & 0x7f);
+        bytes.filter(u8::is_ascii_alphanumeric).map(char::from).take(length).collect()
+    }
+
+    fn locate(&self, kind: Kind, name: &str) -> ObjectRef {
+        let namespace = self.namespace.filter(|_| !kind.cluster_scoped);
+        kind.named(name).in_namespace(namespace.unwrap_or_default())
+    }
+}
+
+fn unreadable(json: &[u8], fault: &str) -> Halt {
+    let object: serde_json::Value = decode(json).unwrap_or_default();
+    let text = |pointer| object.pointer(pointer).and_then(|v| v.as_str()).unwrap_or_default();
+    Halt::Invalid(format!("{} {}: {fault}", text("/kind"), text("/metadata/name")))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Availability {
+    Available,
+    /// The cluster has no such kind. It reads as having no objects.
+    NotServed,
+    /// The host may not list it. A read of it ends the call.
+    Forbidden,
+}
+
+/// A write that the API server or the host refused.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub object: ObjectRef,
+    /// The HTTP status; 409 when the name belongs to another owner.
+    pub code: u16,
+    pub message: String,
+}
+
+/// Where answers come from: the host, or a stand-in when a plugin runs natively. The methods are
+/// those of `observed` in the WIT package. A namespace given for a cluster-scoped kind is ignored.
+pub trait Source {
+    fn get(&self, object: &ObjectRef, fields: &[&str]) -> Option<Vec<u8>>;
+    fn list(
+        &self,
+        kind: Kind,
+        namespace: Option<&str>,
+        selector: &str,
+        fields: &[&str],
+    ) -> Vec<Vec<u8>>;
+    fn contributed(&self, object: &ObjectRef) -> Option<Vec<u8>>;
+    fn availability(&self, kind: Kind) -> Availability;
+    fn allows(&self, service_account: &ObjectRef, verb: &str, object: &ObjectRef) -> bool;
+    fn refusals(&self) -> Vec<Refusal>;
+    fn config(&self) -> Vec<u8>;
+    fn host_namespace(&self) -> String;
+    fn watched_namespaces(&self) -> Vec<String>;
+    fn now(&self) -> u64;
+    fn random(&self, length: u32) -> Vec<u8>;
+}

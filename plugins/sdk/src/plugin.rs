@@ -1,0 +1,309 @@
+//! A plugin's definition: its controllers, access, config, CRDs and admission.
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::{
+    Access, Complete, Desired, Grant, Halt, Kind, Observed, Resource, Review, Source, Verdict,
+    decode,
+};
+
+/// Everything that the host needs to know of a plugin. Hand it to [`export!`](crate::export).
+///
+/// It is built anew for each call, so building it should be cheap.
+#[must_use]
+pub struct Plugin {
+    name: &'static str,
+    version: &'static str,
+    controllers: Vec<Controller>,
+    access: Vec<Access>,
+    grants: Vec<Grant>,
+    former_managers: Vec<&'static str>,
+    config: Option<Config>,
+    crds: Vec<fn() -> Value>,
+    admitters: Vec<(Kind, Admitter)>,
+}
+
+struct Config {
+    schema: fn() -> Value,
+    check: Check,
+}
+
+type Check = Box<dyn Fn(&[u8]) -> Vec<String>>;
+type Admitter = Box<dyn Fn(&Request, &Observed, &mut Verdict) -> Result<(), Halt>>;
+
+impl Plugin {
+    /// `name` is a DNS label of at most 40 characters.
+    pub fn new(name: &'static str, version: &'static str) -> Self {
+        Self {
+            name,
+            version,
+            controllers: Vec::new(),
+            access: Vec::new(),
+            grants: Vec::new(),
+            former_managers: Vec::new(),
+            config: None,
+            crds: Vec::new(),
+            admitters: Vec::new(),
+        }
+    }
+
+    pub fn controller(mut self, controller: Controller) -> Self {
+        self.controllers.push(controller);
+        self
+    }
+
+    pub fn access(mut self, access: impl IntoIterator<Item = Access>) -> Self {
+        self.access.extend(access);
+        self
+    }
+
+    pub fn grants(mut self, grants: impl IntoIterator<Item = Grant>) -> Self {
+        self.grants.extend(grants);
+        self
+    }
+
+    /// Names a field manager of the operator that this plugin replaces. Its fields in an adopted
+    /// child become the host's, so that those no longer wanted go.
+    pub fn former_manager(mut self, manager: &'static str) -> Self {
+        self.former_managers.push(manager);
+        self
+    }
+
+    /// The type that [`Observed::config`] reads. A config that does not fit it never runs.
+    pub fn config<C: JsonSchema + DeserializeOwned + 'static>(self) -> Self {
+        self.checked_config::<C>(|_| Vec::new())
+    }
+
+    /// As [`Self::config`], with a function that lists what else is wrong, each naming its field.
+    pub fn checked_config<C>(self, check: fn(&C) -> Vec<String>) -> Self
+    where
+        C: JsonSchema + DeserializeOwned + 'static,
+    {
+        let check: Check =
+            Box::new(move |json| decode(json).map_or_else(|e| vec![e], |c| check(&c)));
+        let schema = || schemars::schema_for!(C).to_value();
+        Self { config: Some(Config { schema, check }), ..self }
+    }
+
+    /// Ships a CustomResourceDefinition.
+    pub fn crd(mut self, crd: fn() -> Value) -> Self {
+        self.crds.push(crd);
+        self
+    }
+
+    /// Defaults and checks objects of the kind in `access` when they are created or updated.
+    /// `T` may be any type, `Value` too; an object that does not fit it is refused, as it is when
+    /// the function halts.
+    pub fn admit<T: DeserializeOwned + 'static>(
+        mut self,
+        access: Access,
+        admit: fn(&Review<T>, &Observed, &mut Verdict) -> Result<(), Halt>,
+    ) -> Self {
+        let admitter: Admitter = Box::new(move |request, observed, verdict| {
+            let object = decode(request.object.get().as_bytes()).map_err(Halt::Invalid)?;
+            let old = request.old_object.and_then(|old| decode(old.get().as_bytes()).ok());
+            admit(&Review { object, old }, observed, verdict)
+        });
+        self.admitters.push((access.kind, admitter));
+        self.access([access.verb("admit")])
+    }
+
+    /// What `wit/describe.schema.json` describes.
+    pub fn describe(&self) -> Value {
+        let mut description = json!({
+            "name": self.name,
+            "version": self.version,
+            "controllers": self.controllers,
+            "access": self.access,
+            "grants": self.grants,
+            "formerManagers": self.former_managers,
+        });
+        if let Some(config) = &self.config {
+            description["configSchema"] = (config.schema)();
+        }
+        description
+    }
+
+    pub fn crds(&self) -> Vec<Value> {
+        self.crds.iter().map(|crd| crd()).collect()
+    }
+
+    pub fn check_config(&self, config: &[u8]) -> Vec<String> {
+        self.config.as_ref().map(|declared| (declared.check)(config)).unwrap_or_default()
+    }
+
+    /// Runs a controller on a parent, given as JSON.
+    pub fn reconcile(
+        &self,
+        controller: &str,
+        parent: &[u8],
+        source: &dyn Source,
+    ) -> (Desired, Result<Complete, Halt>) {
+        self.call(controller, parent, source, |controller| Some(&controller.reconcile))
+    }
+
+    /// Runs a controller's finalizer on a parent, given as JSON.
+    pub fn finalize(
+        &self,
+        controller: &str,
+        parent: &[u8],
+        source: &dyn Source,
+    ) -> (Desired, Result<Complete, Halt>) {
+        self.call(controller, parent, source, |controller| controller.finalize.as_ref())
+    }
+
+    /// Answers an AdmissionRequest, given as JSON.
+    pub fn review(&self, request: &[u8], source: &dyn Source) -> Verdict {
+        let mut verdict = Verdict::default();
+        let answered =
+            serde_json::from_slice(request).map_err(Halt::from).and_then(|request: Request| {
+                let namespace =
+                    request.namespace.as_deref().filter(|namespace| !namespace.is_empty());
+                let observed = Observed::new(source, namespace);
+                let mut admitters = self.admitters.iter().filter(|(kind, _)| request.kind.is(kind));
+                admitters.try_for_each(|(_, admit)| admit(&request, &observed, &mut verdict))
+            });
+        if let Err(halt) = answered {
+            verdict.deny(halt.to_string());
+        }
+        verdict
+    }
+
+    fn call(
+        &self,
+        name: &str,
+        parent: &[u8],
+        source: &dyn Source,
+        pick: fn(&Controller) -> Option<&Handler>,
+    ) -> (Desired, Result<Complete, Halt>) {
+        let mut desired = Desired::default();
+        let controller = self.controllers.iter().find(|controller| controller.name == name);
+        let Some((controller, handler)) = controller.and_then(|c| Some((c, pick(c)?))) else {
+            return (desired, Err(Halt::failed(format!("controller {name} has no such function"))));
+        };
+        let outcome = handler(parent, source, &mut desired).unwrap_or_else(|fault| {
+            let parent: Value = decode(parent).unwrap_or_default();
+            let observed = Observed::new(source, parent["metadata"]["namespace"].as_str());
+            Err((controller.unreadable)(&parent, fault, &observed, &mut desired))
+        });
+        match desired.fault.take() {
+            Some(fault) => (Desired::default(), Err(Halt::Failed(fault))),
+            None => (desired, outcome),
+        }
+    }
+}
+
+/// Serves the parents of one kind.
+#[derive(Serialize)]
+#[must_use]
+pub struct Controller {
+    name: &'static str,
+    parent: Kind,
+    guest: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    selector: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    finalizer: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    when: Option<&'static str>,
+    #[serde(skip)]
+    reconcile: Handler,
+    #[serde(skip)]
+    finalize: Option<Handler>,
+    #[serde(skip)]
+    unreadable: Unreadable,
+}
+
+/// The outer error is a parent that does not fit its type.
+type Handler =
+    Box<dyn Fn(&[u8], &dyn Source, &mut Desired) -> Result<Result<Complete, Halt>, String>>;
+type Reconcile<P> = fn(&P, &Observed, &mut Desired) -> Result<Complete, Halt>;
+type Unreadable = fn(&Value, String, &Observed, &mut Desired) -> Halt;
+
+impl Controller {
+    /// `name` is part of what marks a child as a parent's, so it must never change.
+    pub fn new<P: Resource + DeserializeOwned + 'static>(
+        name: &'static str,
+        reconcile: Reconcile<P>,
+    ) -> Self {
+        Self {
+            name,
+            parent: P::kind(),
+            guest: false,
+            selector: None,
+            finalizer: None,
+            when: None,
+            reconcile: handler(reconcile),
+            finalize: None,
+            unreadable: |_, fault, _, _| Halt::Invalid(fault),
+        }
+    }
+
+    /// The kind is someone else's: the controller gets no finalizer, status or exclusive claim.
+    pub fn guest(self) -> Self {
+        Self { guest: true, ..self }
+    }
+
+    /// Serves only the objects that match a label selector.
+    pub fn selector(self, selector: &'static str) -> Self {
+        Self { selector: Some(selector), ..self }
+    }
+
+    /// As [`Access::when`].
+    pub fn when(self, pointer: &'static str) -> Self {
+        Self { when: Some(pointer), ..self }
+    }
+
+    /// Holds a parent that is being deleted until `finalize` is complete. Only deletion in a set
+    /// order needs this: without it the host still removes every child and contribution.
+    pub fn finalizer<P: Resource + DeserializeOwned + 'static>(
+        self,
+        name: &'static str,
+        finalize: Reconcile<P>,
+    ) -> Self {
+        Self { finalizer: Some(name), finalize: Some(handler(finalize)), ..self }
+    }
+
+    /// Runs in place of the other functions when the parent does not fit its type, with the parent
+    /// as JSON and the fault. Use it to honour a pause mark or to put the fault in status.
+    /// By default the parent is [`Halt::Invalid`].
+    pub fn on_unreadable(self, unreadable: Unreadable) -> Self {
+        Self { unreadable, ..self }
+    }
+}
+
+fn handler<P: Resource + DeserializeOwned + 'static>(function: Reconcile<P>) -> Handler {
+    Box::new(move |json, source, desired| {
+        let parent: P = decode(json)?;
+        Ok(function(&parent, &Observed::new(source, parent.meta().namespace.as_deref()), desired))
+    })
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Request<'a> {
+    kind: RequestKind,
+    namespace: Option<String>,
+    #[serde(borrow)]
+    object: &'a RawValue,
+    #[serde(borrow, default)]
+    old_object: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct RequestKind {
+    #[serde(default)]
+    group: String,
+    kind: String,
+}
+
+impl RequestKind {
+    fn is(&self, kind: &Kind) -> bool {
+        let group = kind.api_version.rsplit_once('/').map_or("", |(group, _)| group);
+        self.kind == kind.kind && self.group == group
+    }
+}
