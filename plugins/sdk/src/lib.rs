@@ -37,6 +37,8 @@
 //! ```
 
 mod access;
+#[cfg(feature = "certs")]
+pub mod certs;
 mod desired;
 #[cfg(target_family = "wasm")]
 #[doc(hidden)]
@@ -45,6 +47,7 @@ mod halt;
 mod kind;
 mod observed;
 mod plugin;
+pub mod template;
 mod verdict;
 
 pub use access::{Access, Grant};
