@@ -37,18 +37,29 @@
 //! ```
 
 mod access;
+pub mod build;
 #[cfg(feature = "certs")]
 pub mod certs;
+pub mod conditions;
+pub mod crd;
 mod desired;
+pub mod duration;
 #[cfg(target_family = "wasm")]
 #[doc(hidden)]
 pub mod guest;
 mod halt;
+pub mod hash;
 mod kind;
+pub mod merge;
+pub mod names;
 mod observed;
 mod plugin;
+pub mod quantity;
+pub mod selector;
+mod syntax;
 pub mod template;
 mod verdict;
+pub mod yaml;
 
 pub use access::{Access, Grant};
 pub use desired::{Complete, Desired, Policy, Write};
@@ -59,6 +70,7 @@ pub use kind::{__parts, __schema};
 pub use kind::{Kind, ObjectRef, Resource};
 pub use observed::{Availability, Observed, Refusal, Source};
 pub use plugin::{Controller, Plugin};
+pub use syntax::SyntaxError;
 pub use verdict::{Review, Verdict};
 pub use {jiff, schemars, serde, serde_json};
 

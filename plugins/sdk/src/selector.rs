@@ -1,0 +1,134 @@
+//! Label selectors: as the text that [`Observed::list`](crate::Observed::list) takes, and as a test
+//! of labels. Keys and values are checked, so a user's selector cannot say more than it seems to.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
+
+use crate::build::{Pairs, StringMap};
+use crate::{SyntaxError, names};
+
+/// The selector as kubectl takes it. An empty one gives empty text, which matches everything.
+pub fn to_string(selector: &LabelSelector) -> Result<String, SyntaxError> {
+    let mut terms = Vec::new();
+    for (key, value) in selector.match_labels.iter().flatten() {
+        check(key, std::slice::from_ref(value))?;
+        terms.push(format!("{key}={value}"));
+    }
+    for LabelSelectorRequirement { key, operator, values } in expressions(selector) {
+        let values = values.as_deref().unwrap_or_default();
+        check(key, values)?;
+        terms.push(match (operator.as_str(), values.is_empty()) {
+            ("In", false) => format!("{key} in ({})", values.join(",")),
+            ("NotIn", false) => format!("{key} notin ({})", values.join(",")),
+            ("Exists", true) => key.clone(),
+            ("DoesNotExist", true) => format!("!{key}"),
+            _ => {
+                let fix = "use In or NotIn with values, or Exists or DoesNotExist without";
+                return Err(SyntaxError(format!("bad operator {operator:?} for {key}; {fix}")));
+            }
+        });
+    }
+    Ok(terms.join(","))
+}
+
+/// The text that selects objects with all of these labels, which must be valid.
+pub fn from_labels(labels: impl Pairs) -> String {
+    let terms = labels.into_map().into_iter().map(|(key, value)| format!("{key}={value}"));
+    terms.collect::<Vec<_>>().join(",")
+}
+
+/// Whether labels, such as `&object.metadata.labels`, pass. An empty selector matches everything,
+/// and an unknown operator nothing.
+pub fn matches<'a>(selector: &LabelSelector, labels: impl Into<Option<&'a StringMap>>) -> bool {
+    let labels = labels.into();
+    let label = |key: &String| labels.and_then(|labels| labels.get(key));
+    let holds = |LabelSelectorRequirement { key, operator, values }: &LabelSelectorRequirement| {
+        let listed = values.iter().flatten().any(|value| label(key) == Some(value));
+        match operator.as_str() {
+            "In" => listed,
+            "NotIn" => !listed,
+            "Exists" => label(key).is_some(),
+            "DoesNotExist" => label(key).is_none(),
+            _ => false,
+        }
+    };
+    selector.match_labels.iter().flatten().all(|(key, value)| label(key) == Some(value))
+        && expressions(selector).iter().all(holds)
+}
+
+/// Reads a selector as kubectl takes it.
+pub fn parse(text: &str) -> Result<LabelSelector, SyntaxError> {
+    let mut in_list = false;
+    let terms = text.split(|c| {
+        in_list = c == '(' || (in_list && c != ')');
+        c == ',' && !in_list
+    });
+    let terms = terms.filter(|_| !text.trim().is_empty()).map(|term| requirement(term.trim()));
+    let match_expressions = Some(terms.collect::<Result<_, _>>()?);
+    Ok(LabelSelector { match_expressions, match_labels: None })
+}
+
+fn requirement(term: &str) -> Result<LabelSelectorRequirement, SyntaxError> {
+    let list = term.strip_suffix(')').and_then(|term| term.split_once('('));
+    let list = list.and_then(|(head, list)| Some((head.trim_end().rsplit_once(' ')?, list)));
+    let equality = term.split_once("==").or(term.split_once('='));
+    let (key, operator, values) = match (list, term.split_once("!="), equality) {
+        (Some(((key, "in"), list)), ..) => (key, "In", list.split(',').collect()),
+        (Some(((key, "notin"), list)), ..) => (key, "NotIn", list.split(',').collect()),
+        (_, Some((key, value)), _) => (key, "NotIn", vec![value]),
+        (.., Some((key, value))) => (key, "In", vec![value]),
+        _ => match term.strip_prefix('!') {
+            Some(key) => (key, "DoesNotExist", Vec::new()),
+            None => (term, "Exists", Vec::new()),
+        },
+    };
+    let (key, operator) = (key.trim().to_owned(), operator.to_owned());
+    let values: Vec<String> = values.iter().map(|value| value.trim().to_owned()).collect();
+    check(&key, &values)?;
+    Ok(LabelSelectorRequirement { key, operator, values: Some(values) })
+}
+
+fn expressions(selector: &LabelSelector) -> &[LabelSelectorRequirement] {
+    selector.match_expressions.as_deref().unwrap_or_default()
+}
+
+fn check(key: &str, values: &[String]) -> Result<(), SyntaxError> {
+    let fix = "use up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end";
+    if !names::is_label_key(key) {
+        return Err(SyntaxError(format!("{key:?} is not a label's key; {fix}")));
+    }
+    match values.iter().find(|value| !names::is_label_value(value)) {
+        Some(value) => Err(SyntaxError(format!("{value:?} is not a label's value; {fix}"))),
+        None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::build::string_map;
+
+    #[test]
+    fn text_and_selector_agree() {
+        let labels = string_map([("app", "web"), ("x.io/tier", "")]);
+        for (text, expected) in [
+            ("", true),
+            ("app=web,x.io/tier", true),
+            ("app == db", false),
+            ("app in (db, web), !other", true),
+            ("app notin (db,web)", false),
+            ("other!=1,x.io/tier=", true),
+            ("other", false),
+        ] {
+            let selector = parse(text).unwrap();
+            assert_eq!(matches(&selector, &labels), expected, "{text}");
+            assert_eq!(parse(&to_string(&selector).unwrap()), Ok(selector), "{text}");
+        }
+        assert!(parse("a in (b").is_err() && parse("a,,b").is_err());
+    }
+
+    #[test]
+    fn a_value_cannot_add_a_term() {
+        let match_labels = Some(string_map([("app", "web,tier=db")]));
+        assert!(to_string(&LabelSelector { match_labels, match_expressions: None }).is_err());
+    }
+}
