@@ -1,0 +1,6 @@
+//! Pintle on a real control plane: one binary, a module per topic.
+//!
+//! `cargo xtask test` builds what these need and runs them. After that,
+//! `cargo test --test e2e FILTER` runs some again.
+
+mod control_plane;
