@@ -1,1 +1,122 @@
+//! Loads, limits and calls plugins. It knows the contract in `wit/`, and nothing of a cluster.
+//!
+//! Invariant: each call runs in a new instance that can reach nothing but its [`Call`].
 
+mod cache;
+mod call;
+mod component;
+mod imports;
+mod meter;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use bindings::exports::pintle::operator::admission::Verdict;
+pub use bindings::pintle::operator::diagnostics::Level;
+pub use bindings::pintle::operator::reads::{Availability, Refusal};
+pub use bindings::pintle::operator::types::{Kind, ObjectRef};
+pub use bindings::pintle::operator::writes::{Outcome, Policy};
+pub use cache::Compiler;
+pub use call::{Call, Fault, Finished, Limits, Reads, Write};
+pub use component::{Component, LoadError};
+use sha2::{Digest, Sha256};
+use wasmtime::component::{HasSelf, Linker};
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        world: "admitting-operator",
+        imports: {
+            "pintle:operator/reads.[method]observed.get": async | trappable,
+            "pintle:operator/reads.[method]observed.list": async | trappable,
+            "pintle:operator/reads.[method]observed.contributed": async | trappable,
+            "pintle:operator/reads.[method]observed.availability": async | trappable,
+            "pintle:operator/reads.[method]observed.allows": async | trappable,
+            default: trappable,
+        },
+        exports: { default: async },
+    });
+}
+
+/// The largest component that is loaded.
+pub const MAX_COMPONENT_BYTES: usize = 64 << 20;
+
+/// Where compiled code is kept, and who compiles it.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// A folder for compiled code. With none, each load compiles.
+    pub cache: Option<PathBuf>,
+    /// Caches that are only read, such as one that ships in an image.
+    pub precompiled: Vec<PathBuf>,
+    pub compiler: Compiler,
+}
+
+/// Turns components into something that can be called. Clones share everything.
+#[derive(Clone)]
+pub struct Sandbox {
+    linker: Arc<Linker<imports::State>>,
+    cache: Arc<cache::Cache>,
+    ticker: Arc<meter::Ticker>,
+}
+
+impl Sandbox {
+    pub fn new(options: Options) -> anyhow::Result<Self> {
+        let engine = engine()?;
+        let mut linker = Linker::new(&engine);
+        bindings::AdmittingOperator::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+        Ok(Self {
+            linker: Arc::new(linker),
+            ticker: meter::Ticker::start(engine.clone())?,
+            cache: Arc::new(cache::Cache::new(engine, options)),
+        })
+    }
+
+    /// Loads a component, compiling it unless the cache has it.
+    pub async fn load(&self, wasm: Vec<u8>) -> Result<Component, LoadError> {
+        component::check_header(&wasm)?;
+        let digest = digest(&wasm);
+        let code = self.cache.find_or_compile(&digest, wasm).await.map_err(LoadError::Compile)?;
+        Component::new(self, &code, digest)
+    }
+
+    /// Loads a component that was compiled before, by its digest alone.
+    pub fn load_cached(&self, digest: &str) -> Option<Component> {
+        Component::new(self, &self.cache.find(digest)?, digest.to_owned()).ok()
+    }
+}
+
+/// `sha256:` and the hex digest, as a registry gives it.
+pub fn digest(bytes: &[u8]) -> String {
+    format!("sha256:{}", hex(&Sha256::digest(bytes)))
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+}
+
+/// Compiles a component to native code: the work of a [`Compiler::Process`].
+pub fn compile(wasm: &[u8]) -> anyhow::Result<Vec<u8>> {
+    Ok(engine()?.precompile_component(wasm)?)
+}
+
+fn engine() -> anyhow::Result<wasmtime::Engine> {
+    let mut config = wasmtime::Config::new();
+    config
+        .epoch_interruption(true)
+        .cranelift_nan_canonicalization(true)
+        .relaxed_simd_deterministic(true)
+        .wasm_backtrace_max_frames(None)
+        .generate_address_map(false);
+    // Naming the target keeps this processor's extensions out of the code, so that a cache
+    // filled when an image is built is good on every node.
+    if cfg!(all(
+        target_os = "linux",
+        target_env = "gnu",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )) {
+        config.target(&format!("{}-unknown-linux-gnu", std::env::consts::ARCH))?;
+        config.native_unwind_info(false);
+    }
+    Ok(wasmtime::Engine::new(&config)?)
+}

@@ -1,0 +1,208 @@
+//! A loaded plugin, with a method for each export of the contract.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use tokio::sync::Semaphore;
+use wasmtime::component::{Instance, InstancePre, Resource};
+use wasmtime::{Store, Trap};
+
+use crate::bindings::exports::pintle::operator::{admission, reconciler};
+use crate::imports::State;
+use crate::meter::{Meter, Ticker};
+use crate::{Call, Fault, Finished, MAX_COMPONENT_BYTES, Outcome, Sandbox, Verdict, Write};
+
+const PACKAGE: &str = "pintle:operator/";
+
+/// A component that fits the contract. Clones share its code.
+#[derive(Clone)]
+pub struct Component(Arc<Linked>);
+
+struct Linked {
+    digest: String,
+    ready: InstancePre<State>,
+    reconciler: reconciler::GuestIndices,
+    admission: Option<admission::GuestIndices>,
+    ticker: Arc<Ticker>,
+    /// Admission has turns of its own, so that it never waits for a reconcile.
+    turns: [Semaphore; 2],
+}
+
+/// Why a file is not a plugin. The caller names the file.
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error("it is not a Wasm component; make one with `pintle build`")]
+    NotWasm,
+    #[error("it is a core Wasm module, not a component; make one with `pintle build`")]
+    CoreModule,
+    #[error("it is larger than {} MiB", MAX_COMPONENT_BYTES >> 20)]
+    TooLarge,
+    #[error("it does not compile, and may be damaged or cut short: {0:#}")]
+    Compile(anyhow::Error),
+    #[error("it targets {0}, and this host has version 1 of that contract; rebuild it")]
+    Version(String),
+    #[error("it imports {0}, and a plugin may import nothing but pintle:operator")]
+    UnknownImport(String),
+    #[error("it does not fit this host's pintle:operator@1.0.0: {0:#}")]
+    Mismatch(wasmtime::Error),
+}
+
+pub(crate) fn check_header(wasm: &[u8]) -> Result<(), LoadError> {
+    match wasm {
+        _ if wasm.len() > MAX_COMPONENT_BYTES => Err(LoadError::TooLarge),
+        [0, b'a', b's', b'm', _, _, 1, 0, ..] => Ok(()),
+        [0, b'a', b's', b'm', _, _, 0, 0, ..] => Err(LoadError::CoreModule),
+        _ => Err(LoadError::NotWasm),
+    }
+}
+
+impl Component {
+    pub(crate) fn new(
+        sandbox: &Sandbox,
+        code: &wasmtime::component::Component,
+        digest: String,
+    ) -> Result<Self, LoadError> {
+        let (shape, engine) = (code.component_type(), code.engine());
+        let imports: Vec<&str> = shape.imports(engine).map(|(name, _)| name).collect();
+        let exports: Vec<&str> = shape.exports(engine).map(|(name, _)| name).collect();
+        let mut ours = exports.iter().chain(&imports).filter(|name| name.starts_with(PACKAGE));
+        if let Some(name) = ours.find(|name| !name.contains("@1.")) {
+            return Err(LoadError::Version(name.to_string()));
+        }
+        if let Some(name) = imports.iter().find(|name| !name.starts_with(PACKAGE)) {
+            return Err(LoadError::UnknownImport(name.to_string()));
+        }
+        let ready = sandbox.linker.instantiate_pre(code).map_err(LoadError::Mismatch)?;
+        let admits = exports.iter().any(|name| name.starts_with("pintle:operator/admission@"));
+        let admission = admits.then(|| admission::GuestIndices::new(&ready)).transpose();
+        Ok(Self(Arc::new(Linked {
+            digest,
+            reconciler: reconciler::GuestIndices::new(&ready).map_err(LoadError::Mismatch)?,
+            admission: admission.map_err(LoadError::Mismatch)?,
+            ready,
+            ticker: sandbox.ticker.clone(),
+            turns: [Semaphore::new(1), Semaphore::new(1)],
+        })))
+    }
+
+    /// Of the component's file.
+    pub fn digest(&self) -> &str {
+        &self.0.digest
+    }
+
+    /// Whether it exports `admission`.
+    pub fn admits(&self) -> bool {
+        self.0.admission.is_some()
+    }
+
+    pub async fn describe(&self) -> Result<Vec<u8>, Fault> {
+        let call = self.run(None, false, |linked, store, instance| {
+            Box::pin(async move {
+                linked.reconciler.load(&mut *store, instance)?.call_describe(store).await
+            })
+        });
+        call.await.result
+    }
+
+    pub async fn crds(&self) -> Result<Vec<Vec<u8>>, Fault> {
+        let call = self.run(None, false, |linked, store, instance| {
+            Box::pin(async move {
+                linked.reconciler.load(&mut *store, instance)?.call_crds(store).await
+            })
+        });
+        call.await.result
+    }
+
+    pub async fn check_config(&self, config: Vec<u8>) -> Result<Vec<String>, Fault> {
+        let call = self.run(None, false, |linked, store, instance| {
+            Box::pin(async move {
+                linked
+                    .reconciler
+                    .load(&mut *store, instance)?
+                    .call_check_config(store, &config)
+                    .await
+            })
+        });
+        call.await.result
+    }
+
+    /// Calls `reconcile`, or `finalize` if `finalizing`.
+    pub async fn reconcile(
+        &self,
+        call: Call,
+        controller: String,
+        parent: Vec<u8>,
+        finalizing: bool,
+    ) -> Finished<(Vec<Write>, Outcome)> {
+        let call = self.run(Some(call), false, move |linked, store, instance| {
+            Box::pin(async move {
+                let (guest, observed) =
+                    (linked.reconciler.load(&mut *store, instance)?, Resource::new_borrow(0));
+                let (desired, outcome) = match finalizing {
+                    true => {
+                        guest.call_finalize(&mut *store, &controller, &parent, observed).await?
+                    }
+                    false => {
+                        guest.call_reconcile(&mut *store, &controller, &parent, observed).await?
+                    }
+                };
+                let writes = store.data_mut().desired.get_mut(desired.rep() as usize);
+                Ok((writes.map(std::mem::take).unwrap_or_default(), outcome))
+            })
+        });
+        call.await
+    }
+
+    pub async fn admit(&self, call: Call, request: Vec<u8>) -> Finished<Verdict> {
+        let call = self.run(Some(call), true, |linked, store, instance| {
+            Box::pin(async move {
+                let missing = || Fault::Trap("it does not export pintle:operator/admission".into());
+                let guest =
+                    linked.admission.as_ref().ok_or_else(missing)?.load(&mut *store, instance)?;
+                guest.call_admit(store, &request, Resource::new_borrow(0)).await
+            })
+        });
+        call.await
+    }
+
+    async fn run<T, F>(&self, call: Option<Call>, admitting: bool, export: F) -> Finished<T>
+    where
+        T: Send + 'static,
+        F: for<'a> FnOnce(
+            &'a Linked,
+            &'a mut Store<State>,
+            &'a Instance,
+        ) -> BoxFuture<'a, wasmtime::Result<T>>,
+        F: Send + 'static,
+    {
+        let (linked, meter) = (self.0.clone(), Arc::new(Meter::default()));
+        let mut store = Store::new(linked.ready.engine(), State::new(call));
+        let (limits, ticking) = (store.data().limits(), meter.clone());
+        store.limiter(|state| state);
+        // Bounds what one host call or one result may copy out of the guest, with room for the
+        // output limit to be the one that is reported.
+        store.set_hostcall_fuel(limits.output_bytes.saturating_mul(2));
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(move |_| ticking.on_tick(limits.cpu));
+        let call = Box::pin(async move {
+            let result = match linked.ready.instantiate_async(&mut store).await {
+                Ok(instance) => export(&linked, &mut store, &instance).await,
+                Err(error) => Err(error),
+            };
+            let state = store.into_data();
+            (result.map_err(|error| fault(error, state.last_error)), state.logs)
+        });
+        let ended = meter.drive(&self.0.ticker, &self.0.turns[usize::from(admitting)], call).await;
+        let (result, logs) = ended.unwrap_or_else(|fault| (Err(fault), Vec::new()));
+        Finished { result, logs, cpu: meter.spent() }
+    }
+}
+
+fn fault(error: wasmtime::Error, last_error: Option<String>) -> Fault {
+    error.downcast::<Fault>().unwrap_or_else(|error| {
+        match (error.downcast_ref::<Trap>(), last_error) {
+            (Some(Trap::UnreachableCodeReached), Some(panic)) => Fault::Trap(panic),
+            _ => Fault::Trap(error.root_cause().to_string()),
+        }
+    })
+}

@@ -1,0 +1,277 @@
+//! The host's side of the contract: what a guest calls, with each limit enforced.
+
+use rand_chacha::ChaCha20Rng;
+use rand_chacha::rand_core::{Rng, SeedableRng};
+use wasmtime::component::Resource;
+use wasmtime::{ResourceLimiter, Result};
+
+use crate::bindings::pintle::operator::{diagnostics, reads, types, writes};
+use crate::{Availability, Call, Fault, Kind, Level, Limits, ObjectRef, Policy, Refusal, Write};
+
+const MAX_LOG_LINES: usize = 100;
+const MAX_LOG_BYTES: usize = 1 << 20;
+const MAX_TABLE_ELEMENTS: usize = 1 << 20;
+const MAX_RANDOM_BYTES: u32 = 1 << 20;
+/// For the names, selector and fields of one read, which the host keeps as a subscription.
+const MAX_QUESTION_BYTES: usize = 8 << 10;
+
+/// The data of one instance.
+pub(crate) struct State {
+    /// None for the exports that get no `observed`, and so cannot read.
+    call: Option<(Call, ChaCha20Rng)>,
+    limits: Limits,
+    reads: usize,
+    memory_bytes: usize,
+    table_elements: usize,
+    output_bytes: usize,
+    log_bytes: usize,
+    /// The writes of each `desired`, by handle.
+    pub desired: Vec<Vec<Write>>,
+    pub logs: Vec<(Level, String)>,
+    /// Kept apart from the logs, which a flood may have filled before the guest panics.
+    pub last_error: Option<String>,
+}
+
+impl State {
+    pub fn new(call: Option<Call>) -> Self {
+        Self {
+            limits: call.as_ref().map(|call| call.limits).unwrap_or_default(),
+            call: call.map(|call| {
+                let random = ChaCha20Rng::from_seed(call.seed);
+                (call, random)
+            }),
+            reads: 0,
+            memory_bytes: 0,
+            table_elements: 0,
+            output_bytes: 0,
+            log_bytes: 0,
+            desired: Vec::new(),
+            logs: Vec::new(),
+            last_error: None,
+        }
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    fn call(&mut self) -> Result<&mut (Call, ChaCha20Rng)> {
+        Ok(self.call.as_mut().ok_or_else(|| Fault::Trap("it read outside a call".into()))?)
+    }
+
+    fn ask(&mut self, size: usize, fields: &[String]) -> Result<&Call> {
+        self.reads += 1;
+        if self.reads > self.limits.reads {
+            return Err(Fault::Reads(self.limits.reads).into());
+        }
+        if size + fields.iter().map(|field| field.len() + 24).sum::<usize>() > MAX_QUESTION_BYTES {
+            let cause = format!("the arguments of a read exceed {MAX_QUESTION_BYTES} bytes");
+            return Err(Fault::Trap(cause).into());
+        }
+        Ok(&self.call()?.0)
+    }
+
+    fn spend_output(&mut self, bytes: usize) -> Result<()> {
+        self.output_bytes += bytes;
+        match self.output_bytes > self.limits.output_bytes {
+            true => Err(Fault::Output(self.limits.output_bytes).into()),
+            false => Ok(()),
+        }
+    }
+
+    fn push(&mut self, desired: &Desired, write: Write) -> Result<()> {
+        self.spend_output(write.size())?;
+        if let Some(writes) = self.desired.get_mut(desired.rep() as usize) {
+            writes.push(write);
+        }
+        Ok(())
+    }
+}
+
+impl ResourceLimiter for State {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+        self.memory_bytes = self.memory_bytes.saturating_add(desired.saturating_sub(current));
+        match self.memory_bytes > self.limits.memory_bytes {
+            true => Err(Fault::Memory(self.limits.memory_bytes).into()),
+            false => Ok(true),
+        }
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+        self.table_elements = self.table_elements.saturating_add(desired.saturating_sub(current));
+        Ok(self.table_elements <= MAX_TABLE_ELEMENTS)
+    }
+
+    fn memories(&self) -> usize {
+        8
+    }
+}
+
+impl types::Host for State {}
+impl reads::Host for State {}
+impl writes::Host for State {}
+
+impl diagnostics::Host for State {
+    fn log(&mut self, level: Level, message: String) -> Result<()> {
+        // A line is kept whole or not at all: cutting it could hide a Secret from the mask.
+        if level == Level::Error && message.len() <= MAX_LOG_BYTES {
+            self.last_error = Some(message.clone());
+        }
+        let was_full = self.logs.len() > MAX_LOG_LINES || self.log_bytes > MAX_LOG_BYTES;
+        self.log_bytes = self.log_bytes.saturating_add(message.len());
+        if self.logs.len() < MAX_LOG_LINES && self.log_bytes <= MAX_LOG_BYTES {
+            self.logs.push((level, message));
+        } else if !was_full {
+            let limit =
+                format!("a call may log {MAX_LOG_LINES} lines and 1 MiB; the rest is dropped");
+            self.logs.push((Level::Warn, limit));
+        }
+        Ok(())
+    }
+}
+
+type Observed = Resource<reads::Observed>;
+type Desired = Resource<writes::Desired>;
+
+fn answered<T>(answer: anyhow::Result<T>) -> Result<T> {
+    Ok(answer.map_err(Fault::Unanswered)?)
+}
+
+impl reads::HostObserved for State {
+    async fn get(
+        &mut self,
+        _: Observed,
+        object: ObjectRef,
+        fields: Vec<String>,
+    ) -> Result<Option<Vec<u8>>> {
+        answered(self.ask(object.size(), &fields)?.reads.get(object, fields).await)
+    }
+
+    async fn list(
+        &mut self,
+        _: Observed,
+        kind: Kind,
+        namespace: Option<String>,
+        selector: String,
+        fields: Vec<String>,
+    ) -> Result<Vec<Vec<u8>>> {
+        let size = selector.len() + namespace.as_ref().map_or(0, String::len);
+        answered(self.ask(size, &fields)?.reads.list(kind, namespace, selector, fields).await)
+    }
+
+    async fn contributed(&mut self, _: Observed, object: ObjectRef) -> Result<Option<Vec<u8>>> {
+        answered(self.ask(object.size(), &[])?.reads.contributed(object).await)
+    }
+
+    async fn availability(&mut self, _: Observed, kind: Kind) -> Result<Availability> {
+        answered(self.ask(0, &[])?.reads.availability(kind).await)
+    }
+
+    async fn allows(
+        &mut self,
+        _: Observed,
+        account: ObjectRef,
+        verb: String,
+        object: ObjectRef,
+    ) -> Result<bool> {
+        let size = account.size() + verb.len() + object.size();
+        answered(self.ask(size, &[])?.reads.allows(account, verb, object).await)
+    }
+
+    fn refusals(&mut self, _: Observed) -> Result<Vec<Refusal>> {
+        Ok(self.call()?.0.reads.refusals())
+    }
+
+    fn config(&mut self, _: Observed) -> Result<Vec<u8>> {
+        Ok(self.call()?.0.config.to_vec())
+    }
+
+    fn host_namespace(&mut self, _: Observed) -> Result<String> {
+        Ok(self.call()?.0.host_namespace.clone())
+    }
+
+    fn watched_namespaces(&mut self, _: Observed) -> Result<Vec<String>> {
+        Ok(self.call()?.0.watched_namespaces.clone())
+    }
+
+    fn now(&mut self, _: Observed) -> Result<u64> {
+        Ok(self.call()?.0.now)
+    }
+
+    fn random(&mut self, _: Observed, length: u32) -> Result<Vec<u8>> {
+        if length > MAX_RANDOM_BYTES {
+            return Err(
+                Fault::Trap("it asked for more than 1 MiB of random bytes at once".into()).into()
+            );
+        }
+        let mut bytes = vec![0; length as usize];
+        self.call()?.1.fill_bytes(&mut bytes);
+        Ok(bytes)
+    }
+
+    fn drop(&mut self, _: Observed) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl writes::HostDesired for State {
+    fn new(&mut self) -> Result<Desired> {
+        self.spend_output(Write::NextWave.size())?;
+        self.desired.push(Vec::new());
+        Ok(Resource::new_own(u32::try_from(self.desired.len() - 1)?))
+    }
+
+    fn next_wave(&mut self, this: Desired) -> Result<()> {
+        self.push(&this, Write::NextWave)
+    }
+
+    fn child(&mut self, this: Desired, object: Vec<u8>, policy: Policy) -> Result<()> {
+        self.push(&this, Write::Child(object, policy))
+    }
+
+    fn keep(&mut self, this: Desired, object: ObjectRef) -> Result<()> {
+        self.push(&this, Write::Keep(object))
+    }
+
+    fn remove(&mut self, this: Desired, object: ObjectRef) -> Result<()> {
+        self.push(&this, Write::Remove(object))
+    }
+
+    fn contribute(&mut self, this: Desired, fields: Vec<u8>) -> Result<()> {
+        self.push(&this, Write::Contribute(fields))
+    }
+
+    fn amend(&mut self, this: Desired, object: ObjectRef, patch: Vec<u8>) -> Result<()> {
+        self.push(&this, Write::Amend(object, patch))
+    }
+
+    fn send(&mut self, this: Desired, secret: String, key: String, object: Vec<u8>) -> Result<()> {
+        self.push(&this, Write::Send { secret, key, object })
+    }
+
+    fn status(&mut self, this: Desired, patch: Vec<u8>) -> Result<()> {
+        self.push(&this, Write::Status(patch))
+    }
+
+    fn event(
+        &mut self,
+        this: Desired,
+        warning: bool,
+        reason: String,
+        message: String,
+    ) -> Result<()> {
+        self.push(&this, Write::Event { warning, reason, message })
+    }
+
+    fn wake_after(&mut self, this: Desired, milliseconds: u64) -> Result<()> {
+        self.push(&this, Write::WakeAfter(milliseconds))
+    }
+
+    fn healthy(&mut self, this: Desired, healthy: bool) -> Result<()> {
+        self.push(&this, Write::Healthy(healthy))
+    }
+
+    fn drop(&mut self, _: Desired) -> Result<()> {
+        Ok(())
+    }
+}
