@@ -52,6 +52,8 @@ pub mod hash;
 mod kind;
 pub mod merge;
 pub mod names;
+#[cfg(not(target_family = "wasm"))]
+pub mod native;
 mod observed;
 mod plugin;
 pub mod quantity;

@@ -24,16 +24,27 @@ pub fn print(value: &Value) -> String {
 /// Reads one document of YAML or JSON. As in Kubernetes, a bare `yes` or `off` is a boolean.
 /// Empty text is null.
 pub fn parse(text: &str) -> Result<Value, SyntaxError> {
-    // The text may be a Secret's, so an error must not quote its lines.
-    let options = serde_saphyr::options! { with_snippet: false };
-    serde_saphyr::from_str_with_options(text, options)
-        .map_err(|error| SyntaxError(format!("not valid YAML: {error}")))
+    serde_saphyr::from_str_with_options(text, options()).map_err(invalid)
+}
+
+/// As [`parse`], for several documents. Empty ones are left out.
+pub fn parse_all(text: &str) -> Result<Vec<Value>, SyntaxError> {
+    serde_saphyr::from_multiple_with_options(text, options()).map_err(invalid)
 }
 
 /// As [`parse`], into a type, with an error that names the field at fault.
 pub fn from_str<T: DeserializeOwned>(text: &str) -> Result<T, SyntaxError> {
     // Going through JSON keeps a second deserializer for `T` out of the component.
     crate::decode(parse(text)?.to_string().as_bytes()).map_err(SyntaxError)
+}
+
+// The text may be a Secret's, so an error must not quote its lines.
+fn options() -> serde_saphyr::Options {
+    serde_saphyr::options! { with_snippet: false }
+}
+
+fn invalid(error: serde_saphyr::Error) -> SyntaxError {
+    SyntaxError(format!("not valid YAML: {error}"))
 }
 
 /// Writes `value` and a line break. The caller has indented its first line.
