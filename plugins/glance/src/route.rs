@@ -1,0 +1,135 @@
+//! The Route of a public Service.
+//!
+//! Invariant: a Route that has TLS never loses it because a certificate is late.
+
+use pintle_sdk::k8s::api::core::v1::Service;
+use pintle_sdk::merge;
+use pintle_sdk::prelude::*;
+
+use crate::api::{ApiOverride, given, without};
+use crate::certificates::{KeyPair, Request, internal_cas};
+use crate::children::Children;
+use crate::endpoints::{SERVICE_LABEL, is_public};
+use crate::peers::{Glance, Route};
+use crate::reconcile::Context;
+
+/// Why a Route is not yet fit to be announced, the worse first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unfinished {
+    Faulty(String),
+    Waiting(String),
+}
+
+impl Unfinished {
+    pub fn cause(&self) -> &str {
+        let (Self::Faulty(cause) | Self::Waiting(cause)) = self;
+        cause
+    }
+
+    fn faulty(halt: Halt) -> Self {
+        Self::Faulty(halt.to_string())
+    }
+}
+
+pub fn is_wanted(service: &Service) -> bool {
+    let service_type = service.spec.as_ref().and_then(|spec| given(&spec.type_));
+    is_public(service)
+        && service_type.is_none_or(|service_type| service_type == "ClusterIP")
+        && service.annotation("core.openstack.org/ingress_create") == Some("true")
+}
+
+/// Whether the overrides hold all that an issued certificate would give.
+pub fn has_inline_pair(overrides: &ApiOverride) -> bool {
+    overrides.route_tls().is_some_and(|tls| {
+        [&tls.certificate, &tls.key, &tls.ca_certificate].iter().all(|pem| given(pem).is_some())
+    })
+}
+
+/// Asks for the Route and its certificate, and returns its URL once it is finished.
+pub fn publish(
+    context: &Context,
+    service: &Service,
+    overrides: &ApiOverride,
+    own_pair: Option<KeyPair>,
+    children: &mut Children,
+) -> Result<String, Unfinished> {
+    let name = service.name();
+    let live = context.observed.get::<Route>(name).map_err(Unfinished::faulty)?;
+    let live = live.as_ref();
+    let chosen_host = overrides.route_spec().and_then(|spec| given(&spec.host));
+    let spec_host = chosen_host.or_else(|| given(&live?.spec.host));
+    let host = spec_host.or_else(|| live?.served_host());
+    let host = || host.ok_or_else(|| Unfinished::Waiting(format!("Route {name} has no host")));
+
+    let secure = context.plane.spec.tls.at_ingress();
+    let tls = match own_pair {
+        _ if !secure => Ok(Value::Null),
+        Some(pair) => tls(context, Some(pair)),
+        None if has_inline_pair(overrides) => tls(context, None),
+        None => host().and_then(|host| {
+            let issued = Request::for_route(context, service, host).issue(context, children);
+            tls(context, Some(issued.map_err(Unfinished::faulty)?))
+        }),
+    };
+    if tls.is_err() && live.is_some_and(|live| live.spec.tls.is_some()) {
+        children.keep(Route::KIND, name);
+    } else {
+        let route = route(context, service, overrides, spec_host, tls.as_ref().ok());
+        children.write(Route::KIND, name, route).map_err(Unfinished::faulty)?;
+    }
+
+    if let Some(rejection) = live.and_then(Route::rejection) {
+        let cause =
+            given(&rejection.message).or(given(&rejection.reason)).unwrap_or("no reason given");
+        return Err(Unfinished::Faulty(format!("Route {name} is not admitted: {cause}")));
+    }
+    tls?;
+    Ok(format!("{}://{}", if secure { "https" } else { "http" }, host()?))
+}
+
+fn tls(context: &Context, pair: Option<KeyPair>) -> Result<Value, Unfinished> {
+    let cas = context.plane.spec.tls.at_pods().then(|| internal_cas(&context.observed));
+    let cas = cas.transpose().map_err(|halt| Unfinished::Waiting(halt.to_string()))?;
+    let pair = pair.as_ref();
+    Ok(json!({
+        "termination": if cas.is_some() { "reencrypt" } else { "edge" },
+        "insecureEdgeTerminationPolicy": "Redirect",
+        "certificate": pair.map(|pair| &pair.certificate),
+        "key": pair.map(|pair| &pair.key),
+        "caCertificate": pair.map(|pair| &pair.ca),
+        "destinationCACertificate": cas,
+    }))
+}
+
+fn route(
+    context: &Context,
+    service: &Service,
+    overrides: &ApiOverride,
+    host: Option<&str>,
+    tls: Option<&Value>,
+) -> Value {
+    let port = service.annotation("core.openstack.org/ingress_target_port_name");
+    let mut spec = json!({
+        "host": host,
+        "to": {"kind": "Service", "name": service.name()},
+        "port": {"targetPort": port.filter(|port| !port.is_empty()).unwrap_or(service.name())},
+        "tls": tls,
+    });
+    if let Some(upper) = overrides.route_spec() {
+        merge::patch(&mut spec, &without(json!(upper), |field| field.is_null() || field == ""));
+    }
+
+    let marks =
+        overrides.route.as_ref().and_then(|route| route.metadata.clone()).unwrap_or_default();
+    let mut labels = marks.labels.unwrap_or_default();
+    labels.entry(SERVICE_LABEL.into()).or_insert_with(|| context.name.into());
+    // With the Glance as a second owner, the API can be reached until the Glance has cleaned up.
+    let owners = context.live.map(|glance| {
+        let Kind { api_version, kind, .. } = Glance::KIND;
+        json!([{"apiVersion": api_version, "kind": kind, "name": glance.name(), "uid": glance.metadata.uid}])
+    });
+    json!({
+        "metadata": {"labels": labels, "annotations": marks.annotations, "ownerReferences": owners},
+        "spec": spec,
+    })
+}
