@@ -1,1 +1,59 @@
-fn main() {}
+//! All that plain cargo cannot do. Each task sets up what it needs.
+
+mod build;
+mod check;
+mod deploy;
+mod setup;
+mod shell;
+
+use anyhow::bail;
+use setup::Toolchain;
+use shell::run;
+use std::os::unix::process::CommandExt;
+use std::process::ExitCode;
+
+const HELP: &str = "\
+Usage: cargo xtask TASK
+
+  demo [--once]   Run all plugins on a local control plane; --once exits when they have converged
+  test            Run all tests
+  lint            Check the format, lints and types of all code
+  build [NAME]…   Leave a debug host and all plugins, or those named, in target/stage
+  dist            Leave a release host, the bundle and an archive of both in dist
+  manifests       Regenerate the chart's rules and the plain manifests in deploy
+  setup           Fetch the Wasm target, the control plane and the other programs that tests use";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let Err(error) = task(&arguments) else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn task(arguments: &[&str]) -> anyhow::Result<()> {
+    match arguments {
+        ["demo", flags @ ..] if matches!(flags, [] | ["--once"]) => demo(flags),
+        ["test"] => check::test(),
+        ["lint"] => check::lint(),
+        ["build", names @ ..] => build::named(names),
+        ["dist"] => build::dist(),
+        ["manifests"] => deploy::regenerate(),
+        ["setup"] => Toolchain::for_wasm().and_then(|_| setup::everything()),
+        [] | ["help" | "--help" | "-h"] => {
+            println!("{HELP}");
+            Ok(())
+        }
+        _ => bail!("there is no task `{}`\n\n{HELP}", arguments.join(" ")),
+    }
+}
+
+/// The demo shares the tests' control plane, so it lives in their crate.
+fn demo(flags: &[&str]) -> anyhow::Result<()> {
+    setup::programs(setup::CONTROL_PLANE)?;
+    let toolchain = Toolchain::for_wasm()?;
+    build::stage(&toolchain, &build::Plugin::bundle()?)?;
+    run(toolchain.cargo().args(["build", "--example", "demo"]))?;
+    let mut demo = shell::command(shell::target()?.join("debug/examples/demo"));
+    Err(demo.args(flags).env("PINTLE_DIST", build::staged()).exec().into())
+}

@@ -1,0 +1,106 @@
+//! Builds the host and the plugins into a folder: `pintle`, and `plugins/NAME.wasm`.
+
+use crate::setup::{self, Toolchain};
+use crate::shell::{self, command, copy, entries, fresh, root, run};
+use anyhow::ensure;
+use std::env::consts::{ARCH, OS};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub struct Plugin {
+    pub name: String,
+    pub folder: PathBuf,
+}
+
+impl Plugin {
+    /// The products, then the examples.
+    pub fn all() -> anyhow::Result<Vec<Self>> {
+        let folders =
+            [entries(&root().join("plugins"))?, entries(&root().join("plugins/examples"))?];
+        let plugins = folders.concat().into_iter().filter_map(|folder| {
+            Some(Self { name: folder.file_name()?.to_str()?.to_owned(), folder })
+        });
+        Ok(plugins.filter(|it| it.name != "sdk" && (it.is_rust() || it.is_python())).collect())
+    }
+
+    /// Those that ship.
+    pub fn bundle() -> anyhow::Result<Vec<Self>> {
+        Ok(Self::all()?.into_iter().filter(|plugin| plugin.file().exists()).collect())
+    }
+
+    /// Its Plugin file, which examples lack.
+    pub fn file(&self) -> PathBuf {
+        root().join(format!("deploy/plugins/{}.yaml", self.name))
+    }
+
+    pub fn component(&self, dist: &Path) -> PathBuf {
+        dist.join(format!("plugins/{}.wasm", self.name))
+    }
+
+    pub fn is_rust(&self) -> bool {
+        self.folder.join("Cargo.toml").exists()
+    }
+
+    pub fn is_python(&self) -> bool {
+        self.folder.join("pyproject.toml").exists()
+    }
+}
+
+/// Where the debug host and the plugins go, and where tests look for them.
+pub fn staged() -> PathBuf {
+    root().join("target/stage")
+}
+
+/// Stages the plugins of these names, or with none all.
+pub fn named(names: &[&str]) -> anyhow::Result<()> {
+    let mut plugins = Plugin::all()?;
+    let known: Vec<&str> = plugins.iter().map(|plugin| plugin.name.as_str()).collect();
+    for name in names {
+        ensure!(known.contains(name), "there is no plugin {name}; there are {}", known.join(", "));
+    }
+    plugins.retain(|plugin| names.is_empty() || names.contains(&plugin.name.as_str()));
+    stage(&Toolchain::for_wasm()?, &plugins)
+}
+
+pub fn stage(toolchain: &Toolchain, plugins: &[Plugin]) -> anyhow::Result<()> {
+    run(toolchain.cargo().args(["build", "--bin", "pintle"]))?;
+    assemble(toolchain, "debug", plugins, &staged())
+}
+
+pub fn dist() -> anyhow::Result<()> {
+    let toolchain = Toolchain::for_wasm()?;
+    let dist = root().join("dist");
+    run(toolchain.cargo().args(["build", "--locked", "--release", "--bin", "pintle"]))?;
+    fresh(&dist)?;
+    assemble(&toolchain, "release", &Plugin::bundle()?, &dist)?;
+    copy(&root().join("LICENSE"), &dist.join("LICENSE"))?;
+    let archive = format!("pintle-{}-{ARCH}-{OS}.tar.gz", env!("CARGO_PKG_VERSION"));
+    run(command("tar").current_dir(dist).args(["-czf", &archive, "pintle", "plugins", "LICENSE"]))
+}
+
+fn assemble(
+    toolchain: &Toolchain,
+    profile: &str,
+    plugins: &[Plugin],
+    to: &Path,
+) -> anyhow::Result<()> {
+    let pintle = to.join("pintle");
+    fs::create_dir_all(to.join("plugins"))?;
+    copy(&shell::target()?.join(profile).join("pintle"), &pintle)?;
+    for plugin in plugins {
+        if plugin.is_python() {
+            setup::componentize_py()?;
+        }
+        let component = plugin.component(to);
+        run(toolchain
+            .command(&pintle)
+            .arg("build")
+            .arg(&plugin.folder)
+            .arg("--out")
+            .arg(&component))?;
+        if plugin.file().exists() {
+            copy(&plugin.file(), &component.with_extension("yaml"))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,174 @@
+//! Fetches what the machine lacks into `target/tools`. A program that it has is used as it is.
+
+use crate::shell::{self, command, exists, read, root, run, tools};
+use anyhow::{Context, ensure};
+use std::env::consts::{ARCH, OS};
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub const WASM: &str = "wasm32-unknown-unknown";
+
+pub const CONTROL_PLANE: &[&str] =
+    &["etcd", "kube-apiserver", "kube-controller-manager", "kubectl"];
+
+/// A line for each package of conda-forge: what it provides, its file, and its SHA-256.
+const CONDA: &str = include_str!("../conda.txt");
+
+/// What conda-forge lacks, with the Debian packages that have held it, newest first.
+const DEBIAN: &[(&str, &[&str])] = &[
+    ("prometheus", &["prometheus"]),
+    ("promtool", &["promtool", "prometheus"]),
+    ("docker-registry", &["docker-registry"]),
+];
+
+/// All the programs that tests run.
+pub fn everything() -> anyhow::Result<()> {
+    programs(&[CONTROL_PLANE, &["helm", "oras", "cosign", "opa", "jaeger-all-in-one"]].concat())?;
+    debian()?;
+    componentize_py()
+}
+
+pub fn componentize_py() -> anyhow::Result<()> {
+    if !exists("componentize-py") {
+        let python = python("componentize-py", &["--require-hashes"])?;
+        fs::create_dir_all(tools().join("bin"))?;
+        shell::copy(&python.join("componentize-py"), &tools().join("bin/componentize-py"))?;
+    }
+    Ok(())
+}
+
+/// Makes sure of these programs from conda-forge.
+pub fn programs(names: &[&str]) -> anyhow::Result<()> {
+    let missing: Vec<&str> = names.iter().copied().filter(|name| !exists(name)).collect();
+    let fix = || format!("cannot fetch {}; put each on PATH", missing.join(", "));
+    conda(&missing, &tools()).with_context(fix)
+}
+
+/// Installs `xtask/python/NAME.txt` in a virtual environment, and returns its folder of programs.
+pub fn python(name: &str, flags: &[&str]) -> anyhow::Result<PathBuf> {
+    let requirements = root().join(format!("xtask/python/{name}.txt"));
+    let folder = tools().join("python").join(name);
+    let installed = folder.join("installed.txt");
+    if fs::read(&installed).ok() != Some(fs::read(&requirements)?) {
+        run(command("python3").args(["-m", "venv"]).arg(&folder))
+            .context("the Python example needs Python 3.11 or later, with venv")?;
+        run(command(folder.join("bin/pip"))
+            .arg("install")
+            .args(flags)
+            .arg("-r")
+            .arg(&requirements))?;
+        shell::copy(&requirements, &installed)?;
+    }
+    Ok(folder.join("bin"))
+}
+
+/// A Rust toolchain.
+pub struct Toolchain {
+    /// The programs of a fetched one. Otherwise it is the one that runs xtask.
+    fetched: Option<PathBuf>,
+}
+
+impl Toolchain {
+    pub const OWN: Self = Self { fetched: None };
+
+    /// One that can build plugins: the user's if it has or can get the target, else a fetched one.
+    pub fn for_wasm() -> anyhow::Result<Self> {
+        let folder = tools().join("rust");
+        let fetched = Self { fetched: Some(folder.join("bin")) };
+        if Self::OWN.has_wasm() {
+            return Ok(Self::OWN);
+        }
+        if !fetched.has_wasm() {
+            let added = run(command("rustup").args(["target", "add", WASM]));
+            if added.is_ok() && Self::OWN.has_wasm() {
+                return Ok(Self::OWN);
+            }
+            eprintln!("rustup cannot add {WASM}, so a toolchain that has it goes in target/tools");
+            conda(&["rust"], &folder).with_context(|| format!("install Rust's {WASM} target"))?;
+            ensure!(fetched.has_wasm(), "the toolchain in {} does not run", folder.display());
+        }
+        Ok(fetched)
+    }
+
+    pub fn cargo(&self) -> Command {
+        let own = || std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
+        self.command(self.fetched.as_ref().map_or_else(own, |bin| bin.join("cargo").into()))
+    }
+
+    /// A command that finds this toolchain when it runs cargo.
+    pub fn command(&self, program: impl Into<OsString>) -> Command {
+        let mut command = command(program.into());
+        if let Some(bin) = &self.fetched {
+            command.env("PATH", shell::join([bin.clone()].into_iter().chain(shell::search_path())));
+            command.env("CARGO", bin.join("cargo")).env_remove("RUSTC");
+        }
+        command
+    }
+
+    fn has_wasm(&self) -> bool {
+        let rustc = self.fetched.as_ref().map_or("rustc".into(), |bin| bin.join("rustc"));
+        let libraries = read(command(rustc).args(["--print", "target-libdir", "--target", WASM]));
+        libraries.is_ok_and(|folder| Path::new(folder.trim_end()).is_dir())
+    }
+}
+
+fn conda(names: &[&str], folder: &Path) -> anyhow::Result<()> {
+    let mut packages = Vec::new();
+    for line in CONDA.lines().filter(|line| !line.starts_with('#')) {
+        if let [provides, file, sha256] = line.split_whitespace().collect::<Vec<_>>()[..]
+            && provides.split(',').any(|name| names.contains(&name))
+        {
+            packages.extend([file, sha256]);
+        }
+    }
+    if packages.is_empty() {
+        return Ok(());
+    }
+    ensure!((OS, ARCH) == ("linux", "x86_64"), "packages are pinned only for Linux on x86-64");
+    run(Toolchain::OWN.cargo().args(["build", "--package", "xtask-fetch"]))?;
+    let mut fetch = command(shell::target()?.join("debug/xtask-fetch"));
+    read(fetch.arg(folder).args(packages)).map(drop)
+}
+
+/// Unpacks Debian packages, which needs no root and starts no service. They cannot be pinned, as
+/// the archive drops old versions; apt checks them against its signed index.
+fn debian() -> anyhow::Result<()> {
+    let missing: Vec<_> = DEBIAN.iter().filter(|(name, _)| !exists(name)).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let names = missing.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+    ensure!(exists("apt-get"), "cannot fetch {names} without apt-get; put each on PATH");
+    let folder = tools().join("apt");
+    shell::fresh(&folder.join("lists/partial"))?;
+    fs::create_dir_all(tools().join("bin"))?;
+    let apt = |program: &str| {
+        let mut apt = command(program);
+        apt.current_dir(&folder).arg(format!("-oDir::State::Lists={}/lists", folder.display()));
+        apt.arg(format!("-oDir::Cache={}", folder.display()));
+        apt
+    };
+    run(apt("apt-get").arg("update"))?;
+    for (name, packages) in missing {
+        let program = folder.join("usr/bin").join(name);
+        if !program.exists() {
+            let is_served = |package: &&&str| {
+                read(apt("apt-cache").args(["-q", "madison", package]))
+                    .is_ok_and(|it| !it.is_empty())
+            };
+            let package = packages.iter().find(is_served);
+            let package = package.with_context(|| format!("apt has no {name}; put it on PATH"))?;
+            run(apt("apt-get").args(["download", package]))?;
+            for file in shell::entries(&folder)? {
+                if file.extension().is_some_and(|extension| extension == "deb") {
+                    run(command("dpkg-deb").arg("--extract").args([&file, &folder]))?;
+                    fs::remove_file(file)?;
+                }
+            }
+        }
+        shell::copy(&program, &tools().join("bin").join(name))?;
+    }
+    Ok(fs::remove_dir_all(folder)?)
+}
