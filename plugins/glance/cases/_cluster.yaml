@@ -1,0 +1,1 @@
+serve: [OpenStackVersion, Glance, KeystoneApplicationCredential, Route, Certificate, Issuer, Topology]
