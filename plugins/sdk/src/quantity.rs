@@ -19,6 +19,11 @@ impl Amount {
         self.in_units_of(1_000_000)
     }
 
+    /// For an API that takes a fraction, such as a price.
+    pub fn as_f64(self) -> f64 {
+        self.0 as f64 / 1e9
+    }
+
     fn in_units_of(self, unit: i128) -> i64 {
         let rounded = self.0 / unit + (self.0 % unit).signum();
         i64::try_from(rounded).unwrap_or(if rounded < 0 { i64::MIN } else { i64::MAX })

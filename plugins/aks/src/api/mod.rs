@@ -1,0 +1,126 @@
+//! The two kinds that the plugin serves, and the marks that Cluster API knows on them.
+
+pub mod inputs;
+pub mod spec;
+
+use pintle_sdk::conditions::Condition;
+use pintle_sdk::crd::{self, Crd};
+use pintle_sdk::k8s::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use pintle_sdk::prelude::*;
+
+use self::spec::{Endpoint, Spec};
+
+pub const FINALIZER: &str = "azuremanagedcontrolplane.infrastructure.cluster.x-k8s.io";
+pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
+/// While an object has this annotation, `clusterctl move` waits.
+pub const BLOCK_MOVE: &str = "clusterctl.cluster.x-k8s.io/block-move";
+
+custom_resource! {
+    /// An AKS cluster, as the control plane of a Cluster.
+    pub struct AzureManagedControlPlane: "infrastructure.cluster.x-k8s.io/v1beta1",
+        "azuremanagedcontrolplanes" { spec: Spec, status: Status }
+}
+
+/// An [`AzureManagedControlPlane`] whose spec is still JSON, so that one which the plugin cannot
+/// read can still be filtered out, paused and deleted.
+#[derive(Debug, Deserialize)]
+pub struct ControlPlane {
+    pub metadata: ObjectMeta,
+    #[serde(default)]
+    pub spec: Value,
+    #[serde(default)]
+    pub status: Status,
+}
+
+impl Resource for ControlPlane {
+    const KIND: Kind = AzureManagedControlPlane::KIND;
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+}
+
+impl ControlPlane {
+    /// The spec as the user wrote it, before any default that depends on other fields.
+    pub fn typed_spec(&self) -> Result<Spec, Halt> {
+        let json = json!({"spec": self.spec}).to_string();
+        let typed = pintle_sdk::decode::<AzureManagedControlPlane>(json.as_bytes());
+        typed.map(|typed| typed.spec).map_err(Halt::Invalid)
+    }
+
+    pub fn previews(&self) -> bool {
+        self.spec["enablePreviewFeatures"] == true
+    }
+
+    pub fn finalizers(&self) -> &[String] {
+        self.metadata.finalizers.as_deref().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    /// The cluster has been reached with its kubeconfig. It is never taken back.
+    ready: bool,
+    /// Set together with ready.
+    initialized: bool,
+    version: Option<String>,
+    /// The version that Azure has reached on an upgrade channel.
+    pub auto_upgrade_version: Option<String>,
+    oidc_issuer_profile: Option<IssuerStatus>,
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+struct IssuerStatus {
+    #[serde(rename = "issuerURL")]
+    issuer_url: Option<String>,
+}
+
+custom_resource! {
+    /// The infrastructure of a Cluster on AKS, which only mirrors the control plane's endpoint.
+    pub struct AzureManagedCluster: "infrastructure.cluster.x-k8s.io/v1beta1",
+        "azuremanagedclusters" { spec: ClusterSpec, status: ClusterStatus }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct ClusterSpec {
+    /// Copied from the control plane.
+    pub control_plane_endpoint: Endpoint,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ClusterStatus {
+    ready: bool,
+}
+
+pub fn control_plane_crd() -> Value {
+    let ready = |field| format!(".status.conditions[?(@.type=='Ready')].{field}");
+    let crd = begin::<AzureManagedControlPlane>("amcp")
+        .column("Ready", "string", &ready("status"))
+        .column("Severity", "string", &ready("severity"))
+        .column("Reason", "string", &ready("reason"))
+        .wide_column("Message", "string", &ready("message"));
+    finish(crd)
+}
+
+pub fn cluster_crd() -> Value {
+    finish(begin::<AzureManagedCluster>("amc").column("Ready", "string", ".status.ready"))
+}
+
+fn begin<T: Resource + JsonSchema>(short_name: &str) -> Crd {
+    let cluster = r".metadata.labels.cluster\.x-k8s\.io/cluster-name";
+    let crd = crd::of::<T>().short_names(&[short_name]).categories(&["cluster-api"]);
+    crd.column("Cluster", "string", cluster)
+}
+
+/// Cluster API finds a provider's version by the first label, and `clusterctl move` its kinds by
+/// the second.
+fn finish(crd: Crd) -> Value {
+    let mut crd = crd.build();
+    crd["metadata"]["labels"] =
+        json!({"cluster.x-k8s.io/v1beta1": "v1beta1", "clusterctl.cluster.x-k8s.io": ""});
+    crd
+}

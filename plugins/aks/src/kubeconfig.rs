@@ -1,0 +1,82 @@
+//! Passes the kubeconfigs that ASO exports on to Cluster API, and `cluster-info` to the cluster.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use pintle_sdk::build::meta;
+use pintle_sdk::k8s::api::core::v1::Secret;
+use pintle_sdk::prelude::*;
+use pintle_sdk::yaml;
+
+use crate::api::CLUSTER_NAME;
+use crate::control_plane::Plane;
+use crate::identity::required;
+
+/// The suffixes of the Secrets that ASO exports to, and their key.
+pub const ADMIN_EXPORT: &str = "aso-kubeconfig";
+pub const USER_EXPORT: &str = "user-aso-kubeconfig";
+pub const KEY: &str = "value";
+pub const PORT: i32 = 443;
+
+pub struct Exports {
+    admin: Vec<u8>,
+    /// Only with managed Entra.
+    user: Option<Vec<u8>>,
+}
+
+impl Exports {
+    /// Waits for each that the cluster should have.
+    pub fn read(plane: &Plane, observed: &Observed) -> Result<Self, Halt> {
+        let read = |suffix| required(&observed.require(&plane.named(suffix))?, KEY);
+        let admin = read(ADMIN_EXPORT)?;
+        let user = plane.spec.has_managed_entra().then(|| read(USER_EXPORT)).transpose()?;
+        Ok(Self { admin, user })
+    }
+}
+
+/// `host` is the API server's name, if Azure has told it.
+pub fn publish(
+    plane: &Plane,
+    host: Option<&str>,
+    observed: &Observed,
+    desired: &mut Desired,
+) -> Result<(), Halt> {
+    let Exports { admin, user } = Exports::read(plane, observed)?;
+    for (suffix, kubeconfig) in [("kubeconfig", Some(&admin)), ("kubeconfig-user", user.as_ref())] {
+        if let Some(kubeconfig) = kubeconfig {
+            let copy = meta(plane.named(suffix)).label(CLUSTER_NAME, plane.cluster_name);
+            desired.child_with(copy.secret([(KEY, kubeconfig)]), Policy::ADOPT);
+        }
+    }
+
+    let export = plane.named(ADMIN_EXPORT);
+    let (server, authority) = current_cluster(&admin).ok_or_else(|| {
+        let fault = "is no kubeconfig whose current context has certificate-authority-data";
+        Halt::invalid(format!("key {KEY} of Secret {export} {fault}"))
+    })?;
+    // Azure keeps the CA's key, yet Cluster API wants this entry to be there.
+    let live = observed.get::<Secret>(&plane.named("ca"))?;
+    let key = live.and_then(|live| required(&live, "tls.key").ok()).unwrap_or("unavailable".into());
+    let ca = meta(plane.named("ca")).secret([("tls.crt", &authority), ("tls.key", &key)]);
+    desired.child_with(ca, Policy::ADOPT);
+
+    let cluster = json!({
+        "server": host.map_or(server, |host| format!("https://{host}:{PORT}")),
+        "certificate-authority-data": BASE64_STANDARD.encode(authority),
+    });
+    let info = json!({"apiVersion": "v1", "kind": "Config", "clusters": [{"name": "", "cluster": cluster}]});
+    let info = meta("cluster-info")
+        .namespace("kube-public")
+        .config_map([("kubeconfig", yaml::print(&info))]);
+    desired.send(&export, KEY, info);
+    Ok(())
+}
+
+/// The server and the CA of the current context.
+fn current_cluster(kubeconfig: &[u8]) -> Option<(String, Vec<u8>)> {
+    let config = yaml::parse(str::from_utf8(kubeconfig).ok()?).ok()?;
+    let find =
+        |list: &str, name: &Value| config[list].as_array()?.iter().find(|it| it["name"] == *name);
+    let context = &find("contexts", &config["current-context"])?["context"];
+    let cluster = &find("clusters", &context["cluster"])?["cluster"];
+    let authority = cluster["certificate-authority-data"].as_str().filter(|it| !it.is_empty())?;
+    Some((cluster["server"].as_str()?.into(), BASE64_STANDARD.decode(authority).ok()?))
+}

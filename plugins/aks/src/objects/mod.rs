@@ -1,0 +1,146 @@
+//! What each step's ASO objects are called, and what they hold.
+
+mod attachments;
+mod cluster;
+mod network;
+pub mod pools;
+
+use pintle_sdk::build::StringMap;
+use pintle_sdk::prelude::*;
+use pintle_sdk::{merge, yaml};
+
+use self::pools::Pool;
+use crate::api::spec::{Extension, FleetMember, PrivateEndpoint};
+use crate::aso::{self, Live, Step, object_name};
+use crate::compact;
+use crate::control_plane::Plane;
+
+const ROLE_TAG: &str = "sigs.k8s.io_cluster-api-provider-azure_role";
+
+/// One object that the spec asks for.
+pub struct Wanted<'a> {
+    pub name: String,
+    /// In the user's spelling.
+    pub azure_name: &'a str,
+    source: Source<'a>,
+}
+
+enum Source<'a> {
+    Group,
+    NetworkGroup,
+    Network,
+    Subnet,
+    Cluster,
+    Endpoint(&'a PrivateEndpoint),
+    Member(&'a FleetMember),
+    Extension(&'a Extension),
+}
+
+pub fn wanted<'a>(step: Step, plane: &'a Plane) -> Vec<Wanted<'a>> {
+    let (spec, network) = (&plane.spec, &plane.spec.virtual_network);
+    let one =
+        |azure_name: &'a str, source| Wanted { name: object_name(azure_name), azure_name, source };
+    match step {
+        Step::Groups => {
+            let mut groups = vec![
+                one(&spec.resource_group_name, Source::Group),
+                one(&network.resource_group, Source::NetworkGroup),
+            ];
+            groups.dedup_by(|second, first| second.name == first.name);
+            groups
+        }
+        Step::Network => vec![one(&network.name, Source::Network)],
+        Step::Subnet => {
+            let name = object_name(&format!("{}-{}", network.name, network.subnet.name));
+            vec![Wanted { name, ..one(&network.subnet.name, Source::Subnet) }]
+        }
+        Step::Cluster => vec![one(plane.parent.name(), Source::Cluster)],
+        Step::Endpoints => {
+            let endpoints = network.subnet.private_endpoints.iter();
+            endpoints.map(|it| one(&it.name, Source::Endpoint(it))).collect()
+        }
+        Step::Member => {
+            spec.fleets_member.iter().map(|it| one(&it.name, Source::Member(it))).collect()
+        }
+        Step::Extensions => {
+            spec.extensions.iter().map(|it| one(&it.name, Source::Extension(it))).collect()
+        }
+    }
+}
+
+impl Wanted<'_> {
+    /// The object's labels and spec. It is [`Halt::Invalid`] if a pool or a patch is at fault.
+    pub fn content(
+        &self,
+        plane: &Plane,
+        pools: &[Pool],
+        live: Option<&Live>,
+        observed: &Observed,
+    ) -> Result<Value, Halt> {
+        let spec = match self.source {
+            Source::Group => network::group(plane, self.azure_name, self.azure_name, live),
+            Source::NetworkGroup => network::group(plane, self.azure_name, &self.name, live),
+            Source::Network => network::network(plane, live),
+            Source::Subnet => network::subnet(plane),
+            Source::Cluster => return cluster::managed_cluster(plane, pools, live, observed),
+            Source::Endpoint(endpoint) => network::endpoint(plane, endpoint),
+            Source::Member(member) => attachments::member(plane, member),
+            Source::Extension(extension) => attachments::extension(plane, extension),
+        };
+        Ok(labelled(plane, spec))
+    }
+}
+
+fn labelled(plane: &Plane, spec: Value) -> Value {
+    let labels = json!({crate::api::CLUSTER_NAME: plane.cluster_name});
+    json!({"metadata": {"labels": labels}, "spec": compact(spec)})
+}
+
+/// The user's tags, under those that mark a resource as the cluster's.
+fn tags(plane: &Plane, name: &str) -> StringMap {
+    let mut tags = plane.spec.additional_tags.clone();
+    tags.insert(aso::owner_tag(plane.cluster_name), "owned".into());
+    tags.insert("Name".into(), name.into());
+    tags
+}
+
+/// As [`tags`], for a resource that all of the cluster shares.
+fn common_tags(plane: &Plane, name: &str) -> StringMap {
+    let mut tags = tags(plane, name);
+    tags.insert(ROLE_TAG.into(), "common".into());
+    tags
+}
+
+/// Applies a user's merge patches, each in JSON or YAML, in order.
+fn patch(object: &mut Value, patches: &[String], field: &str) -> Result<(), Halt> {
+    for (index, text) in patches.iter().enumerate() {
+        let field = format!("{field}[{index}]");
+        let parsed = serde_json::from_str(text).or_else(|_| yaml::parse(text));
+        match parsed.map_err(|error| error.at(&field))? {
+            Value::Null => {}
+            patch @ Value::Object(_) => merge::patch(object, &patch),
+            _ => return Err(Halt::invalid(format!("{field}: a merge patch must be a map"))),
+        }
+    }
+    Ok(())
+}
+
+fn arm_id(plane: &Plane, group: &str, resource: &str) -> Value {
+    let subscription = &plane.spec.subscription_id;
+    json!({"armId": format!("/subscriptions/{subscription}/resourceGroups/{group}/providers/{resource}")})
+}
+
+fn subnet_id(plane: &Plane, subnet: &str) -> Value {
+    let network = &plane.spec.virtual_network;
+    let resource = format!("Microsoft.Network/virtualNetworks/{}/subnets/{subnet}", network.name);
+    arm_id(plane, &network.resource_group, &resource)
+}
+
+/// ASO's form of a list of resource IDs.
+fn references(ids: &[String]) -> Value {
+    ids.iter().map(|id| json!({"reference": {"armId": id}})).collect()
+}
+
+fn owner(azure_name: &str) -> Value {
+    json!({"name": object_name(azure_name)})
+}

@@ -1,0 +1,102 @@
+//! The control plane's conditions. One that a call does not set stays exactly as it is.
+
+use std::cmp::Reverse;
+
+use pintle_sdk::conditions::{self, Condition};
+use pintle_sdk::jiff::Timestamp;
+use pintle_sdk::names;
+use pintle_sdk::prelude::*;
+
+use crate::api::ControlPlane;
+
+const READY: &str = "Ready";
+const MAX_MESSAGE_BYTES: usize = 1024;
+
+/// Why a condition is false, from the mildest to the worst. The names are the API's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    Deleted,
+    Creating,
+    Deleting,
+    Failed,
+    DeletionFailed,
+    NamespaceNotAllowedByIdentity,
+}
+
+/// What keeps a condition from being true. `max` picks the worse of two.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Problem {
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Reason {
+    pub fn because(self, message: impl Into<String>) -> Problem {
+        Problem { reason: self, message: message.into() }
+    }
+
+    /// The problem, if the last write to `object` was refused.
+    pub fn if_refused(self, object: &ObjectRef, observed: &Observed) -> Option<Problem> {
+        let mut refusals = observed.refusals().into_iter();
+        let found =
+            refusals.find(|it| it.object.kind == object.kind && it.object.name == object.name);
+        found.map(|refusal| self.because(format!("{object}: {}", refusal.message)))
+    }
+}
+
+pub struct Report<'a> {
+    before: &'a [Condition],
+    conditions: Vec<Condition>,
+    now: Timestamp,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(parent: &'a ControlPlane, observed: &Observed) -> Self {
+        let before = &parent.status.conditions;
+        Self { before, conditions: before.clone(), now: observed.now() }
+    }
+
+    /// With no problem the condition is true.
+    pub fn set(&mut self, condition: &str, problem: Option<&Problem>) {
+        let mut condition = Condition::new(condition, problem.is_none());
+        if let Some(Problem { reason, message }) = problem {
+            condition = condition
+                .reason(format!("{reason:?}"))
+                .severity(if *reason >= Reason::Failed { "Error" } else { "Info" })
+                .message(names::cut(message, MAX_MESSAGE_BYTES));
+        }
+        conditions::set(&mut self.conditions, condition, self.now);
+    }
+
+    pub fn remove(&mut self, condition: &str) {
+        conditions::remove(&mut self.conditions, condition);
+    }
+
+    pub fn has_reason(&self, condition: &str, reason: Reason) -> bool {
+        conditions::find_by_reason(&self.conditions, condition, &format!("{reason:?}")).is_some()
+    }
+
+    /// Sums the conditions up as Ready, and writes them if they changed.
+    pub fn write(mut self, desired: &mut Desired) {
+        let others = || self.conditions.iter().filter(|condition| condition.type_ != READY);
+        let severity = |condition: &Condition| {
+            ["Info", "Warning", "Error"]
+                .iter()
+                .position(|it| condition.severity.as_deref() == Some(it))
+        };
+        let worst =
+            others().filter(|it| it.is_false()).min_by_key(|it| (Reverse(severity(it)), &it.type_));
+        let ready = match worst {
+            Some(worst) => Some(Condition { type_: READY.into(), ..worst.clone() }),
+            None => others().next().map(|_| Condition::new(READY, true)),
+        };
+        match ready {
+            Some(ready) => conditions::set(&mut self.conditions, ready, self.now),
+            None => self.remove(READY),
+        }
+        if self.conditions != self.before {
+            let conditions = (!self.conditions.is_empty()).then_some(self.conditions);
+            desired.status(json!({"conditions": conditions}));
+        }
+    }
+}
