@@ -1,0 +1,116 @@
+//! One pass over a server.
+//!
+//! Invariant: a step that stops leaves all that comes after it exactly as it is. Only the end of
+//! the last step is a complete result, so a closed gate never changes what is running.
+
+use pintle_sdk::prelude::*;
+
+use crate::config::Config;
+use crate::spec::{ElasticMapsServer, Status};
+use crate::{association, deployment, licence, service, settings, status, tls, validate};
+
+/// ECK skips a server on which this is `false`.
+const MANAGED: &str = "eck.k8s.elastic.co/managed";
+const PAUSE: &str = "common.k8s.elastic.co/pause";
+
+/// What every step works from.
+#[derive(Clone, Copy)]
+pub struct Pass<'a> {
+    pub server: &'a ElasticMapsServer,
+    pub config: &'a Config,
+    pub observed: &'a Observed<'a>,
+}
+
+pub fn reconcile(
+    server: &ElasticMapsServer,
+    observed: &Observed,
+    desired: &mut Desired,
+) -> Result<Complete, Halt> {
+    let config: Config = observed.config()?;
+    if !is_ours(&config, server.annotation(MANAGED), server.annotation(PAUSE)) {
+        return Err(Halt::Paused);
+    }
+    let pass = Pass { server, config: &config, observed };
+    let mut status = server.status.clone().unwrap_or_default();
+    let live = deployment::Live::read(pass)?;
+    let outcome = steps(pass, live.as_ref(), &mut status, desired);
+    status.observed_generation = server.metadata.generation;
+    // A refused write holds back the later waves, which is a stop too.
+    let finished = observed.refusals().is_empty() && outcome.is_ok();
+    if finished || live.is_some() {
+        status::follow_workload(pass, live.as_ref(), &mut status, desired)?;
+    }
+    desired.status(status);
+    outcome
+}
+
+fn steps(
+    pass: Pass,
+    live: Option<&deployment::Live>,
+    status: &mut Status,
+    desired: &mut Desired,
+) -> Result<Complete, Halt> {
+    let association = association::reconcile(pass, desired)?;
+    status::follow_association(&association, status, desired);
+
+    let licences = licence::check(pass.config, pass.observed)?;
+    if let Some(change) = licences.next_change {
+        desired.wake_after(change);
+    }
+    licences.gate.map_err(|cause| stop(desired, "ReconciliationError", cause))?;
+
+    // An invalid reference is never established, and its fault is the one worth telling.
+    let version = validate::reconcile(pass.server, desired);
+    let connection =
+        association.into_connection().map_err(|cause| stop(desired, "AssociationError", cause));
+    let (version, connection) = (version?, connection?);
+
+    let hosts = service::reconcile(pass, desired)?;
+    let served = tls::reconcile(pass, hosts, desired)?;
+    if let Some(connection) = &connection {
+        connection.version_gate(&version, desired)?;
+    }
+    let settings = settings::reconcile(pass, connection.as_ref(), desired)?;
+    let inputs = deployment::Inputs { version, connection, served, settings };
+    deployment::reconcile(pass, &inputs, live, status, desired)?;
+    Ok(desired.complete())
+}
+
+/// Sends a Warning, and ends the pass until something that was read changes.
+pub fn stop(desired: &mut Desired, reason: &str, cause: String) -> Halt {
+    desired.warning(reason, &cause);
+    Halt::Waiting(cause)
+}
+
+/// In place of [`reconcile`] for a server that does not fit its type, as a Pod template may not.
+pub fn unreadable(
+    server: &Value,
+    fault: String,
+    observed: &Observed,
+    desired: &mut Desired,
+) -> Halt {
+    let annotation = |key| server["metadata"]["annotations"][key].as_str();
+    match observed.config() {
+        Err(halt) => halt,
+        Ok(config) if !is_ours(&config, annotation(MANAGED), annotation(PAUSE)) => Halt::Paused,
+        Ok(_) => {
+            desired.warning("Validation", &fault);
+            desired.status(json!({
+                "observedGeneration": server["metadata"]["generation"],
+                "count": server["status"]["count"].as_i64().unwrap_or_default(),
+            }));
+            Halt::Invalid(fault)
+        }
+    }
+}
+
+/// Beside ECK, the servers that it skips are exactly those to serve.
+fn is_ours(config: &Config, managed: Option<&str>, pause: Option<&str>) -> bool {
+    (managed == Some("false")) == config.beside_eck && pause != Some("true")
+}
+
+/// Whether the host can answer for a namespace. A read of any other would end the call.
+pub fn is_watched(observed: &Observed, namespace: &str) -> bool {
+    let watched = observed.watched_namespaces();
+    watched.is_empty() || watched.iter().any(|name| name == namespace)
+}

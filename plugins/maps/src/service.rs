@@ -1,0 +1,61 @@
+//! The Service: the user's template over a default selector and port.
+
+use pintle_sdk::build::{non_empty, string_map};
+use pintle_sdk::k8s::api::core::v1::{Service, ServicePort, ServiceSpec};
+use pintle_sdk::k8s::apimachinery::pkg::util::intstr::IntOrString;
+use pintle_sdk::prelude::*;
+
+use crate::marks;
+use crate::pass::Pass;
+use crate::spec::{ElasticMapsServer, PORT, ServiceTemplate};
+
+/// Asks for the Service. Returns the names and addresses that reach it from outside the cluster.
+pub fn reconcile(pass: Pass, desired: &mut Desired) -> Result<Vec<String>, Halt> {
+    let service = service(pass.server);
+    let fields = ["/spec/clusterIP", "/status/loadBalancer"];
+    let live = pass.observed.fields(&fields).get::<Service>(service.name())?.unwrap_or_default();
+    let template = &pass.server.spec.http.service.spec;
+    // The API server does not refuse this change but overlooks it, so no policy would recreate.
+    if live.spec.as_ref().is_some_and(is_headless) && !is_headless(template) {
+        desired.remove(ObjectRef::to::<Service>(service.name()));
+        return Err(Halt::waiting(format!("{} is headless and must go first", live.reference())));
+    }
+    desired.child_with(service, Policy::RECREATE | Policy::ADOPT);
+    desired.next_wave();
+
+    let mut hosts = template.external_ips.clone().unwrap_or_default();
+    if template.type_.as_deref() == Some("LoadBalancer") {
+        let ingress = live.status.and_then(|status| status.load_balancer?.ingress);
+        hosts.extend(ingress.into_iter().flatten().flat_map(|at| [at.hostname, at.ip]).flatten());
+    }
+    hosts.retain(|host| !host.is_empty());
+    Ok(hosts)
+}
+
+fn service(server: &ElasticMapsServer) -> Service {
+    let ServiceTemplate { metadata: own, mut spec } = server.spec.http.service.clone();
+    let mut metadata =
+        marks::child(server, "-http").labels(own.labels).annotations(own.annotations).build();
+    metadata.finalizers = non_empty(own.finalizers);
+
+    let selector = spec.selector.get_or_insert_default();
+    if selector.is_empty() {
+        *selector = string_map(marks::identity(server));
+    }
+    let ports = spec.ports.get_or_insert_default();
+    if ports.is_empty() {
+        let name = Some(server.spec.http.tls.scheme().into());
+        ports.push(ServicePort { name, port: PORT, ..ServicePort::default() });
+    }
+    for port in ports {
+        // ECK writes a zero into the spec for a target that was left out.
+        port.target_port.take_if(|target| *target == IntOrString::Int(0));
+        port.target_port.get_or_insert(IntOrString::Int(port.port));
+        port.protocol.get_or_insert_with(|| "TCP".into());
+    }
+    Service { metadata, spec: Some(spec), status: None }
+}
+
+fn is_headless(spec: &ServiceSpec) -> bool {
+    spec.cluster_ip.iter().chain(spec.cluster_ips.iter().flatten()).any(|address| address == "None")
+}
