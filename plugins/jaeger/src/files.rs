@@ -1,0 +1,114 @@
+//! The UI's and the collector's configuration files, and their ConfigMaps.
+
+use pintle_sdk::build::config_map;
+use pintle_sdk::prelude::*;
+use serde_json::Map;
+
+use crate::instance::{Backend, Instance};
+use crate::live::{items, text};
+use crate::storage::cron_jobs;
+use crate::workload::Process;
+
+const SAMPLING_FLAG: &str = "sampling.strategies-file";
+const SIGN_IN: &str = "/oauth/sign_in";
+
+pub struct Files {
+    pub ui: Option<File>,
+    pub sampling: Option<File>,
+}
+
+pub struct File {
+    /// Its key in the ConfigMap, from which its other names follow.
+    key: &'static str,
+    folder: &'static str,
+    flag: &'static str,
+    content: Value,
+}
+
+impl Files {
+    pub fn of(instance: &Instance) -> Self {
+        let ui = Some(ui(instance)).filter(|options| !options.is_empty()).map(|options| File {
+            key: "ui",
+            folder: "/etc/config",
+            flag: "query.ui-config",
+            content: options.into(),
+        });
+        let sampling = (!instance.collector_flags().has(SAMPLING_FLAG)).then(|| File {
+            key: "sampling",
+            folder: "/etc/jaeger/sampling",
+            flag: SAMPLING_FLAG,
+            content: sampling(instance),
+        });
+        Self { ui, sampling }
+    }
+
+    pub fn add(&self, instance: &Instance, desired: &mut Desired) {
+        for file in self.ui.iter().chain(&self.sampling) {
+            let meta = instance.meta(&file.name(instance), &format!("{}-configuration", file.key));
+            desired.child(meta.config_map([(file.key, file.content.to_string())]));
+        }
+    }
+}
+
+impl File {
+    /// Mounts the file and points the process at it, unless the user points it elsewhere.
+    pub fn give_to(&self, process: &mut Process, instance: &Instance) {
+        let Self { key, folder, flag, .. } = *self;
+        let volume = instance.dns_name(&format!("-{key}-configuration-volume"));
+        let mount = config_map(self.name(instance)).named(volume).item(key, format!("{key}.json"));
+        process.mounts.push((folder, mount.read_only()));
+        process.flags.set_default(flag, &format!("{folder}/{key}.json"));
+    }
+
+    fn name(&self, instance: &Instance) -> String {
+        instance.named(&format!("-{}-configuration", self.key))
+    }
+}
+
+fn sampling(instance: &Instance) -> Value {
+    let options = &instance.spec.sampling.options.0;
+    if options.is_empty() {
+        return json!({"default_strategy": {"param": 1, "type": "probabilistic"}});
+    }
+    options.clone().into()
+}
+
+/// The user's options, with what follows from the rest of the spec where the user said nothing.
+fn ui(instance: &Instance) -> Map<String, Value> {
+    let mut ui = instance.spec.ui.options.0.clone();
+    let storage = &instance.flags.storage;
+    if storage.is_true("es-archive.enabled") || storage.is_true("cassandra-archive.enabled") {
+        ui.entry("archiveEnabled").or_insert(true.into());
+    }
+    if instance.storage != Backend::Memory
+        && !cron_jobs::dependencies_enabled(instance)
+        && let Value::Object(tab) = ui.entry("dependencies").or_insert(json!({}))
+    {
+        tab.entry("menuEnabled").or_insert(false.into());
+    }
+    if let Some(url) = &instance.config.documentation_url {
+        link_documentation(&mut ui, url);
+    }
+    if instance.has_oauth_proxy()
+        && instance.is_exposed()
+        && !instance.spec.ingress.openshift.skip_logout
+        && let Value::Array(menu) = ui.entry("menu").or_insert(json!([]))
+        && !menu.iter().any(|entry| text(&entry["url"]).contains(SIGN_IN))
+    {
+        menu.push(json!({"label": "Log Out", "url": SIGN_IN, "anchorTarget": "_self"}));
+    }
+    ui
+}
+
+fn link_documentation(ui: &mut Map<String, Value>, url: &str) {
+    let about = json!({"label": "About", "items": [{"label": "Documentation", "url": url}]});
+    let has_link = |entry: &&mut Value| {
+        entry["label"] == "About"
+            && items(&entry["items"]).iter().any(|item| item["label"] == "Documentation")
+    };
+    if let Value::Array(menu) = ui.entry("menu").or_insert_with(|| json!([about]))
+        && let Some(entry) = menu.iter_mut().find(has_link)
+    {
+        *entry = about;
+    }
+}

@@ -1,0 +1,85 @@
+//! What an instance has on OpenShift: a Route, a link in the console, CA bundles and an OAuth proxy.
+
+pub mod proxy;
+pub mod trust;
+
+use pintle_sdk::build::{meta, non_empty};
+use pintle_sdk::names::{cut, label_value};
+use pintle_sdk::prelude::*;
+
+use crate::instance::{Instance, manifest, or};
+use crate::{live, services};
+
+pub const ROUTE: Kind = Kind::new("route.openshift.io/v1", "Route", "routes");
+pub const CONSOLE_LINK: Kind =
+    Kind::new("console.openshift.io/v1", "ConsoleLink", "consolelinks").cluster_scoped();
+pub const IMAGE_STREAM: Kind = Kind::new("image.openshift.io/v1", "ImageStream", "imagestreams");
+pub const AUTH_DELEGATOR: &str = "system:auth-delegator";
+
+pub fn add(instance: &Instance, observed: &Observed, desired: &mut Desired) -> Result<(), Halt> {
+    trust::add_bundles(instance, observed, desired)?;
+    let cluster_wide = observed.watched_namespaces().is_empty();
+    match proxy::delegation(instance) {
+        Some(binding) if cluster_wide => desired.child(binding),
+        Some(_) => desired.warning(
+            "NotClusterWide",
+            format!(
+                "spec.ingress.openshift.delegateUrls: bind the ClusterRole {AUTH_DELEGATOR} to the \
+                 proxy's service account yourself, as the host watches only some namespaces"
+            ),
+        ),
+        None => {}
+    }
+    if !instance.is_exposed() {
+        return Ok(());
+    }
+    let chosen = instance.spec.ingress.hosts.first().map_or("", String::as_str);
+    desired.child(route(instance, chosen));
+    if cluster_wide && observed.availability(CONSOLE_LINK) == Availability::Available {
+        let assigned = live::field(observed, ROUTE, &route_name(instance), "/spec/host")?;
+        if let Some(host) = non_empty(or(chosen, live::text(&assigned))) {
+            // The former operator's has no owner.
+            desired.child_with(console_link(instance, host), Policy::ADOPT);
+        }
+    }
+    Ok(())
+}
+
+/// OpenShift's default host starts with `ROUTE-NAMESPACE`, which must be one DNS label.
+fn route_name(instance: &Instance) -> String {
+    let room = non_empty(62_usize.saturating_sub(instance.namespace.len()));
+    let name = cut(instance.name, room.unwrap_or(usize::MAX)).replace('.', "-");
+    // A name cannot end in a dash, and the former operator's Routes have this letter in its place.
+    name.strip_suffix('-').map(|start| format!("{start}a")).unwrap_or(name)
+}
+
+/// With no `host`, OpenShift fills one in.
+fn route(instance: &Instance, host: &str) -> Value {
+    let meta = instance
+        .meta(instance.name, "query-route")
+        .named(route_name(instance))
+        .annotations(&instance.spec.ingress.common.annotations);
+    let spec = json!({
+        "host": non_empty(host),
+        "to": {"kind": "Service", "name": services::query_name(instance)},
+        "port": {"targetPort": services::ui_port_name(instance)},
+        "tls": {"termination": if instance.has_oauth_proxy() { "reencrypt" } else { "edge" }},
+    });
+    manifest(ROUTE, meta, spec)
+}
+
+fn console_link(instance: &Instance, host: &str) -> Value {
+    let Instance { name, namespace, .. } = *instance;
+    let meta = meta(format!("jaeger-{namespace}-{name}"))
+        .label("app.kubernetes.io/instance", label_value(name))
+        .label("app.kubernetes.io/namespace", namespace)
+        .label("app.kubernetes.io/managed-by", "jaeger-operator")
+        .annotation("consolelink.jaegertracing.io/route", &route_name(instance));
+    let spec = json!({
+        "text": format!("Jaeger [{name}]"),
+        "href": format!("https://{host}"),
+        "location": "NamespaceDashboard",
+        "namespaceDashboard": {"namespaces": [namespace]},
+    });
+    manifest(CONSOLE_LINK, meta, spec)
+}

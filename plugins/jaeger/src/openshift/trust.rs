@@ -1,0 +1,149 @@
+//! TLS between agents and the collector, and the CA bundles that OpenShift fills in.
+//!
+//! Off OpenShift, nothing here has any effect.
+
+use pintle_sdk::build::{config_map, secret};
+use pintle_sdk::k8s::api::apps::v1::Deployment;
+use pintle_sdk::names::label_value;
+use pintle_sdk::prelude::*;
+
+use crate::instance::Instance;
+use crate::live::text;
+use crate::options::Flags;
+use crate::services;
+use crate::sidecar::{INJECTED, choice};
+use crate::workload::Process;
+
+struct Bundle {
+    suffix: &'static str,
+    folder: &'static str,
+    key: &'static str,
+    file: &'static str,
+}
+
+/// The CAs that the cluster trusts.
+const TRUSTED: Bundle = Bundle {
+    suffix: "-trusted-ca",
+    folder: "/etc/pki/ca-trust/extracted/pem",
+    key: "ca-bundle.crt",
+    file: "tls-ca-bundle.pem",
+};
+
+/// The CA of the Services' certificates.
+const SERVICE: Bundle = Bundle {
+    suffix: "-service-ca",
+    folder: "/etc/pki/ca-trust/source/service-ca",
+    key: "service-ca.crt",
+    file: "service-ca.crt",
+};
+
+impl Bundle {
+    /// A mount of the user's takes its place.
+    fn is_wanted(&self, instance: &Instance) -> bool {
+        let mut mounts = instance.top.volume_mounts.iter();
+        instance.openshift && !mounts.any(|mount| mount.mount_path.starts_with(self.folder))
+    }
+
+    fn mount(&self, instance: &Instance, process: &mut Process) {
+        let name = instance.dns_name(self.suffix);
+        let is_mounted = process.settings.volume_mounts.iter().any(|mount| mount.name == name);
+        if self.is_wanted(instance) && !is_mounted {
+            let mount = config_map(instance.named(self.suffix)).named(name);
+            process.mounts.push((self.folder, mount.item(self.key, self.file).read_only()));
+        }
+    }
+}
+
+pub fn mount_trusted(instance: &Instance, process: &mut Process) {
+    TRUSTED.mount(instance, process);
+}
+
+pub fn mount_both(instance: &Instance, process: &mut Process) {
+    TRUSTED.mount(instance, process);
+    SERVICE.mount(instance, process);
+}
+
+pub fn is_bundle_of(instance: &str, config_map: &str) -> bool {
+    config_map
+        .strip_prefix(instance)
+        .is_some_and(|end| [TRUSTED.suffix, SERVICE.suffix].contains(&end))
+}
+
+/// Asks for the empty bundles, beside the instance and beside each of its sidecars.
+pub fn add_bundles(
+    instance: &Instance,
+    observed: &Observed,
+    desired: &mut Desired,
+) -> Result<(), Halt> {
+    // Their content is OpenShift's, and the former operator's have no owner.
+    let policy = Policy::CREATE_ONLY | Policy::ADOPT;
+    for namespace in namespaces(instance, observed)? {
+        let meta = |bundle: Bundle, component| {
+            instance.meta(&instance.named(bundle.suffix), component).namespace(&namespace)
+        };
+        if TRUSTED.is_wanted(instance) {
+            let meta = meta(TRUSTED, "ca-configmap")
+                .label("config.openshift.io/inject-trusted-cabundle", "true");
+            desired.child_with(meta.config_map([(TRUSTED.key, "")]), policy);
+        }
+        if SERVICE.is_wanted(instance) {
+            let meta = meta(SERVICE, "service-ca-configmap")
+                .annotation("service.beta.openshift.io/inject-cabundle", "true");
+            desired.child_with(meta.config_map(None::<(&str, &str)>), policy);
+        }
+    }
+    Ok(())
+}
+
+fn namespaces(instance: &Instance, observed: &Observed) -> Result<Vec<String>, Halt> {
+    let selector = format!("{INJECTED}={}", label_value(instance.name));
+    let deployments: Vec<Value> =
+        observed.everywhere().fields(&["/metadata/name"]).list_as(Deployment::KIND, &selector)?;
+    let mut others: Vec<&str> =
+        deployments.iter().map(|deployment| text(&deployment["metadata"]["namespace"])).collect();
+    others.dedup();
+    others.retain(|&namespace| namespace != instance.namespace);
+
+    let mut namespaces = vec![instance.namespace.to_owned()];
+    for namespace in others {
+        // The label may mean a namesake in another namespace.
+        let meant = choice::named(instance.name, namespace, observed)?;
+        if meant.is_some_and(|meant| meant.namespace == instance.namespace) {
+            namespaces.push(namespace.to_owned());
+        }
+    }
+    Ok(namespaces)
+}
+
+/// Where OpenShift puts the certificate of the headless collector Service.
+pub fn collector_secret(instance: &Instance) -> String {
+    format!("{}-tls", services::headless_name(instance))
+}
+
+/// Makes a collector serve gRPC with that certificate, unless the user has decided about TLS.
+pub fn serve_tls(instance: &Instance, process: &mut Process) {
+    if !instance.openshift || process.flags.has("collector.grpc.tls.enabled") {
+        return;
+    }
+    let volume = instance.dns_name("-collector-tls-config-volume");
+    let mount = secret(collector_secret(instance)).named(volume).read_only();
+    process.mounts.push(("/etc/tls-config", mount));
+    process.flags.set("collector.grpc.tls.enabled", "true");
+    process.flags.set("collector.grpc.tls.cert", "/etc/tls-config/tls.crt");
+    process.flags.set("collector.grpc.tls.key", "/etc/tls-config/tls.key");
+}
+
+/// Makes an agent expect that certificate, unless the user has decided about TLS. An agent that
+/// dials the collector by a name which the certificate lacks needs `server_name`.
+pub fn report_over_tls(instance: &Instance, flags: &mut Flags, server_name: bool) {
+    if !instance.openshift || flags.has("reporter.grpc.tls.enabled") {
+        return;
+    }
+    flags.set("reporter.grpc.tls.enabled", "true");
+    flags.set("reporter.grpc.tls.ca", &format!("{}/{}", SERVICE.folder, SERVICE.file));
+    if server_name {
+        let (service, namespace) = (services::headless_name(instance), instance.namespace);
+        let name = format!("{service}.{namespace}.svc.cluster.local");
+        flags.set("reporter.grpc.tls.server-name", &name);
+    }
+}

@@ -1,0 +1,143 @@
+//! Claims an instance, lists its children gate by gate, and reports its phase.
+//!
+//! A shut gate is a [`Halt::Waiting`]: what came before it is written, nothing is deleted, and
+//! status stays as it was.
+
+use pintle_sdk::build::non_empty;
+use pintle_sdk::prelude::*;
+use serde_json::Map;
+
+use crate::config::{Config, OPERATED_BY};
+use crate::files::Files;
+use crate::instance::Instance;
+use crate::spec::Jaeger;
+use crate::storage::{cron_jobs, elasticsearch, kafka, setup_job};
+use crate::{
+    VERSION, admission, agent, ingress, live, openshift, scaling, servers, services, upgrade,
+};
+
+pub fn reconcile(
+    jaeger: &Jaeger,
+    observed: &Observed,
+    desired: &mut Desired,
+) -> Result<Complete, Halt> {
+    let config: Config = observed.config()?;
+    let claim = claim(jaeger.label(OPERATED_BY), &config, observed)?;
+    let outcome = converge(jaeger, claim, &config, observed, desired);
+    if matches!(outcome, Err(Halt::Invalid(_))) || !observed.refusals().is_empty() {
+        desired.status(status("Failed", jaeger.version()));
+    } else if outcome == Ok(Rollout::Done) {
+        desired.status(status("Running", VERSION));
+    }
+    outcome.map(|_| desired.complete())
+}
+
+/// For a spec that does not fit its type.
+pub fn unreadable(
+    jaeger: &Value,
+    fault: String,
+    observed: &Observed,
+    desired: &mut Desired,
+) -> Halt {
+    let operator = jaeger["metadata"]["labels"][OPERATED_BY].as_str();
+    if let Err(halt) = observed.config().and_then(|config| claim(operator, &config, observed)) {
+        return halt;
+    }
+    desired.status(status("Failed", live::text(&jaeger["status"]["version"])));
+    Halt::Invalid(fault)
+}
+
+/// The identity to label an instance with, if it has none. Another operator's is left alone.
+pub fn claim(
+    operator: Option<&str>,
+    config: &Config,
+    observed: &Observed,
+) -> Result<Option<String>, Halt> {
+    let identity = config.identity(observed);
+    match operator {
+        None => Ok(Some(identity)),
+        Some(operator) if operator == identity => Ok(None),
+        Some(_) => Err(Halt::Paused),
+    }
+}
+
+/// Whether the workloads of an earlier spec are gone.
+#[derive(PartialEq, Eq)]
+enum Rollout {
+    Done,
+    Underway,
+}
+
+fn converge(
+    jaeger: &Jaeger,
+    claim: Option<String>,
+    config: &Config,
+    observed: &Observed,
+    desired: &mut Desired,
+) -> Result<Rollout, Halt> {
+    amend(jaeger, claim, desired)?;
+    let instance = &Instance::resolve(jaeger, config, observed)?;
+    let read_ttl = instance.read_ttl()?;
+    for warning in admission::warnings(instance) {
+        desired.warning("IneffectiveField", warning);
+    }
+
+    if let Some(cluster) = &instance.elasticsearch {
+        let is_new = jaeger.version().is_empty();
+        elasticsearch::provision(instance, cluster, is_new, observed, desired)?;
+    }
+    if instance.provisions_kafka {
+        kafka::provision(instance, observed, desired)?;
+    }
+    desired.next_wave();
+    desired.child(instance.meta(instance.name, "service-account").service_account());
+    if let Some(account) = openshift::proxy::account(instance) {
+        desired.child(account);
+    }
+    setup_job::run(instance, observed, desired)?;
+
+    desired.next_wave();
+    let files = Files::of(instance);
+    files.add(instance, desired);
+    cron_jobs::add(instance, read_ttl, desired)?;
+    let deployments = servers::deployments(instance, &files, observed)?;
+    deployments.iter().for_each(|deployment| desired.child(deployment));
+    services::add(instance, &deployments, desired);
+    let autoscaled = scaling::add_autoscalers(instance, desired);
+    agent::add_daemon_set(instance, observed, desired)?;
+    if instance.openshift {
+        openshift::add(instance, observed, desired)?;
+    } else if instance.is_exposed() {
+        desired.child(ingress::ingress(instance, observed)?);
+    }
+
+    let held = scaling::held_back(jaeger, &deployments, &autoscaled, observed)?;
+    if held.is_empty() {
+        return Ok(Rollout::Done);
+    }
+    held.into_iter().for_each(|object| desired.keep(object));
+    desired.healthy(false);
+    Ok(Rollout::Underway)
+}
+
+/// Labels and upgrades the instance, in one write that comes before any child.
+fn amend(jaeger: &Jaeger, claim: Option<String>, desired: &mut Desired) -> Result<(), Halt> {
+    let mut patch = Map::new();
+    if let Some(identity) = claim {
+        patch.insert("metadata".into(), json!({"labels": {OPERATED_BY: identity}}));
+    }
+    let upgraded = upgrade::patch(jaeger).and_then(|spec| {
+        let Some(spec) = non_empty(spec) else { return Ok(()) };
+        patch.insert("spec".into(), spec.into());
+        Err(Halt::waiting(format!("upgrading the spec from {}", jaeger.version())))
+    });
+    if !patch.is_empty() {
+        desired.amend(jaeger.reference(), Value::Object(patch));
+        desired.next_wave();
+    }
+    upgraded
+}
+
+fn status(phase: &str, version: &str) -> Value {
+    json!({"phase": phase, "version": version})
+}
