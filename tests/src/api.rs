@@ -195,9 +195,8 @@ impl Api {
     }
 
     fn path_of(&self, object: &Value, name: &str) -> Result<String, ApiError> {
-        let kind = format!("{}/{}", text(&object["apiVersion"]), text(&object["kind"]));
         let namespace = object["metadata"]["namespace"].as_str().unwrap_or(&self.namespace);
-        self.within(namespace).path(&kind, name)
+        self.within(namespace).path(&kind_of(object), name)
     }
 
     /// `path` ends where a query parameter can follow.
@@ -285,10 +284,16 @@ fn client() -> ClientBuilder {
     Client::builder().no_proxy().user_agent("pintle-tests").timeout(Duration::from_secs(90))
 }
 
-fn text(value: &Value) -> &str {
+pub(crate) fn kind_of(object: &Value) -> String {
+    format!("{}/{}", text(&object["apiVersion"]), text(&object["kind"]))
+}
+
+/// A string's text, and otherwise none.
+pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+/// A list's items, and otherwise none.
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }

@@ -19,6 +19,11 @@ pub struct Request {
 }
 
 impl Request {
+    /// The URI without its query.
+    pub fn path(&self) -> &str {
+        self.uri.split_once('?').map_or(&self.uri, |(path, _)| path)
+    }
+
     /// Whether this tried to change something. Dry runs, access reviews and leases do not count.
     pub fn is_write(&self) -> bool {
         !matches!(self.verb.as_str(), "get" | "list" | "watch")

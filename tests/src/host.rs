@@ -2,7 +2,7 @@
 
 use crate::audit::{self, Request};
 use crate::control_plane::{ControlPlane, User};
-use crate::locate::{pintle, plugin};
+use crate::locate::{pintle, plugin, repo};
 use crate::must;
 use crate::process::{Process, Scratch};
 use crate::wait::{PATIENCE, poll};
@@ -51,6 +51,13 @@ impl<'a> HostBuilder<'a> {
         self
     }
 
+    /// Adds a built plugin with the Plugin file that it ships with.
+    #[track_caller]
+    pub fn product(self, name: &str) -> Self {
+        let file = format!("{name}.yaml");
+        self.plugin(name).file(&file, &must(fs::read(repo().join("deploy/plugins").join(&file))))
+    }
+
     /// Adds the Plugin file with this `spec`, such as `{"config": {…}}`.
     pub fn spec(self, name: &str, spec: &Value) -> Self {
         self.bundle.set_spec(name, spec);
@@ -90,17 +97,28 @@ impl<'a> HostBuilder<'a> {
 
     /// Starts the host, and does not wait for it.
     #[track_caller]
-    pub fn start(self) -> Host {
-        let Self { cluster, mut command, user, server, bundle } = self;
-        let user = user.unwrap_or_else(|| cluster.user());
-        let kubeconfig = bundle.0.join("kubeconfig");
-        must(fs::write(&kubeconfig, cluster.kubeconfig_for(&user, &server).to_string()));
-        let process = must(Process::spawn(command.env("KUBECONFIG", kubeconfig), &bundle.log()));
+    pub fn start(mut self) -> Host {
+        let user = self.user.take().unwrap_or_else(|| self.cluster.user());
+        let kubeconfig = self.bundle.0.join("kubeconfig");
+        must(fs::write(&kubeconfig, self.cluster.kubeconfig_for(&user, &self.server).to_string()));
+        self.env("KUBECONFIG", kubeconfig).spawn(user)
+    }
+
+    #[track_caller]
+    fn spawn(self, user: User) -> Host {
+        let Self { cluster, mut command, bundle, .. } = self;
+        let process = must(Process::spawn(&mut command, &bundle.log()));
         Host { process, command, user, audit_log: cluster.audit_log(), bundle }
     }
 }
 
 impl Host {
+    /// Starts a command that runs a host in a way of its own, with this user's credentials.
+    #[track_caller]
+    pub fn from_command(cluster: &ControlPlane, command: Command, user: User) -> Self {
+        HostBuilder { command, ..HostBuilder::new(cluster) }.spawn(user)
+    }
+
     /// Kills the host if it runs, and starts it as before. The log and the requests carry on.
     #[track_caller]
     pub fn restart(&mut self) {

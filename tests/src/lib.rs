@@ -19,14 +19,16 @@ mod control_plane;
 mod host;
 mod locate;
 mod process;
+mod samples;
 mod wait;
 
-pub use api::{Api, ApiError, http_get};
+pub use api::{Api, ApiError, http_get, items, text};
 pub use audit::Request;
 pub use control_plane::{ControlPlane, User};
 pub use host::{Host, HostBuilder};
 pub use locate::{cache_dir, dist, pintle, plugin, program, repo, try_program};
 pub use process::{Process, Scratch, free_port, output};
+pub use samples::{Samples, products};
 pub use serde_json::{Value, json};
 pub use wait::{PATIENCE, consistently, eventually, eventually_some, poll};
 

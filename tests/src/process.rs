@@ -73,6 +73,10 @@ impl Process {
         self.signal(libc::SIGCONT);
     }
 
+    pub fn log_file(&self) -> &Path {
+        &self.log
+    }
+
     /// All that the program has printed.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
