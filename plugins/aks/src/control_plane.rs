@@ -7,15 +7,12 @@ use pintle_sdk::prelude::*;
 
 use crate::api::inputs::Cluster;
 use crate::api::spec::Spec;
-use crate::api::{BLOCK_MOVE, CLUSTER_NAME, ControlPlane, FINALIZER};
+use crate::api::{BLOCK_MOVE, CLUSTER_NAME, ControlPlane, FINALIZER, OLD_FINALIZER};
 use crate::aso::Step;
 use crate::defaults::{self, Ranges};
 use crate::objects::pools::Pool;
 use crate::report::Report;
 use crate::{admission, identity, kubeconfig, pause, renames, steps};
-
-/// Older releases of the stock operator held a control plane with this.
-const OLD_FINALIZER: &str = "azurecluster.infrastructure.cluster.x-k8s.io";
 
 /// A control plane whose spec has its defaults and has passed every check.
 pub struct Plane<'a> {

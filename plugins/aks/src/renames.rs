@@ -11,17 +11,21 @@ use crate::objects;
 
 /// How the spec contradicts what has been built.
 pub fn faults(plane: &Plane, observed: &Observed) -> Result<Vec<String>, Halt> {
-    let (group, network) = (&plane.spec.resource_group_name, &plane.spec.virtual_network);
+    let network = &plane.spec.virtual_network;
     let mut faults = Vec::new();
     for (step, owner, fields) in [
         (Step::Groups, None, "spec.resourceGroupName and spec.virtualNetwork.resourceGroup"),
         (
             Step::Network,
-            Some(&network.resource_group),
+            Some(object_name(&network.resource_group)),
             "spec.virtualNetwork.name and resourceGroup",
         ),
-        (Step::Subnet, Some(&network.name), "spec.virtualNetwork.name and subnet.name"),
-        (Step::Cluster, Some(group), "spec.resourceGroupName"),
+        (
+            Step::Subnet,
+            Some(object_name(&network.name)),
+            "spec.virtualNetwork.name and subnet.name",
+        ),
+        (Step::Cluster, objects::cluster_owner(plane), "spec.resourceGroupName"),
     ] {
         let wanted = objects::wanted(step, plane);
         for live in step.controlled(plane.parent, observed, &plane.selector())? {
@@ -31,8 +35,8 @@ pub fn faults(plane: &Plane, observed: &Observed) -> Result<Vec<String>, Halt> {
                 wanted.name == live.name()
                     && azure.is_none_or(|it| it.eq_ignore_ascii_case(wanted.azure_name))
             });
-            let owners = live.spec["owner"]["name"].as_str().zip(owner);
-            if !is_named || owners.is_some_and(|(live, wanted)| live != object_name(wanted)) {
+            let owners = live.spec["owner"]["name"].as_str().zip(owner.as_deref());
+            if !is_named || owners.is_some_and(|(live, wanted)| live != wanted) {
                 let object = live.reference();
                 faults.push(format!(
                     "{fields} cannot change, since {object} exists; undo the change"

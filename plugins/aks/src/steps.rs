@@ -7,6 +7,7 @@
 use pintle_sdk::merge;
 use pintle_sdk::prelude::*;
 
+use crate::api::CLUSTER_NAME;
 use crate::api::spec::{Channel, Endpoint};
 use crate::aso::{self, CREDENTIAL, Live, NOT_FOUND, POLICY, Step, object_name};
 use crate::control_plane::Plane;
@@ -105,6 +106,7 @@ impl Pass<'_> {
                 "name": wanted.name,
                 "namespace": null,
                 "ownerReferences": null,
+                "labels": {CLUSTER_NAME: plane.cluster_name},
                 "annotations": {POLICY: policy, CREDENTIAL: plane.named(identity::SECRET)},
             },
         });

@@ -6,8 +6,8 @@
 
 use pintle_sdk::prelude::*;
 
-use crate::api::ControlPlane;
 use crate::api::inputs::{self, CLUSTER, Cluster};
+use crate::api::{ControlPlane, OLD_FINALIZER};
 use crate::aso::{Live, Step};
 use crate::report::{Problem, Reason, Report};
 use crate::{identity, pause};
@@ -30,6 +30,11 @@ pub fn finalize(
     report.write(desired);
     deleted?;
     identity::release(parent, observed, desired)?;
+    if parent.finalizers().iter().any(|finalizer| finalizer == OLD_FINALIZER) {
+        let others: Vec<_> = parent.finalizers().iter().filter(|it| *it != OLD_FINALIZER).collect();
+        desired.amend(parent.reference(), json!({"metadata": {"finalizers": others}}));
+        return Err(Halt::waiting(format!("the finalizer {OLD_FINALIZER} is being taken off")));
+    }
     Ok(desired.complete())
 }
 

@@ -13,7 +13,6 @@ const FIXED: &[&str] = &[
     "nodeResourceGroupName",
     "location",
     "azureEnvironment",
-    "sshPublicKey",
     "dnsServiceIP",
     "dnsPrefix",
     "networkPlugin",
@@ -21,7 +20,6 @@ const FIXED: &[&str] = &[
     "networkDataplane",
     "loadBalancerSKU",
     "outboundType",
-    "httpProxyConfig",
     "virtualNetwork.name",
     "virtualNetwork.resourceGroup",
     "virtualNetwork.cidrBlock",
@@ -53,6 +51,13 @@ pub fn faults(old: &Spec, new: &Spec, upgraded: Option<&str>) -> Vec<String> {
     for field in FIXED {
         faults.require(at(&before, field) == at(&after, field), field, CANNOT_CHANGE);
     }
+    // For these two, empty is not the same as absent.
+    faults.require(old.ssh_public_key == new.ssh_public_key, "sshPublicKey", CANNOT_CHANGE);
+    faults.require(
+        old.http_proxy_config == new.http_proxy_config,
+        "httpProxyConfig",
+        CANNOT_CHANGE,
+    );
     for field in KEPT {
         let is_kept = at(&before, field).is_none() || at(&after, field).is_some();
         faults.require(is_kept, field, "cannot be removed or emptied");

@@ -11,6 +11,8 @@ use pintle_sdk::prelude::*;
 use self::spec::{Endpoint, Spec};
 
 pub const FINALIZER: &str = "azuremanagedcontrolplane.infrastructure.cluster.x-k8s.io";
+/// Older releases of the stock operator held a control plane with this.
+pub const OLD_FINALIZER: &str = "azurecluster.infrastructure.cluster.x-k8s.io";
 pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 /// While an object has this annotation, `clusterctl move` waits.
 pub const BLOCK_MOVE: &str = "clusterctl.cluster.x-k8s.io/block-move";

@@ -1,19 +1,20 @@
 //! The ManagedCluster. It is built anew in each call, so what leaves the spec or a patch leaves it.
 
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use ipnet::Ipv4Net;
+use ipnet::IpNet;
 use pintle_sdk::merge;
 use pintle_sdk::prelude::*;
 
 use super::pools::{self, Pool};
-use super::{common_tags, labelled, owner, patch, references};
+use super::{common_tags, owner, patch, references, with_spec};
 use crate::api::spec::{LoadBalancer, Security, Spec};
 use crate::aso::Live;
 use crate::control_plane::Plane;
 use crate::kubeconfig::{ADMIN_EXPORT, KEY, USER_EXPORT};
 use crate::{given, ssh, version};
 
+const PATCHES: &str = "spec.asoManagedClusterPatches";
 const SSH_KEY: &str = "/linuxProfile/ssh/publicKeys/0/keyData";
 
 pub fn managed_cluster(
@@ -26,13 +27,11 @@ pub fn managed_cluster(
     // AKS cannot be created without a pool. Once it has them, they are their own operator's.
     let has_pools = status.pointer("/agentPoolProfiles/0").is_some();
     let pools = if has_pools { Vec::new() } else { pools::profiles(plane, pools)? };
-    let mut object =
-        labelled(plane, spec(plane, pools, status["currentKubernetesVersion"].as_str()));
+    let mut object = with_spec(spec(plane, pools, status["currentKubernetesVersion"].as_str()));
 
-    patch(&mut object, &plane.spec.aso_managed_cluster_patches, "spec.asoManagedClusterPatches")?;
-    merge::patch(&mut object, &json!({"spec": {"owner": null}}));
-    let fixed = json!({"owner": owner(&plane.spec.resource_group_name), "tags": plane.spec.additional_tags});
-    merge::patch(&mut object, &json!({"spec": crate::compact(fixed)}));
+    patch(&mut object, &plane.spec.aso_managed_cluster_patches, PATCHES)?;
+    let tags = json!({"spec": {"tags": plane.spec.additional_tags}});
+    merge::patch(&mut object, &crate::compact(tags));
 
     // Last, so that no key is made for a profile that a patch removes.
     if let Some(key) = object["spec"].pointer_mut(SSH_KEY).filter(|key| *key == "") {
@@ -42,6 +41,13 @@ pub fn managed_cluster(
         };
     }
     Ok(object)
+}
+
+/// The name of the ResourceGroup object that the cluster is to be in, unless a patch hides it.
+pub fn cluster_owner(plane: &Plane) -> Option<String> {
+    let mut object = json!({"spec": {"owner": owner(&plane.spec.resource_group_name)}});
+    patch(&mut object, &plane.spec.aso_managed_cluster_patches, PATCHES).ok()?;
+    object["spec"]["owner"]["name"].as_str().map(String::from)
 }
 
 fn spec(plane: &Plane, pools: Vec<Value>, current_version: Option<&str>) -> Value {
@@ -63,6 +69,7 @@ fn spec(plane: &Plane, pools: Vec<Value>, current_version: Option<&str>) -> Valu
         json!({"resourceReference": {"armId": given(&spec.kubelet_user_assigned_identity)}});
     json!({
         "azureName": plane.parent.name(),
+        "owner": owner(&spec.resource_group_name),
         "location": spec.location,
         "nodeResourceGroup": spec.node_resource_group_name,
         "tags": common_tags(plane, plane.parent.name()),
@@ -96,13 +103,7 @@ fn spec(plane: &Plane, pools: Vec<Value>, current_version: Option<&str>) -> Valu
 fn network(plane: &Plane) -> Value {
     let (spec, ranges) = (&plane.spec, &plane.cluster.cluster_network);
     let services = ranges.services.only();
-    let dns = services.and_then(|range| {
-        let tenth = range.parse::<Ipv4Net>().ok().map(|range| {
-            let [a, b, c, _] = range.addr().octets();
-            Ipv4Addr::new(a, b, c, 10).to_string()
-        });
-        spec.dns_service_ip.clone().or(tenth)
-    });
+    let dns = services.and_then(|range| spec.dns_service_ip.clone().or_else(|| tenth(range)));
     json!({
         "networkPlugin": spec.network_plugin,
         "networkPluginMode": spec.network_plugin_mode,
@@ -114,6 +115,14 @@ fn network(plane: &Plane) -> Value {
         "podCidr": ranges.pods.only(),
         "serviceCidr": services,
         "dnsServiceIP": dns,
+    })
+}
+
+/// The range's address, with 10 as its last byte.
+fn tenth(range: &str) -> Option<String> {
+    Some(match range.parse::<IpNet>().ok()?.addr() {
+        IpAddr::V4(address) => Ipv4Addr::from_bits(address.to_bits() & !0xff | 10).to_string(),
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() & !0xff | 10).to_string(),
     })
 }
 

@@ -9,6 +9,7 @@ use pintle_sdk::build::StringMap;
 use pintle_sdk::prelude::*;
 use pintle_sdk::{merge, yaml};
 
+pub use self::cluster::cluster_owner;
 use self::pools::Pool;
 use crate::api::spec::{Extension, FleetMember, PrivateEndpoint};
 use crate::aso::{self, Live, Step, object_name};
@@ -69,7 +70,7 @@ pub fn wanted<'a>(step: Step, plane: &'a Plane) -> Vec<Wanted<'a>> {
 }
 
 impl Wanted<'_> {
-    /// The object's labels and spec. It is [`Halt::Invalid`] if a pool or a patch is at fault.
+    /// The object, less its marks. It is [`Halt::Invalid`] if a pool or a patch is at fault.
     pub fn content(
         &self,
         plane: &Plane,
@@ -87,13 +88,12 @@ impl Wanted<'_> {
             Source::Member(member) => attachments::member(plane, member),
             Source::Extension(extension) => attachments::extension(plane, extension),
         };
-        Ok(labelled(plane, spec))
+        Ok(with_spec(spec))
     }
 }
 
-fn labelled(plane: &Plane, spec: Value) -> Value {
-    let labels = json!({crate::api::CLUSTER_NAME: plane.cluster_name});
-    json!({"metadata": {"labels": labels}, "spec": compact(spec)})
+fn with_spec(spec: Value) -> Value {
+    json!({"spec": compact(spec)})
 }
 
 /// The user's tags, under those that mark a resource as the cluster's.
