@@ -1,0 +1,2 @@
+serve: [Cluster, MachinePool, AzureManagedMachinePool, AzureClusterIdentity, ResourceGroup, VirtualNetwork,
+  VirtualNetworksSubnet, ManagedCluster, PrivateEndpoint, FleetsMember, Extension]

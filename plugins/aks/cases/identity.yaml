@@ -1,0 +1,55 @@
+about: Each type of identity reaches ASO's Secret, and only in a namespace that it allows.
+include: [_cluster.yaml]
+steps:
+- name: none is named
+  apply: [_in/cluster.yaml, _in/plane.yaml]
+  patch: {AzureManagedControlPlane/pier: {spec: {identityRef: {name: ""}}}}
+  expect:
+    children: []
+    events: [{type: Warning, reason: AzureClusterIdentity}]
+- name: it does not exist
+  patch: {AzureManagedControlPlane/pier: {spec: {identityRef: {name: robot}}}}
+  expect:
+    outcome: {waiting: robot does not exist}
+    objects: {AzureManagedControlPlane/pier: {status: {conditions: null}}}
+- name: it allows other namespaces
+  apply: [_in/identity.yaml]
+  patch: {AzureClusterIdentity/robot: {spec: {allowedNamespaces: {list: [other], selector: {matchLabels: {team: a}}}}}}
+  expect:
+    children: []
+    objects:
+      AzureClusterIdentity/robot: {metadata: {finalizers: []}}
+      AzureManagedControlPlane/pier:
+        status: {conditions: [{type: NetworkInfrastructureReady, reason: NamespaceNotAllowedByIdentity, severity: Error}]}
+- name: the namespace gets the label
+  patch: {Namespace/default: {metadata: {labels: {team: a}}}}
+  expect:
+    objects:
+      AzureClusterIdentity/robot:
+        metadata: {finalizers: [{$matches: '^azuremanagedcontrolplane\..*/[0-9a-f]{56}$'}]}
+      AzureManagedControlPlane/pier: {status: {conditions: {$not: [{type: NetworkInfrastructureReady}]}}}
+      Secret/dock-aso-secret:
+        stringData: {$exactly: {AZURE_SUBSCRIPTION_ID: sub, AZURE_TENANT_ID: tenant, AZURE_CLIENT_ID: client, AZURE_CLIENT_SECRET: hunter2}}
+- name: a certificate
+  patch:
+    AzureClusterIdentity/robot: {spec: {type: ServicePrincipalCertificate}}
+    Secret/login: {stringData: {certificate: pem, password: word}}
+  expect:
+    objects:
+      Secret/dock-aso-secret:
+        stringData: {AZURE_CLIENT_CERTIFICATE: pem, AZURE_CLIENT_CERTIFICATE_PASSWORD: word, AZURE_CLIENT_SECRET: null}
+- name: a certificate in a file
+  patch: {AzureClusterIdentity/robot: {spec: {certPath: /certs/robot.pem}}}
+  expect: {outcome: {invalid: spec.certPath}, unchanged: [Secret/*]}
+- name: a workload identity
+  patch: {AzureClusterIdentity/robot: {spec: {type: WorkloadIdentity, certPath: null}}}
+  delete: [Secret/login]
+  expect:
+    objects: {Secret/dock-aso-secret: {stringData: {AUTH_MODE: workloadidentity, AZURE_CLIENT_CERTIFICATE: null}}}
+- name: a managed identity
+  patch: {AzureClusterIdentity/robot: {spec: {type: UserAssignedMSI}}}
+  expect:
+    objects: {Secret/dock-aso-secret: {stringData: {AUTH_MODE: podidentity}}}
+- name: credentials in a file
+  patch: {AzureClusterIdentity/robot: {spec: {type: UserAssignedIdentityCredential}}}
+  expect: {outcome: {invalid: UserAssignedIdentityCredential}}
