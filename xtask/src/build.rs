@@ -1,11 +1,16 @@
 //! Builds the host and the plugins into a folder: `pintle`, and `plugins/NAME.wasm`.
 
-use crate::setup::{self, Toolchain};
+use crate::setup::{self, Toolchain, WASM};
 use crate::shell::{self, command, copy, entries, fresh, root, run};
 use anyhow::ensure;
 use std::env::consts::{ARCH, OS};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The crates of every debug build. Cargo unites the features of those that it is asked for, so
+/// with one choice throughout, no dependency is built twice.
+pub const ALL: [&str; 2] = ["--workspace", "--exclude=xtask-fetch"];
 
 pub struct Plugin {
     pub name: String,
@@ -51,6 +56,27 @@ pub fn staged() -> PathBuf {
     root().join("target/stage")
 }
 
+/// Points a command at what is staged, and at one compile cache.
+pub fn with_stage(command: &mut Command) -> &mut Command {
+    let cache = std::env::var_os("PINTLE_CACHE_DIR");
+    let cache = cache.unwrap_or_else(|| root().join("target/compile-cache").into());
+    command.env("PINTLE_DIST", staged()).env("PINTLE_CACHE_DIR", cache)
+}
+
+/// The staged host.
+pub fn pintle() -> Command {
+    let mut pintle = command(staged().join("pintle"));
+    with_stage(&mut pintle);
+    pintle
+}
+
+/// The demo shares the tests' control plane, so it is an example of their crate.
+pub fn demo() -> anyhow::Result<Command> {
+    let mut demo = command(shell::target()?.join("debug/examples/demo"));
+    with_stage(&mut demo);
+    Ok(demo)
+}
+
 /// Stages the plugins of these names, or with none all.
 pub fn named(names: &[&str]) -> anyhow::Result<()> {
     let mut plugins = Plugin::all()?;
@@ -63,14 +89,14 @@ pub fn named(names: &[&str]) -> anyhow::Result<()> {
 }
 
 pub fn stage(toolchain: &Toolchain, plugins: &[Plugin]) -> anyhow::Result<()> {
-    run(toolchain.cargo().args(["build", "--bin", "pintle"]))?;
+    run(toolchain.cargo().args(["build", "--bin=pintle", "--example=demo"]).args(ALL))?;
     assemble(toolchain, "debug", plugins, &staged())
 }
 
 pub fn dist() -> anyhow::Result<()> {
     let toolchain = Toolchain::for_wasm()?;
     let dist = root().join("dist");
-    run(toolchain.cargo().args(["build", "--locked", "--release", "--bin", "pintle"]))?;
+    run(toolchain.cargo().args(["build", "--locked", "--release", "--package=pintle"]))?;
     fresh(&dist)?;
     assemble(&toolchain, "release", &Plugin::bundle()?, &dist)?;
     copy(&root().join("LICENSE"), &dist.join("LICENSE"))?;
@@ -87,17 +113,22 @@ fn assemble(
     let pintle = to.join("pintle");
     fs::create_dir_all(to.join("plugins"))?;
     copy(&shell::target()?.join(profile).join("pintle"), &pintle)?;
+    // In one run, so that they share their dependencies and every core has work.
+    let crates = plugins.iter().filter(|plugin| plugin.is_rust());
+    let crates: Vec<_> = crates.map(|it| format!("--package=pintle-plugin-{}", it.name)).collect();
+    if !crates.is_empty() {
+        run(toolchain.cargo().args(["build", "--profile=plugin", "--target", WASM]).args(crates))?;
+    }
     for plugin in plugins {
-        if plugin.is_python() {
+        let source = if plugin.is_python() {
             setup::componentize_py()?;
-        }
+            plugin.folder.clone()
+        } else {
+            let module = format!("pintle_plugin_{}.wasm", plugin.name.replace('-', "_"));
+            shell::target()?.join(WASM).join("plugin").join(module)
+        };
         let component = plugin.component(to);
-        run(toolchain
-            .command(&pintle)
-            .arg("build")
-            .arg(&plugin.folder)
-            .arg("--out")
-            .arg(&component))?;
+        run(command(&pintle).arg("build").arg(source).arg("--out").arg(&component))?;
         if plugin.file().exists() {
             copy(&plugin.file(), &component.with_extension("yaml"))?;
         }

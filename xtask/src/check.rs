@@ -1,65 +1,75 @@
-//! Tests and lints. Each runs all of its steps, and then names those that failed.
+//! Tests and lints. Each runs all of its steps, and then says how each went.
 
-use crate::build::{self, Plugin, staged};
+use crate::build::{self, ALL, Plugin, staged};
 use crate::deploy;
 use crate::setup::{self, Toolchain, WASM};
 use crate::shell::{command, read, root, run};
 use anyhow::ensure;
 use std::path::Path;
+use std::time::Instant;
 
 pub fn test() -> anyhow::Result<()> {
-    setup::everything()?;
-    let toolchain = Toolchain::for_wasm()?;
-    let plugins = Plugin::all()?;
-    build::stage(&toolchain, &plugins)?;
+    let mut steps = Steps::default();
+    let (toolchain, plugins) = (Toolchain::for_wasm()?, Plugin::all()?);
+    steps.run("set-up", setup::everything);
+    steps.run("build", || build::stage(&toolchain, &plugins));
+    if steps.failed > 0 {
+        return steps.report();
+    }
 
-    let cargo_test = |flags: &[String]| {
+    let cargo_test = |flags: &[&str]| {
         let mut cargo = toolchain.cargo();
-        run(cargo.args(["test", "--no-fail-fast"]).args(flags).env("PINTLE_DIST", staged()))
+        cargo.args(["test", "--no-fail-fast"]).args(ALL).args(flags);
+        run(build::with_stage(&mut cargo))
     };
-    // Apart from the host, whose dependencies would otherwise be built again with other features.
-    let mut steps = vec![cargo_test(&[]), cargo_test(&guest_packages(&plugins))];
+    // Tests that start together would each compile the same plugin.
+    let components = plugins.iter().map(|plugin| plugin.component(&staged()));
+    steps.run("compile plugins", || run(build::pintle().arg("compile").args(components)));
+    steps.run("unit tests", || cargo_test(&[]));
     for plugin in &plugins {
         // An example in another language passes the cases of the one in Rust.
-        let cases =
-            plugin.folder.with_file_name(plugin.name.trim_end_matches("-python")).join("cases");
-        if cases.exists() {
-            steps.extend([&[][..], &["--faults"]].map(|flags| {
-                let mut pintle = command(staged().join("pintle"));
-                pintle.env("PINTLE_CACHE_DIR", root().join("target/compile-cache"));
-                run(pintle.arg("test").arg(plugin.component(&staged())).arg(&cases).args(flags))
-            }));
+        let original = plugin.folder.with_file_name(plugin.name.trim_end_matches("-python"));
+        let (component, cases) = (plugin.component(&staged()), original.join("cases"));
+        for flag in [None, Some("--faults")].into_iter().filter(|_| cases.exists()) {
+            steps.run(&format!("cases of {} {}", plugin.name, flag.unwrap_or_default()), || {
+                run(build::pintle().arg("test").arg(&component).arg(&cases).args(flag))
+            });
         }
     }
-    steps.push(deploy::check());
-    // These include the same cases with `--cluster`.
-    steps.push(cargo_test(&["--test=e2e".to_owned()]));
-    report(steps)
+    steps.run("generated manifests", deploy::check);
+    // These include the same cases with `--cluster`. They mostly wait, so cores can be shared.
+    let cores = std::thread::available_parallelism().map_or(2, usize::from);
+    let threads = std::env::var("RUST_TEST_THREADS").unwrap_or(cores.clamp(4, 8).to_string());
+    steps.run("end-to-end tests", || cargo_test(&["--test=e2e", "--", "--test-threads", &threads]));
+    steps.run("demo", || run(build::demo()?.arg("--once")));
+    steps.report()
 }
 
 pub fn lint() -> anyhow::Result<()> {
-    let own = Toolchain::OWN;
-    let plugins = Plugin::all()?;
-    let guests = guest_packages(&plugins);
-    let guests: Vec<&str> = guests.iter().map(String::as_str).collect();
-    let clippy = |toolchain: &Toolchain, flags: &[&[&str]]| {
-        let mut cargo = toolchain.cargo();
-        run(cargo.args(["clippy", "--locked"]).args(flags.concat()).args(["--", "--deny=warnings"]))
+    let (mut steps, own) = (Steps::default(), Toolchain::OWN);
+    let clippy = |toolchain: &Toolchain, flags: &[&str]| {
+        run(toolchain.cargo().args(["clippy", "--locked"]).args(flags).args(["--", "-Dwarnings"]))
     };
-    let mut steps = vec![
-        run(own.cargo().args(["fmt", "--all", "--check"])),
-        // `--all-targets` leaves out a test that plain `cargo test` does not run.
-        clippy(&own, &[&["--all-targets"]]),
-        clippy(&own, &[&["--test=e2e"]]),
-        clippy(&own, &[&["--package=xtask", "--package=xtask-fetch"]]),
-        clippy(&own, &[&guests, &["--all-targets"]]),
-        clippy(&Toolchain::for_wasm()?, &[&guests, &["--target", WASM]]),
-    ];
-    steps.extend(plugins.iter().filter(|it| it.is_python()).map(|it| python(&it.folder)));
-    for module in read(command("git").args(["ls-files", "*go.mod"]))?.lines() {
-        steps.push(go(root().join(module).with_file_name("").as_path()));
+    steps.run("rustfmt", || run(own.cargo().args(["fmt", "--all", "--check"])));
+    steps.run("clippy", || clippy(&own, &["--workspace", "--all-targets"]));
+    // `--all-targets` leaves out a test that plain `cargo test` does not run.
+    steps.run("clippy on e2e", || clippy(&own, &["--workspace", "--test=e2e"]));
+    // Only the SDK and its macro have code for Wasm alone.
+    let guest = ["--package=pintle-sdk", "--package=pintle-plugin-website", "--target", WASM];
+    steps.run("clippy for Wasm", || clippy(&Toolchain::for_wasm()?, &guest));
+    for plugin in Plugin::all()?.iter().filter(|plugin| plugin.is_python()) {
+        steps.run("ruff and mypy", || python(&plugin.folder));
     }
-    report(steps)
+    steps.run("gofmt", go);
+    steps.run("shellcheck", || {
+        setup::programs(&["shellcheck"])?;
+        run(command("shellcheck").arg(".ci/run").args(tracked("*.sh")?))
+    });
+    steps.run("helm lint", || {
+        setup::programs(&["helm"])?;
+        run(command("helm").args(["lint", "--strict", "deploy/chart"]))
+    });
+    steps.report()
 }
 
 fn python(folder: &Path) -> anyhow::Result<()> {
@@ -75,28 +85,37 @@ fn python(folder: &Path) -> anyhow::Result<()> {
     run(command(linters.join("mypy")).current_dir(folder))
 }
 
-fn go(folder: &Path) -> anyhow::Result<()> {
-    let unformatted = read(command("gofmt").arg("-l").arg(folder))?;
-    ensure!(unformatted.is_empty(), "run `gofmt -w` on {}", unformatted.trim_end());
-    run(command("go").current_dir(folder).args(["vet", "./..."]))
-}
-
-/// Cargo's flags that select the SDK and the plugins.
-fn guest_packages(plugins: &[Plugin]) -> Vec<String> {
-    let crates = plugins.iter().filter(|it| it.is_rust()).map(|it| format!("plugin-{}", it.name));
-    crates.chain(["sdk".to_owned()]).map(|name| format!("--package=pintle-{name}")).collect()
-}
-
-fn report(steps: Vec<anyhow::Result<()>>) -> anyhow::Result<()> {
-    let failures = steps.iter().filter_map(|step| step.as_ref().err());
-    let failures: Vec<String> = failures.map(|error| format!("\n  {error:#}")).collect();
-    ensure!(
-        failures.is_empty(),
-        "{} of {} steps failed:{}",
-        failures.len(),
-        steps.len(),
-        failures.concat()
-    );
-    eprintln!("All {} steps passed.", steps.len());
+/// `go vet` would first compile client-go, which takes minutes, for code that only a benchmark runs.
+fn go() -> anyhow::Result<()> {
+    for file in tracked("*.go")? {
+        let unformatted = read(command("gofmt").args(["-l", &file]))?;
+        ensure!(unformatted.is_empty(), "run `gofmt -w {file}`");
+    }
     Ok(())
+}
+
+fn tracked(pattern: &str) -> anyhow::Result<Vec<String>> {
+    Ok(read(command("git").args(["ls-files", pattern]))?.lines().map(String::from).collect())
+}
+
+#[derive(Default)]
+struct Steps {
+    lines: Vec<String>,
+    failed: usize,
+}
+
+impl Steps {
+    fn run(&mut self, name: &str, step: impl FnOnce() -> anyhow::Result<()>) {
+        let start = Instant::now();
+        let result = step();
+        self.failed += usize::from(result.is_err());
+        let verdict = result.map_or_else(|error| format!("FAILED: {error:#}"), |()| "ok".into());
+        self.lines.push(format!("{:>5} s  {name:<34} {verdict}", start.elapsed().as_secs()));
+    }
+
+    fn report(self) -> anyhow::Result<()> {
+        eprintln!("\n{}\n", self.lines.join("\n"));
+        ensure!(self.failed == 0, "{} of {} steps failed", self.failed, self.lines.len());
+        Ok(())
+    }
 }

@@ -32,8 +32,7 @@ fn generate(emit: impl Fn(&str, String) -> anyhow::Result<()>) -> anyhow::Result
     helm.args(["--kube-version=1.34.0", "--set=helmLabels=false"]);
     for plugin in Plugin::bundle()? {
         let name = &plugin.name;
-        let mut rbac = command(staged().join("pintle"));
-        rbac.env("PINTLE_CACHE_DIR", root().join("target/compile-cache"));
+        let mut rbac = build::pintle();
         let rules = read(rbac.args(["rbac", "--rules"]).arg(plugin.component(&staged())))?;
         let file = fs::read_to_string(plugin.file())?;
         emit(&format!("deploy/chart/rules/{name}.yaml"), format!("{HEADER}{rules}"))?;

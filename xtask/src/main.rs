@@ -8,7 +8,6 @@ mod shell;
 
 use anyhow::bail;
 use setup::Toolchain;
-use shell::run;
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
@@ -48,12 +47,8 @@ fn task(arguments: &[&str]) -> anyhow::Result<()> {
     }
 }
 
-/// The demo shares the tests' control plane, so it lives in their crate.
 fn demo(flags: &[&str]) -> anyhow::Result<()> {
     setup::programs(setup::CONTROL_PLANE)?;
-    let toolchain = Toolchain::for_wasm()?;
-    build::stage(&toolchain, &build::Plugin::bundle()?)?;
-    run(toolchain.cargo().args(["build", "--example", "demo"]))?;
-    let mut demo = shell::command(shell::target()?.join("debug/examples/demo"));
-    Err(demo.args(flags).env("PINTLE_DIST", build::staged()).exec().into())
+    build::stage(&Toolchain::for_wasm()?, &build::Plugin::bundle()?)?;
+    Err(build::demo()?.args(flags).exec().into())
 }

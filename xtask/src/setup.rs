@@ -16,17 +16,18 @@ pub const CONTROL_PLANE: &[&str] =
 /// A line for each package of conda-forge: what it provides, its file, and its SHA-256.
 const CONDA: &str = include_str!("../conda.txt");
 
-/// What conda-forge lacks, with the Debian packages that have held it, newest first.
+/// Programs that come from Debian, with the packages that have held it, newest first.
 const DEBIAN: &[(&str, &[&str])] = &[
     ("prometheus", &["prometheus"]),
     ("promtool", &["promtool", "prometheus"]),
     ("docker-registry", &["docker-registry"]),
+    ("shellcheck", &["shellcheck"]),
 ];
 
 /// All the programs that tests run.
 pub fn everything() -> anyhow::Result<()> {
-    programs(&[CONTROL_PLANE, &["helm", "oras", "cosign", "opa", "jaeger-all-in-one"]].concat())?;
-    debian()?;
+    let peers = ["helm", "oras", "cosign", "docker-registry", "opa", "jaeger-all-in-one"];
+    programs(&[CONTROL_PLANE, &peers, &["prometheus", "promtool"]].concat())?;
     componentize_py()
 }
 
@@ -39,11 +40,11 @@ pub fn componentize_py() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Makes sure of these programs from conda-forge.
+/// Makes sure of these programs.
 pub fn programs(names: &[&str]) -> anyhow::Result<()> {
     let missing: Vec<&str> = names.iter().copied().filter(|name| !exists(name)).collect();
     let fix = || format!("cannot fetch {}; put each on PATH", missing.join(", "));
-    conda(&missing, &tools()).with_context(fix)
+    conda(&missing, &tools()).and_then(|()| debian(&missing)).with_context(fix)
 }
 
 /// Installs `xtask/python/NAME.txt` in a virtual environment, and returns its folder of programs.
@@ -120,27 +121,61 @@ fn conda(names: &[&str], folder: &Path) -> anyhow::Result<()> {
         if let [provides, file, sha256] = line.split_whitespace().collect::<Vec<_>>()[..]
             && provides.split(',').any(|name| names.contains(&name))
         {
-            packages.extend([file, sha256]);
+            packages.push([file, sha256]);
         }
     }
     if packages.is_empty() {
         return Ok(());
     }
     ensure!((OS, ARCH) == ("linux", "x86_64"), "packages are pinned only for Linux on x86-64");
+    // Our own fetcher takes minutes to compile.
+    if exists("micromamba") && folder == tools() {
+        return micromamba(&packages);
+    }
     run(Toolchain::OWN.cargo().args(["build", "--package", "xtask-fetch"]))?;
     let mut fetch = command(shell::target()?.join("debug/xtask-fetch"));
-    read(fetch.arg(folder).args(packages)).map(drop)
+    read(fetch.arg(folder).args(packages.concat())).map(drop)
+}
+
+/// Takes the packages' programs, which need none of their other files.
+fn micromamba(packages: &[[&str; 2]]) -> anyhow::Result<()> {
+    let folder = tools().join("mamba");
+    shell::fresh(&folder)?;
+    let stem = |file: &str| {
+        let name = file.rsplit('/').next().unwrap_or(file);
+        name.trim_end_matches(".conda").trim_end_matches(".tar.bz2").to_owned()
+    };
+    let mut create = command("micromamba");
+    create.args(["create", "--yes", "--no-deps", "--override-channels", "--channel=conda-forge"]);
+    create.arg("--root-prefix").arg(&folder).arg("--prefix").arg(folder.join("env"));
+    for [file, _] in packages {
+        let stem = stem(file);
+        let mut parts: Vec<&str> = stem.rsplitn(3, '-').collect();
+        parts.reverse();
+        create.arg(parts.join("="));
+    }
+    run(&mut create)?;
+    // It has checked each package against the checksum that it records.
+    for [file, sha256] in packages {
+        let record =
+            fs::read_to_string(folder.join(format!("env/conda-meta/{}.json", stem(file))))?;
+        ensure!(record.contains(sha256), "{file} does not have the pinned SHA-256 {sha256}");
+    }
+    fs::create_dir_all(tools().join("bin"))?;
+    for program in shell::entries(&folder.join("env/bin"))? {
+        fs::rename(&program, tools().join("bin").join(program.file_name().unwrap_or_default()))?;
+    }
+    Ok(fs::remove_dir_all(folder)?)
 }
 
 /// Unpacks Debian packages, which needs no root and starts no service. They cannot be pinned, as
 /// the archive drops old versions; apt checks them against its signed index.
-fn debian() -> anyhow::Result<()> {
-    let missing: Vec<_> = DEBIAN.iter().filter(|(name, _)| !exists(name)).collect();
+fn debian(names: &[&str]) -> anyhow::Result<()> {
+    let missing: Vec<_> = DEBIAN.iter().filter(|(name, _)| names.contains(name)).collect();
     if missing.is_empty() {
         return Ok(());
     }
-    let names = missing.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
-    ensure!(exists("apt-get"), "cannot fetch {names} without apt-get; put each on PATH");
+    ensure!(exists("apt-get"), "there is no apt-get");
     let folder = tools().join("apt");
     shell::fresh(&folder.join("lists/partial"))?;
     fs::create_dir_all(tools().join("bin"))?;
