@@ -101,10 +101,9 @@ impl Config {
             Image::OauthProxy => (&images.oauth_proxy, "quay.io/openshift/origin-oauth-proxy:4.14"),
         };
         let name = configured.as_deref().and_then(non_empty).unwrap_or(default);
-        // A colon before the last slash belongs to a registry's port.
-        let tagged = name.rsplit('/').next().is_some_and(|last| last.contains(':'));
         match image {
-            _ if tagged => name.to_owned(),
+            // A registry's port counts too, so that the former operator's settings pull the same.
+            _ if name.contains(':') => name.to_owned(),
             Image::Dependencies | Image::OauthProxy => name.to_owned(),
             Image::Agent => format!("{name}:{AGENT_VERSION}"),
             _ => format!("{name}:{VERSION}"),

@@ -64,9 +64,9 @@ impl<'a> Instance<'a> {
         };
         let proxy_timeout = spec.ingress.openshift.timeout.as_deref();
         let proxy_timeout = proxy_timeout.map(|text| time("ingress.openshift.timeout", text));
-        let uses_cluster = strategy != Strategy::AllInOne
-            && storage == Backend::Elasticsearch
-            && !flags.storage.has("es.server-urls");
+        let names_no_server =
+            storage == Backend::Elasticsearch && !flags.storage.has("es.server-urls");
+        let cluster = names_no_server.then(|| Cluster::resolve(jaeger, observed)).transpose()?;
         let mut instance = Self {
             name: jaeger.name(),
             namespace: jaeger.namespace(),
@@ -78,7 +78,7 @@ impl<'a> Instance<'a> {
             openshift: observed.is_served(ROUTE),
             proxy_timeout: proxy_timeout.transpose()?,
             provisions_kafka: strategy == Strategy::Streaming && kafka::is_wanted(jaeger, &flags),
-            elasticsearch: uses_cluster.then(|| Cluster::resolve(jaeger, observed)).transpose()?,
+            elasticsearch: cluster.filter(|_| strategy != Strategy::AllInOne),
             flags,
         };
         if instance.provisions_kafka {

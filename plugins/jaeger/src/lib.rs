@@ -34,6 +34,7 @@ use pintle_sdk::k8s::api::rbac::v1::ClusterRoleBinding;
 use pintle_sdk::prelude::*;
 
 use crate::openshift::{AUTH_DELEGATOR, CONSOLE_LINK, IMAGE_STREAM, ROUTE};
+use crate::sidecar::CANDIDATES;
 use crate::spec::Jaeger;
 use crate::storage::elasticsearch::ELASTICSEARCH;
 use crate::storage::kafka::{KAFKA, KAFKA_USER};
@@ -47,8 +48,9 @@ pub fn plugin() -> Plugin {
         .controller(
             Controller::new("jaeger", reconcile::reconcile).on_unreadable(reconcile::unreadable),
         )
-        .controller(Controller::new("sidecar", sidecar::reconcile).guest().selector("app!=jaeger"))
+        .controller(Controller::new("sidecar", sidecar::reconcile).guest().selector(CANDIDATES))
         .admit(Access::to::<Jaeger>(), admission::admit)
+        .admit(Access::to::<Deployment>().selector(CANDIDATES), sidecar::admission::admit)
         .access(access())
         .grants(
             [

@@ -26,13 +26,9 @@ pub(super) fn remove(site: &Site, instance: &str, desired: &mut Desired) {
         return;
     }
     let containers: Vec<&Value> = site.containers().collect();
-    let is_mounted = |volume: &Value| {
-        let users = site.containers().chain(items(&site.pod["initContainers"]));
-        let mut mounts = users.flat_map(|container| items(&container["volumeMounts"]));
-        mounts.any(|mount| mount["name"] == volume["name"])
-    };
     let stays = |volume: &&Value| {
-        !trust::is_bundle_of(instance, text(&volume["configMap"]["name"])) || is_mounted(volume)
+        !trust::is_bundle_of(instance, text(&volume["configMap"]["name"]))
+            || site.mounts(text(&volume["name"]))
     };
     let volumes: Vec<&Value> = items(&site.pod["volumes"]).iter().filter(stays).collect();
     let patch = json!({

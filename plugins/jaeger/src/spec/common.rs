@@ -1,6 +1,6 @@
 //! The Pod settings that the top of the spec and each component share, and how they merge.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pintle_sdk::build::StringMap;
 use pintle_sdk::crd::{free_form, free_form_list};
@@ -61,6 +61,8 @@ impl Common {
         inherit_items(&mut merged.volumes, &top.volumes, |volume| &volume.name);
         inherit_items(&mut merged.volume_mounts, &top.volume_mounts, |mount| &mount.name);
         inherit_items(&mut merged.image_pull_secrets, &top.image_pull_secrets, |pull| &pull.name);
+        keep_first(&mut merged.volumes, |volume| &volume.name);
+        keep_first(&mut merged.image_pull_secrets, |pull| &pull.name);
         merged.tolerations.extend_from_slice(&top.tolerations);
         inherit(&mut merged.affinity, &top.affinity);
         inherit(&mut merged.security_context, &top.security_context);
@@ -87,6 +89,11 @@ fn inherit_keys<V: Clone>(own: &mut BTreeMap<String, V>, top: &BTreeMap<String, 
 fn inherit_items<T: Clone>(own: &mut Vec<T>, top: &[T], name: fn(&T) -> &String) {
     let inherited = top.iter().filter(|item| !own.iter().any(|own| name(own) == name(item)));
     own.append(&mut inherited.cloned().collect());
+}
+
+fn keep_first<T>(items: &mut Vec<T>, name: fn(&T) -> &String) {
+    let mut seen = BTreeSet::new();
+    items.retain(|item| seen.insert(name(item).clone()));
 }
 
 /// Reads the fields that a struct does not have itself. Unlike a plain `flatten`, this names the
