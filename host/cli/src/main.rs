@@ -1,1 +1,49 @@
-fn main() {}
+//! The `pintle` command.
+
+mod allocator;
+mod common;
+mod compile;
+mod logs;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Runs Kubernetes operators that are pure Wasm components
+#[derive(Parser)]
+#[command(name = "pintle", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(Box<run::Args>),
+    Compile(compile::Args),
+    #[command(name = compile::CHILD, hide = true)]
+    CompileChild,
+}
+
+fn main() -> ExitCode {
+    let Cli { command } = Cli::parse();
+    if !matches!(command, Command::CompileChild) {
+        allocator::tune();
+    }
+    // It fails only if there is one already.
+    rustls::crypto::ring::default_provider().install_default().ok();
+    // The host sets up its own log.
+    if !matches!(command, Command::Run(_)) {
+        logs::warnings_only();
+    }
+    let done = match command {
+        Command::Run(args) => common::block_on(run::run(*args)),
+        Command::Compile(args) => common::block_on(compile::run(args)),
+        Command::CompileChild => compile::child(),
+    };
+    done.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,105 @@
+//! Arguments that several commands take.
+
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Context;
+use pintle_engine::{Plugin, api, bundle};
+use pintle_sandbox::{Compiler, Sandbox};
+
+/// What a command returns.
+pub type Exit = anyhow::Result<ExitCode>;
+
+pub fn block_on(command: impl Future<Output = Exit>) -> Exit {
+    // The API server is the limit long before four cores are.
+    let workers = std::thread::available_parallelism().map_or(2, |cores| cores.get().min(4));
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
+    let exit = runtime.block_on(Box::pin(command));
+    runtime.shutdown_background();
+    exit
+}
+
+/// Prints to a reader that may stop early, as `head` does.
+pub fn print(output: impl AsRef<[u8]>) -> anyhow::Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(output.as_ref()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(error).context("cannot write the output")
+        }
+        _ => Ok(()),
+    }
+}
+
+#[derive(Clone, clap::Args)]
+pub struct ClusterArgs {
+    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the Pod's service account]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The context of the kubeconfig
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
+}
+
+impl ClusterArgs {
+    pub async fn connect(&self) -> anyhow::Result<kube::Client> {
+        let config = api::config(self.kubeconfig.clone(), self.context.clone()).await?;
+        kube::Client::try_from(config).context("cannot use the kubeconfig")
+    }
+}
+
+#[derive(Clone, clap::Args)]
+pub struct CacheArgs {
+    /// Where compiled and pulled plugins are kept [default: ~/.cache/pintle]
+    #[arg(long, value_name = "DIR", env = "PINTLE_CACHE_DIR")]
+    cache_dir: Option<PathBuf>,
+    /// A cache that is only read, made by `pintle compile` [default: `precompiled` beside this program]
+    #[arg(long, value_name = "DIR")]
+    precompiled: Vec<PathBuf>,
+}
+
+impl CacheArgs {
+    pub fn folder(&self) -> PathBuf {
+        let from = |name: &str| {
+            std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())
+        };
+        let caches = from("XDG_CACHE_HOME").or_else(|| Some(from("HOME")?.join(".cache")));
+        self.cache_dir
+            .clone()
+            .unwrap_or_else(|| caches.unwrap_or_else(std::env::temp_dir).join("pintle"))
+    }
+
+    pub fn sandbox(&self) -> anyhow::Result<Sandbox> {
+        let this = std::env::current_exe().context("cannot find this program's file")?;
+        let precompiled = if self.precompiled.is_empty() {
+            vec![this.with_file_name("precompiled")]
+        } else {
+            self.precompiled.clone()
+        };
+        // This very program, even once an upgrade has replaced its file.
+        let program =
+            Some(PathBuf::from("/proc/self/exe")).filter(|path| path.exists()).unwrap_or(this);
+        let compiler = Compiler::Process { program, arguments: vec![crate::compile::CHILD.into()] };
+        Sandbox::new(pintle_sandbox::Options { cache: Some(self.folder()), precompiled, compiler })
+    }
+}
+
+#[derive(Clone, clap::Args)]
+pub struct PluginArgs {
+    /// The plugin's .wasm file
+    #[arg(value_name = "PLUGIN")]
+    pub plugin: PathBuf,
+    /// A Plugin file with its settings [default: NAME.yaml beside NAME.wasm]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub cache: CacheArgs,
+}
+
+impl PluginArgs {
+    pub async fn load(&self) -> anyhow::Result<Arc<Plugin>> {
+        bundle::load(&self.cache.sandbox()?, &self.plugin, self.config.as_deref()).await
+    }
+}

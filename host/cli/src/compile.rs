@@ -1,0 +1,41 @@
+//! `pintle compile`, and the child process that every command compiles in.
+
+use std::io::Read;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use pintle_engine::bundle;
+
+use crate::common::{CacheArgs, Exit, print};
+
+pub const CHILD: &str = "compile-stdin";
+
+/// Compile plugins into the cache ahead of time
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  pintle compile --cache-dir precompiled plugins/*.wasm")]
+pub struct Args {
+    /// The plugins' .wasm files
+    #[arg(value_name = "PLUGIN", required = true)]
+    plugins: Vec<PathBuf>,
+    #[command(flatten)]
+    cache: CacheArgs,
+}
+
+pub async fn run(Args { plugins, cache }: Args) -> Exit {
+    let sandbox = cache.sandbox()?;
+    for path in plugins {
+        let component = bundle::component(&sandbox, &path).await?;
+        let kept = sandbox.load_cached(component.digest()).is_some();
+        anyhow::ensure!(kept, "cannot keep {} in {}", path.display(), cache.folder().display());
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn child() -> Exit {
+    // If memory runs out, the kernel should take the compiler and leave the host.
+    std::fs::write("/proc/self/oom_score_adj", "1000").ok();
+    let mut wasm = Vec::new();
+    std::io::stdin().read_to_end(&mut wasm)?;
+    print(pintle_sandbox::compile(&wasm)?)?;
+    Ok(ExitCode::SUCCESS)
+}

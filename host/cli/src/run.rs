@@ -1,0 +1,97 @@
+//! `pintle run`: the host.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::ensure;
+use pintle_engine::key::is_dns_label;
+use pintle_engine::supervisor::{Settings, Supervisor};
+use pintle_engine::{Engine, Options};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::common::{CacheArgs, ClusterArgs, Exit};
+use crate::{allocator, logs};
+
+/// How long running passes get to end. One that is cut off is safe to repeat.
+const DRAIN: Duration = Duration::from_secs(1);
+
+/// Run plugins against a cluster
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  pintle run --plugins dist/plugins --install-crds")]
+pub struct Args {
+    /// .wasm files, or folders of them. They are watched for changes
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    plugins: Vec<PathBuf>,
+    /// Run only the plugins of these names
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    only_plugin: Vec<String>,
+    /// Create missing CRDs and update those that a host installed. Another's are never replaced
+    #[arg(long)]
+    install_crds: bool,
+    /// Serve only the parents in these namespaces [default: all]
+    #[arg(long, short, value_name = "NAME", value_delimiter = ',', env = "WATCH_NAMESPACE")]
+    namespace: Vec<String>,
+    /// In a cluster, let plugins write in the host's own namespace
+    #[arg(long)]
+    allow_own_namespace: bool,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    #[command(flatten)]
+    cache: CacheArgs,
+    #[command(flatten)]
+    logs: logs::Args,
+}
+
+pub async fn run(args: Args) -> Exit {
+    args.logs.start(None);
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let client = args.cluster.connect().await?;
+    let options = args.options(client.default_namespace())?;
+    let engine = Engine::start(client, options);
+    let settings =
+        Settings { paths: args.plugins, only: args.only_plugin, install_crds: args.install_crds };
+    let supervisor = Supervisor::new(engine.clone(), args.cache.sandbox()?, settings)?;
+
+    tokio::select! {
+        _ = supervisor.run() => {}
+        _ = allocator::trim_when(|| engine.is_idle()) => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("stopping");
+    tokio::time::timeout(DRAIN, engine.drain()).await.ok();
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Args {
+    fn options(&self, default_namespace: &str) -> anyhow::Result<Options> {
+        let named = self.namespace.iter().map(|name| name.trim().to_owned());
+        let mut namespaces: Vec<String> = named.filter(|name| !name.is_empty()).collect();
+        namespaces.sort();
+        namespaces.dedup();
+        for name in &namespaces {
+            ensure!(
+                is_dns_label(name),
+                "{name:?} is no namespace's name; see --namespace and WATCH_NAMESPACE"
+            );
+        }
+        let host_namespace = variable("POD_NAMESPACE").unwrap_or_else(|| default_namespace.into());
+        let allowed = self.allow_own_namespace || namespaces.contains(&host_namespace);
+        Ok(Options {
+            protect_host_namespace: is_in_cluster() && !allowed,
+            host_namespace,
+            namespaces,
+            ..Options::default()
+        })
+    }
+}
+
+fn is_in_cluster() -> bool {
+    variable("KUBERNETES_SERVICE_HOST").is_some()
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}

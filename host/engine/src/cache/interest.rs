@@ -1,0 +1,101 @@
+//! What a parent has read, and so which changes must wake it.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use anyhow::ensure;
+use serde_json::Value;
+
+use super::Entry;
+use crate::json;
+use crate::key::{Key, Kind, Name};
+use crate::selector::Selector;
+
+/// The part of an object that a read asks for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Fields(Option<Arc<[String]>>);
+
+impl Fields {
+    pub const ALL: Self = Self(None);
+
+    /// No pointer at all means the whole object.
+    pub fn new(pointers: Vec<String>) -> anyhow::Result<Self> {
+        for pointer in &pointers {
+            ensure!(
+                pointer.starts_with('/'),
+                "{pointer:?} is not a JSON pointer, such as /status/phase"
+            );
+        }
+        Ok(Self((!pointers.is_empty()).then(|| pointers.into())))
+    }
+
+    pub fn pointers(&self) -> &[String] {
+        self.0.as_deref().unwrap_or_default()
+    }
+
+    /// Whether the answer takes more than the cache knows of every object.
+    pub fn needs_body(&self) -> bool {
+        let outlined = |pointer: &String| {
+            let field = pointer.strip_prefix("/metadata/").and_then(|rest| rest.split('/').next());
+            matches!(field, Some("name" | "namespace" | "uid" | "labels"))
+        };
+        self.0.as_ref().is_none_or(|pointers| !pointers.iter().all(outlined))
+    }
+
+    /// The answer to a read, as JSON. The entry must have its body if that is needed.
+    pub fn answer(&self, key: &Key, entry: &Entry) -> anyhow::Result<Vec<u8>> {
+        if let (None, Some(body)) = (&self.0, &entry.body) {
+            return Ok(body.json());
+        }
+        let part = self.select(&View::new(key, entry));
+        Ok(serde_json::to_vec(
+            &part.ok_or_else(|| anyhow::anyhow!("{key} is nested too deeply to read"))?,
+        )?)
+    }
+
+    pub(super) fn differ(&self, old: &View, new: &View) -> bool {
+        self.select(old).is_none_or(|old| Some(old) != self.select(new))
+    }
+
+    fn select(&self, view: &View) -> Option<Value> {
+        let (pointers, mut part) = (self.0.as_ref()?, view.key.stub());
+        let object = if self.needs_body() { view.whole()? } else { &view.entry.outline(view.key) };
+        pointers.iter().for_each(|pointer| json::copy_at(object, pointer, &mut part));
+        Some(part)
+    }
+}
+
+/// An entry whose body is parsed at most once, however many reads it is compared for.
+pub(super) struct View<'a> {
+    pub key: &'a Key,
+    pub entry: &'a Entry,
+    whole: OnceCell<Option<Value>>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(key: &'a Key, entry: &'a Entry) -> Self {
+        Self { key, entry, whole: OnceCell::new() }
+    }
+
+    fn whole(&self) -> Option<&Value> {
+        self.whole
+            .get_or_init(|| serde_json::from_slice(&self.entry.body.as_ref()?.json()).ok())
+            .as_ref()
+    }
+}
+
+/// Where one subscription is filed, so that it can be taken out again.
+pub(super) enum Interest {
+    Kind(Kind),
+    Object(Kind, Name),
+    List(Kind, Shelf),
+}
+
+/// A bucket of the label index, and a namespace or the empty string for all.
+pub(super) type Shelf = (u64, Arc<str>);
+
+#[derive(PartialEq)]
+pub(super) struct Listing {
+    pub selector: Selector,
+    pub fields: Fields,
+}

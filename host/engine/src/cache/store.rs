@@ -1,0 +1,207 @@
+//! Takes in what the server says, from watches and from replies, and wakes whom it concerns.
+//!
+//! Invariant: an entry never goes back in time, and what the host has deleted does not return,
+//! however late the watch is. So a call sees the host's earlier writes.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::entry::{Received, is_later};
+use super::interest::Interest;
+use super::table::Table;
+use super::{Entry, Health};
+use crate::key::{Key, Kind, Name};
+use crate::marks::Mark;
+use crate::queue::{Ticket, Urgency};
+
+#[derive(Default)]
+pub(super) struct Store {
+    pub tables: HashMap<Kind, Table>,
+    pub subscribers: HashMap<Mark, Subscriber>,
+    /// Each parent's children, and the objects that it contributes to.
+    pub tied: HashMap<Mark, BTreeSet<Key>>,
+    /// Counts what has been heard, to tell what came after a list began.
+    pub counter: u64,
+}
+
+pub(super) struct Subscriber {
+    pub ticket: Ticket,
+    pub interests: Vec<Interest>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    Watch,
+    /// A list that began at this count. It overrules whatever was heard before, even a later
+    /// version, since etcd may have been restored from a backup.
+    List(u64, Urgency),
+    Read,
+    /// A reply to this parent's own write, which it need not check again.
+    Write(Option<Mark>),
+}
+
+impl Store {
+    pub fn put(&mut self, received: &Received, source: Source) {
+        let (key, mut entry) = (&received.key, received.entry.clone());
+        let Some(table) = self.tables.get_mut(&key.kind) else { return };
+        let Some(scope) = table.scope_of(&key.name) else { return };
+        let behind_watch = !is_later(entry.version(), &scope.version);
+        let outranks = |known: &Entry| match source {
+            Source::List(began, _) if known.heard <= began => false,
+            _ => !is_later(entry.version(), known.version()),
+        };
+        if let Some(dead) = table.tombstones.get(&key.name) {
+            let overruled = matches!(source, Source::List(began, _) if dead.heard <= began);
+            if !overruled && (dead.uid() == entry.uid() || outranks(dead)) {
+                return;
+            }
+        }
+        match table.objects.get(&key.name) {
+            Some(old) if old.version() == entry.version() && old.uid() == entry.uid() => {
+                let wanted = old.body.is_none() && table.wants_body(&key.name, old);
+                if let Some(old) = table.objects.get_mut(&key.name).filter(|_| wanted) {
+                    old.body = received.body();
+                }
+                return;
+            }
+            Some(old) if outranks(old) => return,
+            Some(old) if old.uid() == entry.uid() => {
+                entry.settled = old.settled && old.substance == entry.substance;
+                entry.orphaning |= old.orphaning;
+            }
+            // The watch has gone past this version and we have no entry, so it was deleted since.
+            None if behind_watch && matches!(source, Source::Read | Source::Write(_)) => return,
+            _ => {}
+        }
+        self.counter += 1;
+        entry.heard = self.counter;
+        if table.wants_body(&key.name, &entry) {
+            entry.body = received.body();
+        }
+        self.replace(key, Some(entry), source);
+    }
+
+    /// The watch says that an object is gone.
+    pub fn delete(&mut self, received: &Received) {
+        let Received { key, entry, .. } = received;
+        let Some(table) = self.tables.get_mut(&key.kind) else { return };
+        let covered = |known: &Entry| {
+            known.uid() == entry.uid() || is_later(entry.version(), known.version())
+        };
+        if table.tombstones.get(&key.name).is_some_and(covered) {
+            table.tombstones.remove(&key.name);
+        }
+        if table.objects.get(&key.name).is_some_and(covered) {
+            self.replace(key, None, Source::Watch);
+        }
+    }
+
+    /// A reply says that the object of this UID is gone, ahead of the watch.
+    pub fn bury(&mut self, key: &Key, uid: &str, source: Source) {
+        let Some(table) = self.tables.get_mut(&key.kind) else { return };
+        let Some(entry) = table.objects.get(&key.name).filter(|entry| entry.uid() == uid) else {
+            return;
+        };
+        self.counter += 1;
+        let mut tombstone = entry.clone();
+        (tombstone.body, tombstone.heard) = (None, self.counter);
+        table.tombstones.insert(key.name.clone(), tombstone);
+        self.replace(key, None, source);
+    }
+
+    /// Ends a list that began at count `began`: what it did not hold is gone, unless it is newer.
+    pub fn sweep(
+        &mut self,
+        kind: &Kind,
+        scope: &str,
+        listed: &HashSet<Name>,
+        began: u64,
+        version: &str,
+    ) {
+        let Some(table) = self.tables.get_mut(kind) else { return };
+        let older = |name: &Name, entry: &Entry| name.is_in(scope) && entry.heard <= began;
+        table.tombstones.retain(|name, dead| !older(name, dead));
+        let unlisted =
+            table.objects.iter().filter(|(name, _)| name.is_in(scope) && !listed.contains(name));
+        let gone = unlisted
+            .filter(|(name, entry)| older(name, entry) || !is_later(entry.version(), version));
+        for name in gone.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+            self.replace(&Key { kind: kind.clone(), name }, None, Source::Watch);
+        }
+        self.advance(kind, scope, version);
+    }
+
+    pub fn advance(&mut self, kind: &Kind, scope: &str, version: &str) {
+        if let Some(scope) = self.tables.get_mut(kind).and_then(|table| table.scopes.get_mut(scope))
+        {
+            version.clone_into(&mut scope.version);
+        }
+    }
+
+    /// Returns the health before.
+    pub fn set_health(&mut self, kind: &Kind, scope: &str, health: Health) -> Option<Health> {
+        let table = self.tables.get_mut(kind)?;
+        let old = std::mem::replace(&mut table.scopes.get_mut(scope)?.health, health.clone());
+        // Whoever met a pending scope is still waiting for it.
+        if old != Health::Pending && old != health {
+            let watchers = table.watchers.iter().filter_map(|mark| self.subscribers.get(mark));
+            watchers.for_each(|subscriber| subscriber.ticket.wake(Urgency::Change));
+        }
+        Some(old)
+    }
+
+    pub fn unsubscribe(&mut self, mark: Mark) {
+        for interest in self.subscribers.remove(&mark).into_iter().flat_map(|old| old.interests) {
+            let (Interest::Kind(kind) | Interest::Object(kind, _) | Interest::List(kind, _)) =
+                &interest;
+            let Some(table) = self.tables.get_mut(kind) else { continue };
+            match interest {
+                Interest::Kind(_) => _ = table.watchers.remove(&mark),
+                Interest::Object(_, name) => _ = table.getters.remove(&(name, mark)),
+                Interest::List(_, shelf) => _ = table.listers.remove(&(shelf, mark)),
+            }
+        }
+    }
+
+    pub fn drop_table(&mut self, kind: &Kind) {
+        for (name, entry) in self.tables.remove(kind).into_iter().flat_map(|table| table.objects) {
+            self.retie(&Key { kind: kind.clone(), name }, Some(&entry), None);
+        }
+    }
+
+    fn replace(&mut self, key: &Key, new: Option<Entry>, source: Source) {
+        let Some(table) = self.tables.get_mut(&key.kind) else { return };
+        let old = table.set(&key.name, new.clone());
+        let (old, new) = (old.as_ref(), new.as_ref());
+        let urgency = if let Source::List(_, urgency) = source { urgency } else { Urgency::Change };
+        for follower in &table.followers {
+            if old.into_iter().chain(new).any(|entry| follower.follows(&key.name, entry)) {
+                (follower.wake)(&key.name, urgency);
+            }
+        }
+        let mut concerned = table.readers(key, old, new);
+        if old.map(|old| old.substance) != new.map(|new| new.substance) {
+            let author = if let Source::Write(author) = source { author } else { None };
+            concerned.extend(
+                old.into_iter()
+                    .chain(new)
+                    .flat_map(Entry::marks)
+                    .filter(|mark| Some(*mark) != author),
+            );
+        }
+        let subscribers = concerned.iter().filter_map(|mark| self.subscribers.get(mark));
+        subscribers.for_each(|subscriber| subscriber.ticket.wake(urgency));
+        self.retie(key, old, new);
+    }
+
+    fn retie(&mut self, key: &Key, old: Option<&Entry>, new: Option<&Entry>) {
+        for mark in new.into_iter().flat_map(Entry::marks) {
+            self.tied.entry(mark).or_default().insert(key.clone());
+        }
+        let lost = |mark: &Mark| !new.is_some_and(|new| new.marks().any(|kept| kept == *mark));
+        for mark in old.into_iter().flat_map(Entry::marks).filter(lost) {
+            if self.tied.get_mut(&mark).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
+                self.tied.remove(&mark);
+            }
+        }
+    }
+}

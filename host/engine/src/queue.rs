@@ -1,0 +1,211 @@
+//! One plugin's parents that need a pass.
+//!
+//! Invariant: a parent has one pass at a time, and a wake during a pass brings exactly one more.
+//! Changes go ahead of the backlog of a start or a swap, which never takes all the workers.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::Notify;
+
+use crate::key::Name;
+use crate::tasks::lock;
+
+/// A parent under one controller.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Job {
+    pub controller: Arc<str>,
+    pub name: Name,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Urgency {
+    Backlog,
+    Change,
+}
+
+/// What it takes to wake one parent.
+#[derive(Clone)]
+pub(crate) struct Ticket {
+    pub queue: Arc<Queue>,
+    pub job: Job,
+}
+
+impl Ticket {
+    pub fn wake(&self, urgency: Urgency) {
+        self.queue.push(&self.job, urgency);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Queue {
+    state: Mutex<State>,
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    /// The jobs that wait, or that will once their running pass ends.
+    wanted: HashMap<Job, Urgency>,
+    running: HashMap<Job, Urgency>,
+    /// Running jobs that hold no worker.
+    parked: HashSet<Job>,
+    /// By urgency. A job that has become more urgent is in both; `wanted` says which counts.
+    lines: [VecDeque<Job>; 2],
+    /// Changes served since the backlog last had a turn.
+    overtaken: usize,
+    workers: usize,
+}
+
+/// Under a steady stream of changes, the backlog still gets one turn in so many.
+const MAX_OVERTAKEN: usize = 16;
+
+impl Queue {
+    pub fn push(&self, job: &Job, urgency: Urgency) {
+        let mut state = lock(&self.state);
+        // What a pass stirs up while it works off the backlog is backlog too, or a start would
+        // fill the line for changes with its own echoes.
+        let urgency = state.running.get(job).map_or(urgency, |running| urgency.min(*running));
+        if state.wanted.get(job) >= Some(&urgency) {
+            return;
+        }
+        state.wanted.insert(job.clone(), urgency);
+        if !state.running.contains_key(job) {
+            state.lines[urgency as usize].push_back(job.clone());
+            self.changed.notify_waiters();
+        }
+    }
+
+    /// With none, no further pass starts.
+    pub fn set_workers(&self, workers: usize) {
+        lock(&self.state).workers = workers;
+        self.changed.notify_waiters();
+    }
+
+    /// Waits for a job and a free worker. The job is running until [`Self::finish`].
+    pub async fn next(&self) -> Job {
+        self.wait(State::take).await
+    }
+
+    /// Frees the worker of a running job that is about to wait for something far away.
+    pub fn park(&self, job: &Job) {
+        lock(&self.state).parked.insert(job.clone());
+        self.changed.notify_waiters();
+    }
+
+    pub fn finish(&self, job: &Job) {
+        let mut state = lock(&self.state);
+        state.parked.remove(job);
+        state.running.remove(job);
+        match state.wanted.get(job).copied() {
+            // Ahead of the rest of the backlog, so that parents are finished one after another.
+            Some(Urgency::Backlog) => {
+                state.lines[Urgency::Backlog as usize].push_front(job.clone())
+            }
+            Some(Urgency::Change) => state.lines[Urgency::Change as usize].push_back(job.clone()),
+            None if state.wanted.is_empty() => {
+                state.wanted.shrink_to(16);
+                state.lines = Default::default();
+            }
+            None => {}
+        }
+        self.changed.notify_waiters();
+    }
+
+    /// Whether the job has been woken since its pass began.
+    pub fn is_wanted(&self, job: &Job) -> bool {
+        lock(&self.state).wanted.contains_key(job)
+    }
+
+    /// How many jobs wait, and how many run.
+    pub fn depth(&self) -> (usize, usize) {
+        let state = lock(&self.state);
+        (state.wanted.len(), state.running.len())
+    }
+
+    /// Starts no further pass, and waits for those that run.
+    pub async fn drain(&self) {
+        self.set_workers(0);
+        self.wait(|state| state.running.is_empty().then_some(())).await;
+    }
+
+    async fn wait<T>(&self, ready: impl Fn(&mut State) -> Option<T>) -> T {
+        loop {
+            let changed = self.changed.notified();
+            if let Some(result) = ready(&mut lock(&self.state)) {
+                return result;
+            }
+            changed.await;
+        }
+    }
+}
+
+impl State {
+    fn take(&mut self) -> Option<Job> {
+        if self.running.len() - self.parked.len() >= self.workers {
+            return None;
+        }
+        let working = self.running.iter().filter(|(job, _)| !self.parked.contains(job));
+        let backlog = working.filter(|(_, urgency)| **urgency == Urgency::Backlog).count();
+        let order: &[Urgency] = match backlog < self.workers.div_ceil(4) {
+            false => &[Urgency::Change],
+            true if self.overtaken >= MAX_OVERTAKEN => &[Urgency::Backlog, Urgency::Change],
+            true => &[Urgency::Change, Urgency::Backlog],
+        };
+        for &urgency in order {
+            while let Some(job) = self.lines[urgency as usize].pop_front() {
+                if self.wanted.get(&job) == Some(&urgency) && !self.running.contains_key(&job) {
+                    self.wanted.remove(&job);
+                    self.running.insert(job.clone(), urgency);
+                    self.overtaken =
+                        if urgency == Urgency::Change { self.overtaken + 1 } else { 0 };
+                    return Some(job);
+                }
+            }
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    fn job(name: &str) -> Job {
+        Job { controller: "c".into(), name: Name::new("", name) }
+    }
+
+    fn started(queue: &Queue) -> Vec<String> {
+        std::iter::from_fn(|| queue.next().now_or_never()).map(|job| job.name.to_string()).collect()
+    }
+
+    #[test]
+    fn wakes_during_a_pass_bring_one_more() {
+        let queue = Queue::default();
+        queue.set_workers(4);
+        queue.push(&job("a"), Urgency::Change);
+        assert_eq!(started(&queue), ["a"]);
+        (0..3).for_each(|_| queue.push(&job("a"), Urgency::Change));
+        assert!(started(&queue).is_empty());
+        queue.finish(&job("a"));
+        assert_eq!(started(&queue), ["a"]);
+        queue.finish(&job("a"));
+        assert_eq!(queue.depth(), (0, 0));
+    }
+
+    #[test]
+    fn a_change_overtakes_the_backlog_and_finds_a_free_worker() {
+        let queue = Queue::default();
+        queue.set_workers(4);
+        ["a", "b", "c"].iter().for_each(|name| queue.push(&job(name), Urgency::Backlog));
+        assert_eq!(started(&queue), ["a"]);
+        queue.push(&job("c"), Urgency::Change);
+        assert_eq!(started(&queue), ["c"]);
+        ["a", "c"].iter().for_each(|name| queue.finish(&job(name)));
+        assert_eq!(started(&queue), ["b"]);
+        queue.finish(&job("b"));
+        assert!(started(&queue).is_empty());
+    }
+}

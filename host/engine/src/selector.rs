@@ -1,0 +1,156 @@
+//! Label selectors, in the syntax that kubectl takes.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::{Context, ensure};
+
+/// All of its requirements must hold. An empty one matches everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct Selector(Vec<Requirement>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Requirement {
+    pub key: String,
+    pub negated: bool,
+    /// Empty when it only asks whether the label exists.
+    pub values: Vec<String>,
+}
+
+impl Selector {
+    pub fn matches<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
+        self.0.iter().all(|Requirement { key, negated, values }| {
+            let among = |value| values.is_empty() || values.iter().any(|wanted| wanted == value);
+            label(key).is_some_and(among) != *negated
+        })
+    }
+
+    pub fn requirements(&self) -> &[Requirement] {
+        &self.0
+    }
+
+    /// The labels that must have one exact value, sorted by key.
+    pub fn equalities(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(|requirement| match &requirement.values[..] {
+            [value] if !requirement.negated => Some((&*requirement.key, &**value)),
+            _ => None,
+        })
+    }
+}
+
+impl FromStr for Selector {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> anyhow::Result<Self> {
+        if text.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        let mut in_set = false;
+        let terms = text.split(|c| {
+            in_set = c == '(' || (in_set && c != ')');
+            c == ',' && !in_set
+        });
+        let parsed: anyhow::Result<Vec<_>> = terms.map(|term| requirement(term.trim())).collect();
+        let mut requirements =
+            parsed.with_context(|| format!("{text:?} is not a label selector"))?;
+        requirements.sort();
+        Ok(Self(requirements))
+    }
+}
+
+impl TryFrom<String> for Selector {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse().map_err(|error| format!("{error:#}"))
+    }
+}
+
+fn requirement(term: &str) -> anyhow::Result<Requirement> {
+    let (key, negated, values) = if let Some((head, set)) = term.split_once('(') {
+        let set = set.strip_suffix(')').context("a set has no closing bracket")?;
+        let (key, operator) = head.trim().split_once(' ').context("a set needs `in` or `notin`")?;
+        ensure!(["in", "notin"].contains(&operator.trim()), "a set needs `in` or `notin`");
+        (key, operator.trim() == "notin", set.split(',').collect())
+    } else if let Some((key, value)) = term.split_once("!=") {
+        (key, true, vec![value])
+    } else if let Some((key, value)) = term.split_once('=') {
+        (key, false, vec![value.strip_prefix('=').unwrap_or(value)])
+    } else {
+        (term.strip_prefix('!').unwrap_or(term), term.starts_with('!'), Vec::new())
+    };
+    let (key, values): (_, Vec<String>) =
+        (key.trim(), values.iter().map(|v| v.trim().into()).collect());
+    let plain =
+        |text: &str| text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_./".contains(&b));
+    ensure!(!key.is_empty() && plain(key), "{key:?} is not a label's key");
+    ensure!(values.iter().all(|value| plain(value)), "a value of {key} is not a label's");
+    Ok(Requirement { key: key.into(), negated, values })
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let terms = self.0.iter().map(|Requirement { key, negated, values }| {
+            match (&values[..], negated) {
+                ([], false) => key.clone(),
+                ([], true) => format!("!{key}"),
+                ([value], false) => format!("{key}={value}"),
+                ([value], true) => format!("{key}!={value}"),
+                (_, false) => format!("{key} in ({})", values.join(",")),
+                (_, true) => format!("{key} notin ({})", values.join(",")),
+            }
+        });
+        f.write_str(&terms.collect::<Vec<_>>().join(","))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn matches_as_kubernetes_does() {
+        let label = |key: &str| match key {
+            "app" => Some("web"),
+            "empty" => Some(""),
+            _ => None,
+        };
+        for (text, expected) in [
+            ("", true),
+            ("app", true),
+            ("!app", false),
+            ("app==web, empty=", true),
+            ("app=db", false),
+            ("tier!=front", true),
+            ("app in (db, web),!tier", true),
+            ("app notin (db,web)", false),
+            ("tier notin (front)", true),
+        ] {
+            assert_eq!(text.parse::<Selector>().unwrap().matches(label), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn refuses_what_is_no_selector() {
+        for text in ["a in (b", "a within (b)", "=b", "a=b c", "a,,b", "a=b&watch=1"] {
+            assert!(text.parse::<Selector>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn whatever_parses_prints_as_the_same_selector() {
+        let words = ["a", "b/c", "=", "!", ",", " in ", " notin ", "(", ")", " ", "é", "\0"];
+        let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
+        for _ in 0..20_000 {
+            let length = random.random_range(0..9);
+            let text: String =
+                (0..length).map(|_| words[random.random_range(0..words.len())]).collect();
+            if let Ok(selector) = text.parse::<Selector>() {
+                assert_eq!(selector.to_string().parse::<Selector>().unwrap(), selector, "{text}");
+            }
+        }
+    }
+}
