@@ -31,8 +31,7 @@ fn main() -> ExitCode {
     if !matches!(command, Command::CompileChild) {
         allocator::tune();
     }
-    // It fails only if there is one already.
-    rustls::crypto::ring::default_provider().install_default().ok();
+    pintle_engine::api::install_tls();
     // The host sets up its own log.
     if !matches!(command, Command::Run(_)) {
         logs::warnings_only();

@@ -183,3 +183,9 @@ pub(crate) fn broken(error: kube::Error) -> ApiError {
 fn late() -> ApiError {
     ApiError::unanswered(format!("the API server did not answer within {DEADLINE:?}"))
 }
+
+/// Makes ring the process's TLS provider, unless it has one.
+#[allow(deprecated, reason = "the alternative, aws-lc, needs more than a C compiler to build")]
+pub fn install_tls() {
+    rustls::crypto::ring::default_provider().install_default().ok();
+}

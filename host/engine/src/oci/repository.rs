@@ -169,7 +169,7 @@ impl<'a> Repository<'a> {
         login: &RegistryAuth,
     ) -> anyhow::Result<Client> {
         // The client needs a provider, and it is no fault if the process has one already.
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::api::install_tls();
         let config = ClientConfig {
             protocol,
             use_monolithic_push: true,
