@@ -110,6 +110,12 @@ impl<'a> Observed<'a> {
         self.source.watched_namespaces()
     }
 
+    /// Whether the host can answer for a namespace. A read in any other ends the call.
+    pub fn watches(&self, namespace: &str) -> bool {
+        let watched = self.watched_namespaces();
+        watched.is_empty() || watched.iter().any(|name| name == namespace)
+    }
+
     /// Fixed for the call, and no subscription: see [`Desired::wake_after`](crate::Desired::wake_after).
     pub fn now(&self) -> Timestamp {
         let milliseconds = i64::try_from(self.source.now()).unwrap_or(i64::MAX);
