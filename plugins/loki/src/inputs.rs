@@ -1,0 +1,88 @@
+//! The Secrets and ConfigMaps that a stack refers to. An empty entry counts as a missing one.
+
+use std::collections::BTreeMap;
+
+use pintle_sdk::k8s::api::core::v1::{ConfigMap, Secret};
+use pintle_sdk::prelude::*;
+
+use crate::api::{Entry, text};
+use crate::fault::Fault;
+
+/// The reasons of `Degraded` for an object that is absent, and for one with the wrong entries.
+#[derive(Clone, Copy)]
+pub struct Reasons {
+    pub missing: &'static str,
+    pub invalid: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub enum Holder<'a> {
+    ConfigMap(&'a str),
+    Secret(&'a str),
+}
+
+impl Entry {
+    pub fn holder(&self) -> Holder<'_> {
+        match text(&self.config_map_name) {
+            Some(name) => Holder::ConfigMap(name),
+            None => Holder::Secret(text(&self.secret_name).unwrap_or_default()),
+        }
+    }
+}
+
+impl Holder<'_> {
+    /// `field` is where the object is named.
+    pub fn read(
+        self,
+        field: &str,
+        reasons: Reasons,
+        observed: &Observed,
+    ) -> Result<Entries, Fault> {
+        let observed = observed.fields(&["/data", "/binaryData"]);
+        let (object, data) = match self {
+            Self::Secret(name) => (format!("Secret {name:?}"), secret(name, &observed)?),
+            Self::ConfigMap(name) => (format!("ConfigMap {name:?}"), config_map(name, &observed)?),
+        };
+        let Some(data) = data else {
+            let message = format!("{field}: {object} does not exist; create it beside the stack");
+            return Err(Fault::new(reasons.missing, message));
+        };
+        Ok(Entries { object: format!("{field}: {object}"), invalid: reasons.invalid, data })
+    }
+}
+
+type Data = BTreeMap<String, Vec<u8>>;
+
+fn secret(name: &str, observed: &Observed) -> Result<Option<Data>, Halt> {
+    let entries = |secret: Secret| secret.data.into_iter().flatten().map(|(k, v)| (k, v.0));
+    Ok(observed.get(name)?.map(|secret| entries(secret).collect()))
+}
+
+fn config_map(name: &str, observed: &Observed) -> Result<Option<Data>, Halt> {
+    Ok(observed.get(name)?.map(|map: ConfigMap| {
+        let texts = map.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
+        texts.chain(map.binary_data.into_iter().flatten().map(|(k, v)| (k, v.0))).collect()
+    }))
+}
+
+pub struct Entries {
+    object: String,
+    invalid: &'static str,
+    pub data: Data,
+}
+
+impl Entries {
+    pub fn get(&self, key: &str) -> Option<String> {
+        let value = self.data.get(key).filter(|value| !value.is_empty())?;
+        Some(String::from_utf8_lossy(value).into_owned())
+    }
+
+    pub fn require(&self, key: &str) -> Result<String, Fault> {
+        self.get(key).ok_or_else(|| self.fault(key, "is missing or empty; set it"))
+    }
+
+    /// `problem` goes on from the entry's name.
+    pub fn fault(&self, key: &str, problem: &str) -> Fault {
+        Fault::new(self.invalid, format!("{}: the entry {key:?} {problem}", self.object))
+    }
+}

@@ -1,0 +1,121 @@
+//! Runs Grafana Loki from the `LokiStack` resources of the Loki operator 0.11.
+//!
+//! `reconcile` gives the order of a pass. A spec and all that it refers to are checked once into a
+//! `Stack`, and every child is then a function of that. `zones` has a second controller, on Pods.
+
+mod admission;
+mod api;
+mod certificates;
+mod component;
+mod config;
+mod fault;
+mod gateway;
+mod inputs;
+mod monitoring;
+mod network;
+mod openshift;
+mod reconcile;
+mod rules;
+mod schemas;
+mod settings;
+mod sizes;
+mod stack;
+mod status;
+mod storage;
+mod timeouts;
+mod tls;
+mod workloads;
+mod zones;
+
+use pintle_sdk::crd;
+use pintle_sdk::k8s::api::apps::v1::{Deployment, StatefulSet};
+use pintle_sdk::k8s::api::core::v1::{ConfigMap, Namespace, Node, Secret, Service, ServiceAccount};
+use pintle_sdk::k8s::api::discovery::v1::EndpointSlice;
+use pintle_sdk::k8s::api::networking::v1::{Ingress, NetworkPolicy};
+use pintle_sdk::k8s::api::policy::v1::PodDisruptionBudget;
+use pintle_sdk::k8s::api::rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding};
+use pintle_sdk::prelude::*;
+
+use crate::api::{AlertingRule, LokiStack, Pod, RecordingRule, RulerConfig};
+use crate::settings::Settings;
+
+// The gates that turn each kind's checks on.
+const STACKS: &str = "/featureGates/lokiStackWebhook";
+const ALERTS: &str = "/featureGates/alertingRuleWebhook";
+const RECORDS: &str = "/featureGates/recordingRuleWebhook";
+const RULER: &str = "/featureGates/rulerConfigWebhook";
+
+pub fn plugin() -> Plugin {
+    Plugin::new("loki", env!("CARGO_PKG_VERSION"))
+        .controller(Controller::new("stack", reconcile::stack).on_unreadable(reconcile::unreadable))
+        .controller(Controller::new("zone", zones::annotate).guest().selector(zones::AWARE))
+        .controller(
+            Controller::new("alerting-rule", admission::recheck::<AlertingRule>).when(ALERTS),
+        )
+        .controller(
+            Controller::new("recording-rule", admission::recheck::<RecordingRule>).when(RECORDS),
+        )
+        .controller(Controller::new("ruler-config", admission::recheck::<RulerConfig>).when(RULER))
+        .admit(Access::to::<LokiStack>().when(STACKS), admission::stack)
+        .admit(Access::to::<AlertingRule>().when(ALERTS), admission::admit::<AlertingRule>)
+        .admit(Access::to::<RecordingRule>().when(RECORDS), admission::admit::<RecordingRule>)
+        .admit(Access::to::<RulerConfig>().when(RULER), admission::admit::<RulerConfig>)
+        .access(children())
+        .access(inputs())
+        .grants(openshift::grants())
+        .former_manager("manager")
+        .checked_config(Settings::faults)
+        .crd(|| {
+            crd::of::<LokiStack>()
+                .categories(&["logging"])
+                .column("Size", "string", ".spec.size")
+                .column("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#)
+                .build()
+        })
+        .crd(|| crd::of::<AlertingRule>().column("Tenant", "string", ".spec.tenantID").build())
+        .crd(|| crd::of::<RecordingRule>().column("Tenant", "string", ".spec.tenantID").build())
+        .crd(|| crd::of::<RulerConfig>().build())
+}
+
+/// No gate narrows these, so that turning one off removes what it brought.
+fn children() -> [Access; 16] {
+    [
+        Access::to::<ConfigMap>().own(),
+        Access::to::<Secret>().own(),
+        Access::to::<Service>().own(),
+        Access::to::<ServiceAccount>().own(),
+        Access::to::<Deployment>().own(),
+        Access::to::<StatefulSet>().own(),
+        Access::to::<PodDisruptionBudget>().own(),
+        Access::to::<Ingress>().own(),
+        Access::to::<NetworkPolicy>().own(),
+        Access::to::<Role>().own(),
+        Access::to::<RoleBinding>().own(),
+        Access::to::<ClusterRole>().own().any_namespace(),
+        Access::to::<ClusterRoleBinding>().own().any_namespace(),
+        Access::to_kind(monitoring::SERVICE_MONITOR).own(),
+        Access::to_kind(monitoring::PROMETHEUS_RULE).own(),
+        Access::to_kind(openshift::ROUTE).own(),
+    ]
+}
+
+fn inputs() -> [Access; 11] {
+    let anywhere = |access: Access| access.read().any_namespace();
+    [
+        Access::to::<Pod>().amend(),
+        Access::to::<RulerConfig>().read(),
+        anywhere(Access::to::<AlertingRule>()),
+        anywhere(Access::to::<RecordingRule>()),
+        anywhere(Access::to::<Namespace>()),
+        anywhere(Access::to::<Node>()),
+        // The object store's, and OpenShift's Alertmanagers.
+        anywhere(Access::to::<Service>()),
+        anywhere(Access::to::<EndpointSlice>()),
+        anywhere(Access::to_kind(openshift::DNS)),
+        anywhere(Access::to_kind(openshift::PROXY)).when("/featureGates/openshift/clusterProxy"),
+        anywhere(Access::to_kind(openshift::API_SERVER))
+            .when("/featureGates/openshift/clusterTLSPolicy"),
+    ]
+}
+
+pintle_sdk::export!(plugin);

@@ -1,0 +1,158 @@
+//! NetworkPolicies: one that denies all, and one for each way that a stack needs.
+
+mod ports;
+
+use pintle_sdk::build::non_empty;
+use pintle_sdk::prelude::*;
+pub use ports::{StoragePorts, storage_ports};
+
+use crate::api::{Mode, RuleSet};
+use crate::component::Component::{self, *};
+use crate::component::{
+    COMPONENT_LABEL, GOSSIP_PORT, GRPC_PORT, HEALTH_PORT, HTTP_PORT, NAME_LABEL,
+};
+use crate::gateway::{METRICS_PORT, OPA_METRICS_PORT, PUBLIC_PORT};
+use crate::openshift::MONITORING;
+use crate::rules;
+use crate::stack::Stack;
+
+const API_SERVER_PORT: i32 = 6443;
+const OPENSHIFT_ALERTMANAGER_PORT: i32 = 9095;
+const ALERTMANAGER_PORT: i32 = 9093;
+
+pub fn children(stack: &Stack, storage_ports: &[i32], desired: &mut Desired) {
+    if stack.spec.network_policies.as_ref().is_none_or(|it| it.rule_set == RuleSet::None) {
+        return;
+    }
+    // A direction that is `Some` is closed but for its rules.
+    let mut policy =
+        |suffix, pods: Value, ingress: Option<Vec<Value>>, egress: Option<Vec<Value>>| {
+            let types = [ingress.as_ref().map(|_| "Ingress"), egress.as_ref().map(|_| "Egress")];
+            desired.child(json!({
+                "apiVersion": "networking.k8s.io/v1",
+                "kind": "NetworkPolicy",
+                "metadata": stack.names.meta(suffix).build(),
+                "spec": {
+                    "podSelector": pods,
+                    "policyTypes": types.into_iter().flatten().collect::<Value>(),
+                    "ingress": ingress.and_then(non_empty),
+                    "egress": egress.and_then(non_empty),
+                },
+            }));
+        };
+    let here = |pods| peer(stack.names.namespace, pods);
+    let loki = || any_of(Component::LOKI);
+    let monitored = stack.gates.openshift.enabled && stack.gates.service_monitors;
+    let prometheus = || peer(MONITORING, named("prometheus"));
+
+    policy(
+        "default-deny",
+        json!(stack.names.meta("").label_selector()),
+        Some(vec![]),
+        Some(vec![]),
+    );
+
+    let internal = [HTTP_PORT, HEALTH_PORT, GOSSIP_PORT, GRPC_PORT];
+    let (ingress, egress) =
+        (vec![from(here(loki()), &internal)], vec![to(here(loki()), &internal), dns(stack)]);
+    policy("loki-allow", loki(), Some(ingress), Some(egress));
+
+    let storing = any_of(Component::LOKI.into_iter().filter(|it| it.uses_object_store()));
+    policy("loki-allow-bucket-egress", storing, None, Some(vec![anyone(storage_ports)]));
+
+    if monitored {
+        policy(
+            "loki-allow-metrics",
+            loki(),
+            Some(vec![from(prometheus(), &[HTTP_PORT])]),
+            Some(vec![]),
+        );
+    }
+    if stack.gateway.is_some() {
+        let behind = || any_of([Distributor, QueryFrontend, Ruler]);
+        policy(
+            "loki-allow-gateway-ingress",
+            behind(),
+            Some(vec![from(here(only(Gateway)), &[HTTP_PORT])]),
+            None,
+        );
+        let egress = vec![to(here(behind()), &[HTTP_PORT]), dns(stack), anyone(&[API_SERVER_PORT])];
+        policy("gateway-allow", only(Gateway), Some(vec![anyone(&[PUBLIC_PORT])]), Some(egress));
+        if monitored {
+            let scrapes = from(prometheus(), &[METRICS_PORT, OPA_METRICS_PORT]);
+            policy("gateway-allow-metrics", only(Gateway), Some(vec![scrapes]), None);
+        }
+    }
+    if stack.spec.mode() == Some(Mode::OpenshiftNetwork) {
+        policy(
+            "loki-allow-query-frontend",
+            only(QueryFrontend),
+            Some(vec![anyone(&[HTTP_PORT])]),
+            None,
+        );
+    }
+    if let Some(ruler) = &stack.ruler {
+        policy("ruler-allow-alert-egress", only(Ruler), None, Some(alertmanagers(ruler)));
+    }
+}
+
+fn alertmanagers(ruler: &rules::Ruler) -> Vec<Value> {
+    let platform = ruler.platform_alertmanagers.iter();
+    let platform = platform.map(|namespace| {
+        to(peer(namespace, named("alertmanager")), &[OPENSHIFT_ALERTMANAGER_PORT])
+    });
+    let endpoints =
+        ruler.settings.iter().flat_map(|it| &it.alertmanager).flat_map(|it| &it.endpoints);
+    let ports =
+        ports::distinct(endpoints.map(|url| ports::explicit(url).unwrap_or(ALERTMANAGER_PORT)));
+    // A rule with no ports would open them all.
+    platform.chain(non_empty(ports).map(|ports| anyone(&ports))).collect()
+}
+
+fn dns(stack: &Stack) -> Value {
+    let (servers, port) = if stack.gates.openshift.enabled {
+        let pods = json!({"matchLabels": {"dns.operator.openshift.io/daemonset-dns": "default"}});
+        (peer("openshift-dns", pods), 5353)
+    } else {
+        let pods = json!({"matchExpressions": [one_of("k8s-app", ["coredns", "kube-dns"])]});
+        (peer("kube-system", pods), 53)
+    };
+    json!({"to": [servers], "ports": [{"protocol": "TCP", "port": port}, {"protocol": "UDP", "port": port}]})
+}
+
+fn from(peer: Value, ports: &[i32]) -> Value {
+    json!({"from": [peer], "ports": tcp(ports)})
+}
+
+fn to(peer: Value, ports: &[i32]) -> Value {
+    json!({"to": [peer], "ports": tcp(ports)})
+}
+
+fn anyone(ports: &[i32]) -> Value {
+    json!({"ports": tcp(ports)})
+}
+
+fn tcp(ports: &[i32]) -> Value {
+    ports.iter().map(|port| json!({"protocol": "TCP", "port": port})).collect()
+}
+
+fn peer(namespace: &str, pods: Value) -> Value {
+    json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}}, "podSelector": pods})
+}
+
+fn named(application: &str) -> Value {
+    json!({"matchLabels": {NAME_LABEL: application}})
+}
+
+fn only(component: Component) -> Value {
+    json!({"matchLabels": {NAME_LABEL: "lokistack", COMPONENT_LABEL: component.label()}})
+}
+
+fn any_of(components: impl IntoIterator<Item = Component>) -> Value {
+    let components = components.into_iter().map(Component::label);
+    json!({"matchExpressions": [one_of(NAME_LABEL, ["lokistack"]), one_of(COMPONENT_LABEL, components)]})
+}
+
+fn one_of(key: &str, values: impl IntoIterator<Item = &'static str>) -> Value {
+    json!({"key": key, "operator": "In", "values": values.into_iter().collect::<Value>()})
+}

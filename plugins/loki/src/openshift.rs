@@ -1,0 +1,232 @@
+//! What OpenShift adds: its tenants, its cluster-wide settings, its Alertmanagers, and RBAC.
+
+use pintle_sdk::build::{ContainerBuilder, config_map};
+use pintle_sdk::k8s::api::core::v1::{ConfigMap, Service};
+use pintle_sdk::prelude::*;
+
+use crate::api::{
+    Alertmanager, AlertmanagerClient, CA_KEY, ClientTls, Discovery, HeaderAuth, Mode, Proxy,
+};
+use crate::component::{Component, Names};
+use crate::fault::Fault;
+use crate::workloads;
+
+pub const ROUTE: Kind = Kind::new("route.openshift.io/v1", "Route", "routes");
+pub const API_SERVER: Kind =
+    Kind::new("config.openshift.io/v1", "APIServer", "apiservers").cluster_scoped();
+pub const DNS: Kind = Kind::new("config.openshift.io/v1", "DNS", "dnses").cluster_scoped();
+pub const PROXY: Kind = Kind::new("config.openshift.io/v1", "Proxy", "proxies").cluster_scoped();
+
+/// The namespaces of the platform's monitoring, and of that for users' workloads.
+pub const MONITORING: &str = "openshift-monitoring";
+pub const USER_MONITORING: &str = "openshift-user-workload-monitoring";
+
+const ALERTMANAGER_CA_DIR: &str = "/var/run/ca/alertmanager";
+const ACCOUNT_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+pub fn tenants(mode: Mode) -> &'static [&'static str] {
+    match mode {
+        Mode::OpenshiftLogging => &["application", "infrastructure", "audit"],
+        Mode::OpenshiftNetwork => &["network"],
+        _ => &[],
+    }
+}
+
+/// The stream labels that say which namespace a log is of, and so who may read it.
+pub fn namespace_labels(mode: Mode) -> Option<&'static str> {
+    match mode {
+        Mode::OpenshiftLogging => Some("kubernetes_namespace_name,k8s_namespace_name"),
+        Mode::OpenshiftNetwork => Some("SrcK8S_Namespace,DstK8S_Namespace"),
+        _ => None,
+    }
+}
+
+/// A field of the object named `cluster`; null if either is absent.
+pub fn setting(kind: Kind, pointer: &str, observed: &Observed) -> Result<Value, Halt> {
+    let object: Option<Value> = observed.fields(&[pointer]).get_as(kind, "cluster")?;
+    Ok(object.and_then(|object| object.pointer(pointer).cloned()).unwrap_or_default())
+}
+
+pub fn base_domain(observed: &Observed) -> Result<String, Fault> {
+    match setting(DNS, "/spec/baseDomain", observed)? {
+        Value::String(domain) if !domain.is_empty() => Ok(domain),
+        _ => Err(Fault::new(
+            "MissingGatewayOpenShiftBaseDomain",
+            "spec.tenants.mode: an OpenShift mode needs the baseDomain of the DNS named cluster; \
+             on another cluster, use static, dynamic or passthrough",
+        )),
+    }
+}
+
+pub fn proxy(observed: &Observed) -> Result<Proxy, Halt> {
+    let status = setting(PROXY, "/status", observed)?;
+    let field = |name: &str| status[name].as_str().map(String::from);
+    Ok(Proxy {
+        http_proxy: field("httpProxy"),
+        https_proxy: field("httpsProxy"),
+        no_proxy: field("noProxy"),
+    })
+}
+
+/// The annotation that lets a ServiceAccount be a tenant's OAuth client.
+pub fn oauth_redirect(tenant: &str, route: &str) -> (String, String) {
+    let reference = format!(r#"{{"kind":"Route","name":{}}}"#, json!(route));
+    (
+        format!("serviceaccounts.openshift.io/oauth-redirectreference.{tenant}"),
+        format!(r#"{{"kind":"OAuthRedirectReference","apiVersion":"v1","reference":{reference}}}"#),
+    )
+}
+
+/// OpenShift fills it with the CA of the certificates that it gives to Services.
+pub fn injected_ca(names: Names, name: String) -> ConfigMap {
+    let meta = names.component(Component::Gateway).named(name);
+    let metadata = meta.annotation("service.beta.openshift.io/inject-cabundle", "true").build();
+    ConfigMap { metadata, ..ConfigMap::default() }
+}
+
+pub fn has_alertmanager(namespace: &str, observed: &Observed) -> bool {
+    observed.watches(namespace)
+        && observed.in_namespace(namespace).exists(Service::KIND, "alertmanager-operated")
+}
+
+/// Points `settings` at every replica of the Alertmanager in a namespace.
+pub fn alertmanager(namespace: &str, settings: Alertmanager) -> Alertmanager {
+    let refresh_interval =
+        settings.discovery.as_ref().map_or("1m".into(), |it| it.refresh_interval.clone());
+    Alertmanager {
+        endpoints: vec![format!("https://_web._tcp.alertmanager-operated.{namespace}.svc")],
+        enable_v2: Some(true),
+        discovery: Some(Discovery { enable_srv: Some(true), refresh_interval }),
+        ..settings
+    }
+}
+
+pub fn user_alertmanager() -> Alertmanager {
+    let tls = ClientTls {
+        ca_path: Some(format!("{ALERTMANAGER_CA_DIR}/{CA_KEY}")),
+        server_name: Some(format!(
+            "alertmanager-user-workload.{USER_MONITORING}.svc.cluster.local"
+        )),
+        ..ClientTls::default()
+    };
+    let token = HeaderAuth {
+        scheme: Some("Bearer".into()),
+        credentials: None,
+        credentials_file: Some(ACCOUNT_TOKEN.into()),
+    };
+    let client = AlertmanagerClient { tls: Some(tls), header_auth: Some(token), basic_auth: None };
+    alertmanager(USER_MONITORING, Alertmanager { client: Some(client), ..Alertmanager::default() })
+}
+
+pub fn reach_alertmanager(ruler: ContainerBuilder, names: Names) -> ContainerBuilder {
+    ruler
+        .arg(format!("-ruler.alertmanager-client.tls-ca-path={ALERTMANAGER_CA_DIR}/{CA_KEY}"))
+        .arg(format!("-ruler.alertmanager-client.tls-server-name=alertmanager-main.{MONITORING}.svc.cluster.local"))
+        .arg(format!("-ruler.alertmanager-client.credentials-file={ACCOUNT_TOKEN}"))
+        .mount(ALERTMANAGER_CA_DIR, config_map(names.of("ruler-ca-bundle")).read_only())
+}
+
+type Words = &'static [&'static str];
+
+/// Both a rule of a role and the grant that lets the plugin write it.
+enum Rule {
+    Resources { group: Words, resources: Words, verbs: Words },
+    Urls { urls: Words, verbs: Words },
+}
+
+const REVIEW_USERS: &[Rule] = &[
+    Rule::Resources {
+        group: &["authentication.k8s.io"],
+        resources: &["tokenreviews"],
+        verbs: &["create"],
+    },
+    Rule::Resources {
+        group: &["authorization.k8s.io"],
+        resources: &["subjectaccessreviews"],
+        verbs: &["create"],
+    },
+];
+
+const SEND_ALERTS: &[Rule] = &[
+    Rule::Resources {
+        group: &["monitoring.coreos.com"],
+        resources: &["alertmanagers"],
+        verbs: &["patch"],
+    },
+    Rule::Resources {
+        group: &["monitoring.coreos.com"],
+        resources: &["alertmanagers/api"],
+        verbs: &["create"],
+    },
+    Rule::Urls { urls: &["/api/v2/alerts"], verbs: &["create"] },
+];
+
+const READ: Words = &["get", "list", "watch"];
+const FIND_TARGETS: &[Rule] = &[
+    Rule::Resources { group: &[""], resources: &["endpoints", "pods", "services"], verbs: READ },
+    Rule::Resources { group: &["discovery.k8s.io"], resources: &["endpointslices"], verbs: READ },
+];
+
+pub fn grants() -> impl Iterator<Item = Grant> {
+    let grant = |rule: &Rule| match *rule {
+        Rule::Resources { group, resources, verbs } => Grant::new(verbs, group, resources),
+        Rule::Urls { urls, verbs } => Grant::urls(verbs, urls),
+    };
+    let for_prometheus =
+        FIND_TARGETS.iter().map(move |rule| grant(rule).when("/featureGates/openshift/enabled"));
+    REVIEW_USERS.iter().chain(SEND_ALERTS).map(grant).chain(for_prometheus)
+}
+
+pub fn admit_prometheus(names: Names, desired: &mut Desired) {
+    bind(names, "Role", "metrics-discovery", FIND_TARGETS, (MONITORING, "prometheus-k8s"), desired);
+}
+
+pub fn authorize_gateway(names: Names, desired: &mut Desired) {
+    let account = (names.namespace, &*names.of("gateway"));
+    bind(names, "ClusterRole", "gateway-authorizer", REVIEW_USERS, account, desired);
+}
+
+pub fn authorize_ruler(names: Names, desired: &mut Desired) {
+    let account = names.of("ruler");
+    desired.child(workloads::account(names.component(Component::Gateway).named(&account)));
+    desired.child(injected_ca(names, names.of("ruler-ca-bundle")));
+    bind(
+        names,
+        "ClusterRole",
+        "ruler-authorizer",
+        SEND_ALERTS,
+        (names.namespace, &account),
+        desired,
+    );
+}
+
+/// A role of this kind, and its binding to a ServiceAccount.
+fn bind(
+    names: Names,
+    kind: &str,
+    suffix: &str,
+    rules: &[Rule],
+    (namespace, account): (&str, &str),
+    desired: &mut Desired,
+) {
+    let rule = |rule: &Rule| match rule {
+        Rule::Resources { group, resources, verbs } => {
+            json!({"apiGroups": group, "resources": resources, "verbs": verbs})
+        }
+        Rule::Urls { urls, verbs } => json!({"nonResourceURLs": urls, "verbs": verbs}),
+    };
+    let (api_version, name) = (format!("{RBAC}/v1"), names.of(suffix));
+    let metadata = names.component(Component::Gateway).named(&name).build();
+    let rules: Value = rules.iter().map(rule).collect();
+    desired.child(
+        json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "rules": rules}),
+    );
+    desired.child(json!({
+        "apiVersion": api_version,
+        "kind": format!("{kind}Binding"),
+        "metadata": metadata,
+        "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
+        "subjects": [{"kind": "ServiceAccount", "namespace": namespace, "name": account}],
+    }));
+}

@@ -1,0 +1,173 @@
+//! The ruler: its settings from the RulerConfig, and the ConfigMaps that hold its rules.
+
+mod files;
+
+use std::collections::BTreeMap;
+
+use files::{File, Selection};
+use pintle_sdk::build::{Mount, non_empty};
+use pintle_sdk::k8s::api::core::v1::{ConfigMapProjection, KeyToPath, VolumeProjection};
+use pintle_sdk::prelude::*;
+
+use crate::api::{Alertmanager, LokiStack, Mode, RemoteWriteAuthorization, RulerConfig, RulerSpec};
+use crate::component::{Component, Names};
+use crate::fault::Fault;
+use crate::inputs::{Holder, Reasons};
+use crate::openshift::{self, MONITORING, USER_MONITORING};
+use crate::settings::Gates;
+use crate::stack::Stack;
+use crate::{admission, workloads};
+
+const SECRET: Reasons = Reasons { missing: "MissingRulerSecret", invalid: "InvalidRulerSecret" };
+
+/// A ConfigMap holds 1 MiB, and this leaves room for its metadata.
+const SHARD_BYTES: usize = 998_576;
+
+pub struct Ruler {
+    pub settings: Option<RulerSpec>,
+    /// For remote write.
+    pub credentials: Option<Credentials>,
+    /// The RulerConfig's, or else OpenShift's.
+    pub alertmanager: Option<Alertmanager>,
+    pub tenant_alertmanagers: BTreeMap<String, Alertmanager>,
+    /// The namespaces in which OpenShift runs an Alertmanager.
+    pub platform_alertmanagers: Vec<&'static str>,
+    /// Never empty.
+    shards: Vec<Vec<File>>,
+    /// Why each of the selected objects that has no file was left out.
+    rejected: Vec<String>,
+}
+
+pub enum Credentials {
+    Basic { username: String, password: String },
+    Bearer(String),
+}
+
+impl Ruler {
+    /// None if rules are off.
+    pub fn resolve(
+        stack: &LokiStack,
+        gates: &Gates,
+        observed: &Observed,
+    ) -> Result<Option<Self>, Fault> {
+        let Some(rules) = stack.spec.rules.as_ref().filter(|rules| rules.enabled) else {
+            return Ok(None);
+        };
+        let settings =
+            observed.fields(&["/spec"]).get::<RulerConfig>(stack.name())?.map(|it| it.spec);
+        let credentials =
+            settings.as_ref().map(|it| credentials(it, observed)).transpose()?.flatten();
+        let checked = settings.as_ref().filter(|_| gates.ruler_config_webhook);
+        if let Some(fault) = checked.and_then(|it| admission::ruler_faults(it).into_iter().next()) {
+            return Err(Fault::invalid(format!("RulerConfig {}: {fault}", stack.name())));
+        }
+
+        let mut alertmanager = settings.as_ref().and_then(|it| it.alertmanager.clone());
+        let overrides = settings.iter().flat_map(|it| &it.overrides).flatten();
+        let mut tenant_alertmanagers: BTreeMap<_, _> = overrides
+            .filter_map(|(tenant, it)| Some((tenant.clone(), it.alertmanager.clone()?)))
+            .collect();
+        let mut found = vec![MONITORING, USER_MONITORING];
+        found.retain(|namespace| {
+            stack.spec.in_openshift_mode() && openshift::has_alertmanager(namespace, observed)
+        });
+        if found.contains(&MONITORING)
+            && alertmanager.as_ref().is_none_or(|it| it.endpoints.is_empty())
+        {
+            alertmanager =
+                Some(openshift::alertmanager(MONITORING, alertmanager.unwrap_or_default()));
+        }
+        if found.contains(&USER_MONITORING) && stack.spec.mode() == Some(Mode::OpenshiftLogging) {
+            tenant_alertmanagers
+                .entry("application".into())
+                .or_insert_with(openshift::user_alertmanager);
+        }
+
+        let Selection { files, rejected } = files::select(stack, rules, gates, observed)?;
+        Ok(Some(Self {
+            settings,
+            credentials,
+            alertmanager,
+            tenant_alertmanagers,
+            platform_alertmanagers: found,
+            shards: shard(files),
+            rejected,
+        }))
+    }
+
+    pub fn children(&self, stack: &Stack, desired: &mut Desired) {
+        for (index, shard) in self.shards.iter().enumerate() {
+            let meta =
+                stack.names.component(Component::Ruler).named(shard_name(stack.names, index));
+            desired.child(meta.config_map(shard.iter().map(|file| (&file.name, &file.text))));
+        }
+        for cause in &self.rejected {
+            desired.warning("RuleLeftOut", cause);
+        }
+        if stack.spec.in_openshift_mode() {
+            openshift::authorize_ruler(stack.names, desired);
+        }
+    }
+
+    /// Each file, in the folder of its tenant.
+    pub fn volume(&self, stack: &Stack) -> Mount {
+        let source = |index, items| {
+            let shard =
+                ConfigMapProjection { name: shard_name(stack.names, index), items, optional: None };
+            VolumeProjection { config_map: Some(shard), ..VolumeProjection::default() }
+        };
+        let is_served =
+            |file: &&File| stack.gateway.as_ref().is_none_or(|it| it.serves(&file.tenant));
+        let item = |File { tenant, name, .. }: &File| KeyToPath {
+            key: name.clone(),
+            path: format!("{tenant}/{name}"),
+            mode: None,
+        };
+        // A source with no items would mount all of its files.
+        let sources = self.shards.iter().enumerate().filter_map(|(index, shard)| {
+            let items = non_empty(shard.iter().filter(is_served).map(item).collect::<Vec<_>>())?;
+            Some(source(index, Some(items)))
+        });
+        workloads::projected(
+            "rules",
+            non_empty(sources.collect()).unwrap_or_else(|| vec![source(0, None)]),
+        )
+    }
+}
+
+fn credentials(settings: &RulerSpec, observed: &Observed) -> Result<Option<Credentials>, Fault> {
+    let Some(client) = settings.remote_write.as_ref().and_then(|it| it.client.as_ref()) else {
+        return Ok(None);
+    };
+    let field = "the RulerConfig's spec.remoteWrite.client";
+    let secret = Holder::Secret(&client.authorization_secret_name).read(field, SECRET, observed)?;
+    Ok(Some(match client.authorization {
+        RemoteWriteAuthorization::Basic => Credentials::Basic {
+            username: secret.require("username")?,
+            password: secret.require("password")?,
+        },
+        RemoteWriteAuthorization::Bearer => Credentials::Bearer(secret.require("bearer_token")?),
+    }))
+}
+
+fn shard(files: Vec<File>) -> Vec<Vec<File>> {
+    let mut files: Vec<_> =
+        files.into_iter().map(|file| (format!("{}___{}", file.tenant, file.name), file)).collect();
+    files.sort_by(|(a, _), (b, _)| a.cmp(b));
+    let (mut shards, mut shard, mut bytes) = (Vec::new(), Vec::new(), 0);
+    for (key, file) in files {
+        let size = key.len() + file.text.len();
+        if bytes > 0 && bytes + size > SHARD_BYTES {
+            shards.push(std::mem::take(&mut shard));
+            bytes = 0;
+        }
+        bytes += size;
+        shard.push(file);
+    }
+    shards.push(shard);
+    shards
+}
+
+fn shard_name(names: Names, index: usize) -> String {
+    names.of(&format!("rules-{index}"))
+}

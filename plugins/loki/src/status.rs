@@ -1,0 +1,176 @@
+//! A stack's status: its Pods by component and state, and the conditions that follow from them.
+
+use std::collections::BTreeMap;
+
+use pintle_sdk::build::non_empty;
+use pintle_sdk::conditions::{self, Condition};
+use pintle_sdk::prelude::*;
+use pintle_sdk::{Refusal, merge, names, selector};
+
+use crate::api::{LokiStack, Pod, PodState, RuleSet, SchemaVersion, Spec, items};
+use crate::component::{COMPONENT_LABEL, Component, Names};
+use crate::fault::Fault;
+use crate::stack::Stack;
+use crate::{schemas, zones};
+
+pub const OLD_SCHEMA: &str = "StorageNeedsSchemaUpdate";
+
+const MAIN_TYPES: [&str; 4] = ["Degraded", "Failed", "Pending", "Ready"];
+
+type Pods = BTreeMap<Component, BTreeMap<PodState, Vec<String>>>;
+
+/// Lists the Pods, and makes one main condition True.
+pub fn report(
+    parent: &LokiStack,
+    fault: Option<Fault>,
+    observed: &Observed,
+    desired: &mut Desired,
+) -> Result<(), Halt> {
+    let pods = pods(Names::new(parent), observed)?;
+    let main = match fault {
+        Some(fault) => degraded(fault),
+        None => from_pods(&parent.spec, &pods, observed)?,
+    };
+    desired.healthy(main.type_ == "Ready");
+
+    let mut list = conditions_of(parent).to_vec();
+    let holding: Vec<_> = [main].into_iter().chain(warnings(&parent.spec)).collect();
+    let is_ours = |type_: &str| type_ == "Warning" || MAIN_TYPES.contains(&type_);
+    settle(&mut list, holding, is_ours, parent.metadata.generation, observed);
+
+    let listed = json!(parent.status.as_ref().and_then(|status| status.components.as_ref()));
+    let components = merge::diff(&listed, &json!(non_empty(pods)));
+    desired.status(json!({"components": components, "conditions": list}));
+    Ok(())
+}
+
+pub fn report_unreadable(parent: &Value, fault: Fault, observed: &Observed, desired: &mut Desired) {
+    let earlier = parent["status"]["conditions"].to_string();
+    let mut list = pintle_sdk::decode(earlier.as_bytes()).unwrap_or_default();
+    let generation = parent["metadata"]["generation"].as_i64();
+    settle(&mut list, vec![degraded(fault)], |it| MAIN_TYPES.contains(&it), generation, observed);
+    withdraw(desired);
+    desired.status(json!({"conditions": list}));
+}
+
+pub fn record_schemas(stack: &Stack, desired: &mut Desired) {
+    desired.status(json!({"storage": {"schemas": stack.schemas.periods}}));
+}
+
+/// What is known once every check has passed.
+pub fn confirm(stack: &Stack, storage_ports: &[i32], desired: &mut Desired) {
+    let policies = stack.spec.network_policies.as_ref();
+    desired.status(json!({
+        "storage": {"credentialMode": stack.store.mode},
+        "networkPolicyStatus": {
+            "ruleSet": policies.map_or(RuleSet::None, |policies| policies.rule_set),
+            "objectStorageAllowedEgressPorts": policies.map(|_| storage_ports),
+        },
+    }));
+}
+
+/// Takes back what [`confirm`] wrote.
+pub fn withdraw(desired: &mut Desired) {
+    desired.status(json!({"storage": {"credentialMode": null}, "networkPolicyStatus": null}));
+}
+
+pub fn refused(refusals: &[Refusal]) -> Option<Fault> {
+    let (Refusal { object, message, .. }, others) = refusals.split_first()?;
+    let more =
+        if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
+    Some(Fault::new("ChildRefused", format!("{object} was refused: {message}{more}")))
+}
+
+/// Whether the spec is new since the conditions were written, or its schemas were found wrong.
+pub fn doubts_schemas(parent: &LokiStack) -> bool {
+    let is_main = |it: &&Condition| it.is_true() && MAIN_TYPES.contains(&it.type_.as_str());
+    conditions_of(parent).iter().filter(is_main).any(|condition| {
+        condition.observed_generation != parent.metadata.generation
+            || condition.reason.as_deref() == Some(schemas::REASON)
+    })
+}
+
+fn conditions_of(parent: &LokiStack) -> &[Condition] {
+    parent.status.as_ref().map_or(&[], |status| items(&status.conditions))
+}
+
+fn pods(names: Names, observed: &Observed) -> Result<Pods, Halt> {
+    let mut pods = Pods::new();
+    if !names::is_label_value(names.stack) {
+        return Ok(pods);
+    }
+    let fields = ["/metadata/labels", "/status/phase", "/status/containerStatuses"];
+    for pod in observed.fields(&fields).list::<Pod>(&selector::from_labels(names.labels()))? {
+        if let Some(component) =
+            Component::all().find(|it| pod.label(COMPONENT_LABEL) == Some(it.label()))
+        {
+            pods.entry(component)
+                .or_default()
+                .entry(pod.state())
+                .or_default()
+                .push(pod.name().into());
+        }
+    }
+    Ok(pods)
+}
+
+fn from_pods(spec: &Spec, pods: &Pods, observed: &Observed) -> Result<Condition, Halt> {
+    let any = |state| pods.values().any(|states| states.contains_key(&state));
+    if any(PodState::Failed) {
+        return Ok(holds("Failed", "FailedComponents", "a Pod has failed; see status.components"));
+    }
+    if any(PodState::Pending)
+        && let Some(fault) = zones::obstacle(spec.zones(), observed)?
+    {
+        return Ok(degraded(fault));
+    }
+    Ok(match any(PodState::Pending) || any(PodState::Running) {
+        true => {
+            holds("Pending", "PendingComponents", "a Pod is not ready yet; see status.components")
+        }
+        false => holds("Ready", "ReadyComponents", "no Pod is failed, pending or unready"),
+    })
+}
+
+fn warnings(spec: &Spec) -> impl Iterator<Item = Condition> {
+    let old = spec.storage.schemas.last().is_some_and(|last| last.version != SchemaVersion::V13);
+    let old = old.then(|| {
+        let message = "the last of spec.storage.schemas is not v13; add v13 with a future date";
+        holds("Warning", OLD_SCHEMA, message)
+    });
+    let (ingesters, factor) = (spec.replicas(Component::Ingester), spec.factor());
+    let few = (ingesters <= factor).then(|| {
+        let message = format!(
+            "writes may fail while an ingester restarts; raise spec.template.ingester.replicas \
+             ({ingesters}) above the replication factor ({factor})"
+        );
+        holds("Warning", "InsufficientIngesterReplicas", message)
+    });
+    old.into_iter().chain(few)
+}
+
+fn degraded(fault: Fault) -> Condition {
+    holds("Degraded", fault.reason, fault.message)
+}
+
+fn holds(type_: &str, reason: &str, message: impl Into<String>) -> Condition {
+    Condition::new(type_, true).reason(reason).message(message)
+}
+
+/// Makes `holding` True, and every other condition of the types that `is_ours` picks False.
+fn settle(
+    list: &mut Vec<Condition>,
+    holding: Vec<Condition>,
+    is_ours: fn(&str) -> bool,
+    generation: Option<i64>,
+    observed: &Observed,
+) {
+    let holds =
+        |old: &Condition| holding.iter().any(|it| it.type_ == old.type_ && it.reason == old.reason);
+    let lapsed = list.iter().filter(|old| old.is_true() && is_ours(&old.type_) && !holds(old));
+    let lapsed: Vec<_> =
+        lapsed.map(|old| Condition { status: "False".into(), ..old.clone() }).collect();
+    for condition in lapsed.into_iter().chain(holding) {
+        conditions::set_by_reason(list, condition.observed_generation(generation), observed.now());
+    }
+}

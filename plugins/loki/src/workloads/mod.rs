@@ -1,0 +1,224 @@
+//! Loki's own components: a workload, two Services and a budget for each.
+
+mod pod;
+
+use pintle_sdk::build::*;
+use pintle_sdk::k8s::api::apps::v1::{Deployment, StatefulSet};
+use pintle_sdk::k8s::api::core::v1::{PersistentVolumeClaim, ServiceAccount};
+use pintle_sdk::k8s::api::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec};
+use pintle_sdk::prelude::*;
+pub use pod::{CONFIG_HASH, Fixed, confined, placed, projected, run_as};
+
+use crate::api::text;
+use crate::component::Component::{self, *};
+use crate::component::{GOSSIP_PORT, GRPC_PORT, HEALTH_PORT, HTTP_PORT, Names};
+use crate::config::{DATA_DIR, MAIN_FILE, RING_ADDRESS, RULES_DIR, RUNTIME_FILE, WAL_DIR};
+use crate::fault::Fault;
+use crate::stack::Stack;
+use crate::{openshift, tls, zones};
+
+const CONFIG_DIR: &str = "/etc/loki/config";
+
+#[derive(Default)]
+pub struct Workloads {
+    deployments: Vec<Deployment>,
+    stateful_sets: Vec<StatefulSet>,
+}
+
+pub fn build(stack: &Stack, config_hash: &str, observed: &Observed) -> Result<Workloads, Fault> {
+    let mut workloads = Workloads::default();
+    for component in stack.components() {
+        let loki = Loki { stack, component, config_hash };
+        match component {
+            Distributor | Querier | QueryFrontend => {
+                workloads.deployments.push(loki.stateless(observed)?)
+            }
+            _ => workloads.stateful_sets.push(loki.stateful(observed)?),
+        }
+    }
+    Ok(workloads)
+}
+
+pub fn children(stack: &Stack, workloads: Workloads, desired: &mut Desired) {
+    let names = stack.names;
+    desired.child(account(names.meta("").named(names.stack)));
+    desired.child(
+        service(names.meta("gossip-ring"))
+            .headless()
+            .port("gossip-ring", GOSSIP_PORT, GOSSIP_PORT)
+            .build(),
+    );
+    for component in stack.components() {
+        let named = |name| service(names.component(component).named(name));
+        desired.child(named(names.http(component)).port("metrics", HTTP_PORT, HTTP_PORT).build());
+        desired.child(
+            named(names.grpc(component)).headless().port("grpclb", GRPC_PORT, GRPC_PORT).build(),
+        );
+        if component != Compactor {
+            desired.child(budget(names, component));
+        }
+    }
+    workloads.deployments.iter().for_each(|workload| desired.child(workload));
+    workloads.stateful_sets.iter().for_each(|workload| desired.child(workload));
+}
+
+pub fn account(meta: Meta) -> ServiceAccount {
+    ServiceAccount { automount_service_account_token: Some(true), ..meta.service_account() }
+}
+
+pub fn budget(names: Names, component: Component) -> PodDisruptionBudget {
+    let meta = names.component(component);
+    let spec = PodDisruptionBudgetSpec {
+        max_unavailable: Some(1.into_port()),
+        selector: Some(meta.label_selector()),
+        ..PodDisruptionBudgetSpec::default()
+    };
+    PodDisruptionBudget { metadata: meta.build(), spec: Some(spec), status: None }
+}
+
+#[derive(Clone, Copy)]
+struct Loki<'a> {
+    stack: &'a Stack<'a>,
+    component: Component,
+    config_hash: &'a str,
+}
+
+impl Loki<'_> {
+    fn stateless(self, observed: &Observed) -> Result<Deployment, Fault> {
+        let meta = self.stack.names.component(self.component);
+        let fixed = Fixed::read(Deployment::KIND, &meta.name, observed)?;
+        let workload = deployment(fixed.selecting(gossiping(&meta))).replicas(self.replicas());
+        Ok(Deployment { metadata: meta.build(), ..self.pods(workload, self.container()).build()? })
+    }
+
+    fn stateful(self, observed: &Observed) -> Result<StatefulSet, Fault> {
+        let Self { stack: Stack { spec, names, .. }, component, .. } = self;
+        let meta = names.component(component);
+        let claim = |name: &str, size| {
+            let mut claim =
+                meta.clone().named(name).volume_claim(size, Some(&spec.storage_class_name));
+            // With the server's default spelled out, the template is the same once it is read back.
+            claim.spec.get_or_insert_default().volume_mode = Some("Filesystem".into());
+            claim
+        };
+        let mut claims = vec![claim("storage", spec.size.storage_claim(component))];
+        let mut loki = self.container().mount(DATA_DIR, existing("storage"));
+        if matches!(component, Ingester | Ruler) {
+            claims.push(claim("wal", spec.size.wal_claim()));
+            loki = loki.mount(WAL_DIR, existing("wal"));
+        }
+        let policy = if component == Ruler { "Parallel" } else { "OrderedReady" };
+
+        let fixed = Fixed::read(StatefulSet::KIND, &meta.name, observed)?;
+        let workload =
+            stateful_set(fixed.selecting(gossiping(&meta))).replicas(self.replicas()).with(|set| {
+                let bare = |claim| PersistentVolumeClaim { status: None, ..claim };
+                let claims = fixed.volume_claim_templates.unwrap_or(claims);
+                set.volume_claim_templates = Some(claims.into_iter().map(bare).collect());
+                set.pod_management_policy = fixed.pod_management_policy.or(Some(policy.into()));
+                set.service_name = fixed.service_name.and_then(non_empty);
+            });
+        Ok(StatefulSet { metadata: meta.build(), ..self.pods(workload, loki).build()? })
+    }
+
+    fn replicas(self) -> i32 {
+        self.stack.spec.replicas(self.component)
+    }
+
+    fn is_zoned(self) -> bool {
+        self.component != Compactor && !self.stack.spec.zones().is_empty()
+    }
+
+    fn pods<S>(self, workload: Workload<S>, loki: ContainerBuilder) -> Workload<S> {
+        let Self { stack, component, config_hash } = self;
+        let mut workload = placed(workload, stack, component)
+            .pod_annotation(CONFIG_HASH, config_hash)
+            .pod_annotation("loki.grafana.com/object-store-hash", &stack.store.hash)
+            .container(loki);
+        if self.is_zoned() {
+            workload =
+                workload.init_container(confined(zones::init_container(&stack.images.loki), stack));
+        }
+        match component {
+            Ruler if stack.spec.in_openshift_mode() => run_as(workload, stack.names.of("ruler")),
+            Ruler => workload,
+            _ => run_as(workload, stack.names.stack.into()),
+        }
+    }
+
+    fn container(self) -> ContainerBuilder {
+        let Self { stack, component, .. } = self;
+        let mut loki = container(format!("loki-{}", component.name()), &stack.images.loki)
+            .arg(format!("-target={}", component.name()))
+            .arg(format!("-config.file={CONFIG_DIR}/{MAIN_FILE}"))
+            .arg(format!("-runtime-config.file={CONFIG_DIR}/{RUNTIME_FILE}"))
+            .arg("-config.expand-env=true")
+            .mount(CONFIG_DIR, config_map(stack.names.of("config")).named("config"))
+            .port("metrics", HTTP_PORT)
+            .port("grpclb", GRPC_PORT)
+            .resources(&stack.spec.resources(component));
+        if matches!(component, Distributor | Ingester | Querier | Ruler) {
+            loki = loki.port("gossip-ring", GOSSIP_PORT);
+        }
+        if component.uses_object_store() {
+            loki = stack.store.connect(loki);
+        }
+        if let (Ruler, Some(ruler)) = (component, &stack.ruler) {
+            loki = loki.mount(RULES_DIR, ruler.volume(stack));
+            if stack.spec.in_openshift_mode() {
+                loki = openshift::reach_alertmanager(loki, stack.names);
+            }
+        }
+        confined(self.probes(self.encryption(self.environment(loki))), stack)
+    }
+
+    fn environment(self, mut loki: ContainerBuilder) -> ContainerBuilder {
+        let Stack { spec, proxy, .. } = self.stack;
+        for (name, value) in [
+            ("HTTP_PROXY", &proxy.http_proxy),
+            ("HTTPS_PROXY", &proxy.https_proxy),
+            ("NO_PROXY", &proxy.no_proxy),
+        ] {
+            if let Some(value) = text(value) {
+                loki = loki.env(name, value).env(name.to_ascii_lowercase(), value);
+            }
+        }
+        if spec.advertises_pod_ip() {
+            loki = loki.env_from(RING_ADDRESS, field_ref("status.podIP"));
+        }
+        if self.is_zoned() {
+            loki = loki.env_from(zones::VARIABLE, zones::own_zone());
+        }
+        loki
+    }
+
+    fn encryption(self, mut loki: ContainerBuilder) -> ContainerBuilder {
+        let Stack { names, gates, .. } = self.stack;
+        if gates.any_encryption() {
+            loki = loki.mount(tls::CA_DIR, config_map(names.ca_bundle()));
+        }
+        if gates.grpc_encryption {
+            loki = loki.mount(tls::GRPC_DIR, secret(names.grpc(self.component)));
+        }
+        if gates.http_encryption {
+            loki = loki
+                .mount(tls::HTTP_DIR, secret(names.http(self.component)))
+                .port("healthchecks", HEALTH_PORT);
+        }
+        loki
+    }
+
+    fn probes(self, loki: ContainerBuilder) -> ContainerBuilder {
+        const ALIVE: &str = "/loki/api/v1/status/buildinfo";
+        let https = self.stack.gates.http_encryption;
+        let get = |path| http_get(if https { HEALTH_PORT } else { HTTP_PORT }, path).https(https);
+        // A frontend is not ready until a querier connects, and queriers find only ready frontends.
+        let ready = if self.component == QueryFrontend { ALIVE } else { "/ready" };
+        loki.liveness(get(ALIVE).timeout(2).period(30).failure_threshold(10))
+            .readiness(get(ready).initial_delay(15).timeout(1).period(10).failure_threshold(3))
+    }
+}
+
+fn gossiping(meta: &Meta) -> Meta {
+    meta.clone().selected_by([("loki.grafana.com/gossip", "true")])
+}
