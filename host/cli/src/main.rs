@@ -5,6 +5,7 @@ mod common;
 mod compile;
 mod logs;
 mod run;
+mod webhook;
 
 use std::process::ExitCode;
 

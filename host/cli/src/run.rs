@@ -41,18 +41,22 @@ pub struct Args {
     cache: CacheArgs,
     #[command(flatten)]
     logs: logs::Args,
+    #[command(flatten)]
+    webhook: crate::webhook::Args,
 }
 
 pub async fn run(args: Args) -> Exit {
     args.logs.start(None);
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let webhooks = args.webhook.bind()?;
     let client = args.cluster.connect().await?;
     let options = args.options(client.default_namespace())?;
     let engine = Engine::start(client, options);
     let settings =
         Settings { paths: args.plugins, only: args.only_plugin, install_crds: args.install_crds };
     let supervisor = Supervisor::new(engine.clone(), args.cache.sandbox()?, settings)?;
+    webhooks.map(|webhooks| webhooks.start(&engine, supervisor.loaded())).transpose()?;
 
     tokio::select! {
         _ = supervisor.run() => {}

@@ -9,6 +9,7 @@
 //! has [`plan`] work out the writes, makes them, and ends in a [`Report`]. The [`supervisor`]
 //! decides which plugins run.
 
+pub mod admission;
 pub mod api;
 mod brake;
 pub mod bundle;

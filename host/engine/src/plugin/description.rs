@@ -180,6 +180,7 @@ impl Description {
                 );
             }
         }
+        crate::admission::check_declared(self)?;
         self.grants.iter().try_for_each(Grant::check)
     }
 }

@@ -3,6 +3,7 @@
 //! The config can add steps before and after every parent's own, which stands in for another
 //! version of a plugin. See [`script`] for the steps.
 
+mod admit;
 mod script;
 
 use pintle_sdk::k8s::api::apps::v1::{Deployment, StatefulSet};
@@ -42,6 +43,8 @@ struct Config {
     after: Vec<Step>,
     /// Leaves out the parents' own children of this kind.
     omit: Option<String>,
+    /// Switches on admission, which leaves this text in the annotation `test.example/by`.
+    admit: Option<String>,
     /// Switches on reading Namespaces.
     #[allow(dead_code, reason = "the host reads it")]
     read_namespaces: bool,
@@ -77,6 +80,11 @@ pub fn plugin() -> Plugin {
             Access::to::<Namespace>().read().when("/readNamespaces"),
             Access::to_kind(WIDGET).own(),
         ])
+        .admit(Access::to::<Puppet>().when("/admit"), admit::admit)
+        .admit(
+            Access::to::<ServiceAccount>().selector("test.example/guest").when("/admit"),
+            admit::admit,
+        )
         .grants([Grant::new(&["get"], &[""], &["configmaps"])])
         .crd(|| crd(Puppet::KIND))
         .crd(|| crd(Marionette::KIND))
