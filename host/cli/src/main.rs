@@ -1,9 +1,14 @@
 //! The `pintle` command.
 
 mod allocator;
+mod build;
 mod common;
 mod compile;
+mod completions;
+mod crds;
+mod inspect;
 mod logs;
+mod new;
 mod run;
 mod webhook;
 
@@ -22,7 +27,12 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(Box<run::Args>),
+    New(new::Args),
+    Build(build::Args),
+    Inspect(inspect::Args),
+    Crds(crds::Args),
     Compile(compile::Args),
+    Completions(completions::Args),
     #[command(name = compile::CHILD, hide = true)]
     CompileChild,
 }
@@ -39,6 +49,11 @@ fn main() -> ExitCode {
     }
     let done = match command {
         Command::Run(args) => common::block_on(run::run(*args)),
+        Command::New(args) => new::run(args),
+        Command::Build(args) => build::run(args),
+        Command::Inspect(args) => common::block_on(inspect::run(args)),
+        Command::Crds(args) => common::block_on(crds::run(args)),
+        Command::Completions(args) => completions::run(args),
         Command::Compile(args) => common::block_on(compile::run(args)),
         Command::CompileChild => compile::child(),
     };

@@ -1,0 +1,51 @@
+//! `pintle crds`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+use pintle_engine::bundle::{self, Bundle};
+use pintle_engine::{json, plugin, yaml};
+use serde_json::Value;
+
+use crate::common::{CacheArgs, Exit, print};
+
+/// Print the CustomResourceDefinitions that plugins ship
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  pintle crds loki.wasm
+  pintle crds dist/plugins | kubectl apply --server-side -f -")]
+pub struct Args {
+    /// .wasm files, or folders of them
+    #[arg(value_name = "PLUGIN", required = true)]
+    plugins: Vec<PathBuf>,
+    #[command(flatten)]
+    cache: CacheArgs,
+}
+
+pub async fn run(Args { plugins, cache }: Args) -> Exit {
+    let (sandbox, files) = (cache.sandbox()?, Bundle::open(plugins.clone())?.scan()?);
+    if let Some(empty) =
+        plugins.iter().find(|path| !files.keys().any(|file| file.starts_with(path)))
+    {
+        anyhow::bail!("{} holds no .wasm file", empty.display());
+    }
+    let mut all: BTreeMap<String, (&Path, Value)> = BTreeMap::new();
+    for file in files.keys() {
+        let crds = plugin::crds(&bundle::component(&sandbox, file).await?).await;
+        let crds = crds.with_context(|| file.display().to_string())?;
+        if crds.is_empty() {
+            eprintln!("{} ships no CRD", file.display());
+        }
+        for crd in crds {
+            let name = json::text(&crd["metadata"]["name"]);
+            let (first, known) = all.entry(name.into()).or_insert_with(|| (file, crd.clone()));
+            let (first, file) = (first.display(), file.display());
+            ensure!(*known == crd, "{first} and {file} differ on {name}; name only one of them");
+        }
+    }
+    let documents: Vec<_> = all.values().map(|(_, crd)| yaml::to_string(crd)).collect();
+    print(documents.join("---\n"))?;
+    Ok(ExitCode::SUCCESS)
+}
