@@ -84,6 +84,13 @@ impl Api {
         self.write("PATCH", &format!("{path}?force=true&"), "application/apply-patch+yaml", object)
     }
 
+    /// What an apply would make of the object.
+    pub fn dry_run(&self, object: &Value) -> Result<Value, ApiError> {
+        let path = self.path_of(object, text(&object["metadata"]["name"]))?;
+        let path = format!("{path}?force=true&dryRun=All&");
+        self.write("PATCH", &path, "application/apply-patch+yaml", object)
+    }
+
     /// Applies each document.
     #[track_caller]
     pub fn apply_yaml(&self, yaml: &str) -> Vec<Value> {
@@ -284,7 +291,8 @@ fn client() -> ClientBuilder {
     Client::builder().no_proxy().user_agent("pintle-tests").timeout(Duration::from_secs(90))
 }
 
-pub(crate) fn kind_of(object: &Value) -> String {
+/// An object's kind, as the methods of [`Api`] take it.
+pub fn kind_of(object: &Value) -> String {
     format!("{}/{}", text(&object["apiVersion"]), text(&object["kind"]))
 }
 

@@ -1,9 +1,12 @@
 //! What a user asked of the API server, from the server's own audit log.
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use std::collections::HashSet;
+use std::fmt;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::Path;
-use std::{fmt, fs};
 
 /// One request. A watch counts once, from when it began.
 #[derive(Clone, Debug)]
@@ -16,6 +19,8 @@ pub struct Request {
     pub name: String,
     pub uri: String,
     pub code: u16,
+    pub received: Timestamp,
+    pub answered: Timestamp,
 }
 
 impl Request {
@@ -50,27 +55,64 @@ pub(crate) fn policy() -> Value {
 }
 
 pub(crate) fn requests(log: &Path, user: &str) -> Vec<Request> {
-    let log = fs::read(log).unwrap_or_default();
-    let log = String::from_utf8_lossy(&log);
-    let mark = format!(r#""user":{{"username":"{user}""#);
-    // The last line may be half written, and then does not parse.
-    let lines = log.lines().filter(|line| line.contains(&mark));
-    let mut requests = Vec::new();
-    let mut seen = HashSet::new();
-    for entry in lines.filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
-        let text =
-            |pointer| entry.pointer(pointer).and_then(Value::as_str).unwrap_or("").to_owned();
-        let resource = [text("/objectRef/resource"), text("/objectRef/subresource")].join("/");
-        if seen.insert(text("/auditID")) {
-            requests.push(Request {
-                verb: text("/verb"),
-                resource: resource.trim_end_matches('/').to_owned(),
-                namespace: text("/objectRef/namespace"),
-                name: text("/objectRef/name"),
-                uri: text("/requestURI"),
-                code: entry["responseStatus"]["code"].as_u64().unwrap_or(0) as u16,
-            });
+    Audit::new(log, user).read()
+}
+
+/// Follows what one user asks for, reading each line of the log once.
+pub struct Audit {
+    log: Option<BufReader<File>>,
+    mark: String,
+    /// The last line, while it is half written.
+    line: Vec<u8>,
+    watches: HashSet<String>,
+}
+
+impl Audit {
+    pub(crate) fn new(log: &Path, user: &str) -> Self {
+        Self {
+            log: File::open(log).ok().map(BufReader::new),
+            mark: format!(r#""user":{{"username":"{user}""#),
+            line: Vec::new(),
+            watches: HashSet::new(),
         }
     }
-    requests
+
+    /// Leaves out all that is in the log so far.
+    pub fn from_now(mut self) -> Self {
+        self.log = self.log.and_then(|mut log| log.seek(SeekFrom::End(0)).ok().map(|_| log));
+        self
+    }
+
+    /// The requests since the last call.
+    pub fn read(&mut self) -> Vec<Request> {
+        let mut requests = Vec::new();
+        while let Some(log) = &mut self.log
+            && log.read_until(b'\n', &mut self.line).is_ok()
+            && self.line.ends_with(b"\n")
+        {
+            let line = std::mem::take(&mut self.line);
+            requests.extend(self.parse(&String::from_utf8_lossy(&line)));
+        }
+        requests
+    }
+
+    fn parse(&mut self, line: &str) -> Option<Request> {
+        let entry: Value = line.contains(&self.mark).then(|| serde_json::from_str(line))?.ok()?;
+        let text =
+            |pointer| entry.pointer(pointer).and_then(Value::as_str).unwrap_or("").to_owned();
+        if entry["verb"] == "watch" && !self.watches.insert(text("/auditID")) {
+            return None;
+        }
+        let resource = [text("/objectRef/resource"), text("/objectRef/subresource")].join("/");
+        Some(Request {
+            verb: text("/verb"),
+            resource: resource.trim_end_matches('/').to_owned(),
+            namespace: text("/objectRef/namespace"),
+            name: text("/objectRef/name"),
+            uri: text("/requestURI"),
+            code: entry["responseStatus"]["code"].as_u64().unwrap_or(0) as u16,
+            received: text("/requestReceivedTimestamp").parse().ok()?,
+            answered: text("/stageTimestamp").parse().ok()?,
+        })
+    }
 }

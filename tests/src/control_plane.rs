@@ -4,7 +4,7 @@
 //! controllers, so a test writes a workload's status itself.
 
 use crate::api::Api;
-use crate::audit::{self, Request};
+use crate::audit::{self, Audit, Request};
 use crate::host::HostBuilder;
 use crate::locate::{pintle, plugin, program, try_program};
 use crate::must;
@@ -168,6 +168,11 @@ impl ControlPlane {
     /// All that `user` has asked for so far, oldest first.
     pub fn requests(&self, user: &User) -> Vec<Request> {
         audit::requests(&self.audit_log(), &user.name)
+    }
+
+    /// For following a long run, where [`requests`](Self::requests) would be slow.
+    pub fn audit(&self, user: &User) -> Audit {
+        Audit::new(&self.audit_log(), &user.name)
     }
 
     pub fn url(&self) -> String {

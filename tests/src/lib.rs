@@ -20,16 +20,18 @@ mod host;
 mod locate;
 mod process;
 mod samples;
+mod usage;
 mod wait;
 
-pub use api::{Api, ApiError, http_get, items, text};
-pub use audit::Request;
+pub use api::{Api, ApiError, http_get, items, kind_of, text};
+pub use audit::{Audit, Request};
 pub use control_plane::{ControlPlane, User};
 pub use host::{Host, HostBuilder};
 pub use locate::{cache_dir, dist, pintle, plugin, program, repo, try_program};
 pub use process::{Process, Scratch, free_port, output};
-pub use samples::{Samples, products};
+pub use samples::{Samples, crds, products};
 pub use serde_json::{Value, json};
+pub use usage::Usage;
 pub use wait::{PATIENCE, consistently, eventually, eventually_some, poll};
 
 /// Like `unwrap`, with the causes on one line.

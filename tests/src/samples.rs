@@ -2,7 +2,9 @@
 
 use crate::api::{Api, kind_of, text};
 use crate::audit::Request;
-use crate::locate::repo;
+use crate::locate::{pintle, plugin, repo};
+use crate::must;
+use crate::process::output;
 use anyhow::Context;
 use serde_json::{Value, json};
 use std::fs;
@@ -12,6 +14,14 @@ use std::path::{Path, PathBuf};
 pub fn products() -> anyhow::Result<Vec<String>> {
     let files = yaml_files(&repo().join("deploy/plugins"))?;
     Ok(files.iter().filter_map(|file| Some(file.file_stem()?.to_str()?.to_owned())).collect())
+}
+
+/// The CRDs that a built plugin ships.
+#[track_caller]
+pub fn crds(name: &str) -> Vec<Value> {
+    let printed = output(pintle().arg("crds").arg(plugin(name)));
+    let documents = must(pintle_engine::yaml::documents(name, printed.as_bytes()));
+    documents.into_iter().map(|document| document.value).collect()
 }
 
 /// One plugin's samples, once applied.
@@ -25,15 +35,25 @@ impl Samples {
     /// Applies the files in the order of their names, by default in a namespace named after the
     /// plugin. A `status` is written too, and an owner reference gets its owner's UID.
     pub fn apply(api: &Api, plugin: &str) -> anyhow::Result<Self> {
-        api.try_apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": plugin}}))?;
+        let objects = Self::put(&api.within(plugin), &Self::read(plugin)?)?;
+        Ok(Self { plugin: plugin.to_owned(), objects })
+    }
+
+    /// The manifests, in the order in which they are applied.
+    pub fn read(plugin: &str) -> anyhow::Result<Vec<Value>> {
         let mut objects = Vec::new();
         for file in yaml_files(&repo().join("plugins").join(plugin).join("samples"))? {
-            for document in pintle_engine::yaml::read(&file)? {
-                let applied = apply(&api.within(plugin), document.value);
-                objects.push(applied.with_context(|| format!("applying {}", file.display()))?);
-            }
+            objects.extend(pintle_engine::yaml::read(&file)?.into_iter().map(|it| it.value));
         }
-        Ok(Self { plugin: plugin.to_owned(), objects })
+        Ok(objects)
+    }
+
+    /// Applies any manifests as samples are, after making the client's namespace. Returns the URL
+    /// path of each, with the object as it then was.
+    pub fn put(api: &Api, objects: &[Value]) -> anyhow::Result<Vec<(String, Value)>> {
+        let metadata = json!({"name": api.namespace()});
+        api.try_apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))?;
+        objects.iter().map(|object| apply(api, object.clone())).collect()
     }
 
     /// The paths of the samples whose status is among these writes of a host: the parents.
@@ -47,7 +67,9 @@ impl Samples {
     /// Those of a host's writes that created something beside the samples, Events aside.
     pub fn created<'a>(&self, writes: &'a [Request]) -> Vec<&'a Request> {
         let is_beside = |write: &Request| {
-            self.objects.iter().any(|(_, object)| object["metadata"]["namespace"] == write.namespace)
+            self.objects
+                .iter()
+                .any(|(_, object)| object["metadata"]["namespace"] == write.namespace)
         };
         let is_new = |write: &Request| write.code == 201 && write.resource != "events";
         writes.iter().filter(|write| is_new(write) && is_beside(write)).collect()
