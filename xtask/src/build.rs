@@ -104,7 +104,7 @@ pub fn dist() -> anyhow::Result<()> {
     run(command("tar").current_dir(dist).args(["-czf", &archive, "pintle", "plugins", "LICENSE"]))
 }
 
-fn assemble(
+pub fn assemble(
     toolchain: &Toolchain,
     profile: &str,
     plugins: &[Plugin],

@@ -41,6 +41,7 @@ pub fn test() -> anyhow::Result<()> {
     let cores = std::thread::available_parallelism().map_or(2, usize::from);
     let threads = std::env::var("RUST_TEST_THREADS").unwrap_or(cores.clamp(4, 8).to_string());
     steps.run("end-to-end tests", || cargo_test(&["--test=e2e", "--", "--test-threads", &threads]));
+    steps.run("fault tests", || cargo_test(&["--test=faults", "--", "--test-threads", &threads]));
     steps.run("demo", || run(build::demo()?.arg("--once")));
     steps.report()
 }
@@ -52,8 +53,10 @@ pub fn lint() -> anyhow::Result<()> {
     };
     steps.run("rustfmt", || run(own.cargo().args(["fmt", "--all", "--check"])));
     steps.run("clippy", || clippy(&own, &["--workspace", "--all-targets"]));
-    // `--all-targets` leaves out a test that plain `cargo test` does not run.
-    steps.run("clippy on e2e", || clippy(&own, &["--workspace", "--test=e2e"]));
+    // `--all-targets` leaves out a test that plain `cargo test` does not run, and the benchmark.
+    let apart =
+        ["--test=e2e", "--test=faults", "--bin=pintle-bench", "--features=pintle-tests/bench"];
+    steps.run("clippy on e2e", || clippy(&own, &[&["--workspace"], &apart[..]].concat()));
     // Only the SDK and its macro have code for Wasm alone.
     let guest = ["--package=pintle-sdk", "--package=pintle-plugin-website", "--target", WASM];
     steps.run("clippy for Wasm", || clippy(&Toolchain::for_wasm()?, &guest));

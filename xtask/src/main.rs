@@ -1,8 +1,10 @@
 //! All that plain cargo cannot do. Each task sets up what it needs.
 
+mod bench;
 mod build;
 mod check;
 mod deploy;
+mod faults;
 mod setup;
 mod shell;
 
@@ -16,6 +18,8 @@ Usage: cargo xtask TASK
 
   demo [--once]   Run all plugins on a local control plane; --once exits when they have converged
   test            Run all tests
+  faults          Run the long fault suite; see --help
+  bench           Measure memory, CPU, writes and latency, and print tables; see --help
   lint            Check the format, lints and types of all code
   build [NAME]…   Leave a debug host and all plugins, or those named, in target/stage
   dist            Leave a release host, the bundle and an archive of both in dist
@@ -34,6 +38,8 @@ fn task(arguments: &[&str]) -> anyhow::Result<()> {
     match arguments {
         ["demo", flags @ ..] if matches!(flags, [] | ["--once"]) => demo(flags),
         ["test"] => check::test(),
+        ["faults", flags @ ..] => faults::long(flags),
+        ["bench", flags @ ..] => bench::run(flags),
         ["lint"] => check::lint(),
         ["build", names @ ..] => build::named(names),
         ["dist"] => build::dist(),

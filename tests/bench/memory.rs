@@ -1,0 +1,61 @@
+//! Memory at rest, and what is added by things that should cost nothing.
+
+use crate::Options;
+use crate::operator::{Operator, Weight};
+use crate::table::Table;
+use crate::workload::{Fleet, in_parallel};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use pintle_tests::*;
+
+const RESIDENT: &str = "Resident memory";
+const PLUGIN: &str = "Added by a further idle plugin";
+
+/// What is added is the difference of two restarts, so that both have done the same work.
+pub fn measure(options: &Options) -> anyhow::Result<Table> {
+    let products = products()?;
+    let products: Vec<&str> = products.iter().map(String::as_str).collect();
+    let mut table = Table::new(format!("{} plugins with one parent each", products.len()));
+    let secrets = format!("Added by {} unrelated Secrets of 10 KB", options.secrets);
+
+    let peers = options.peers.iter().map(|it| (Operator::Peer(it.clone()), vec![&*it.plugin]));
+    for (operator, plugins) in
+        [(Operator::pintle(&products), products.clone())].into_iter().chain(peers)
+    {
+        let (fleet, name) = (Fleet::new(options, &operator, &plugins, 1)?, operator.name());
+        let start = operator.weigh(options, &fleet.cluster)?;
+        anyhow::ensure!(!start.writes.is_empty(), "{name} did nothing");
+        table.set(RESIDENT, &name, start.memory());
+        let restart = operator.weigh(options, &fleet.cluster)?;
+        table.set("Resident memory after a restart", &name, restart.memory());
+
+        if let Operator::Pintle(..) = operator {
+            fleet.cluster.install_crds("website");
+            let further = Operator::pintle(&[&plugins[..], &["website"]].concat());
+            table.set(PLUGIN, &name, added(&restart, &further.weigh(options, &fleet.cluster)?));
+        }
+        in_parallel(options.secrets, 8, |n| unrelated(fleet.cluster.api(), n))?;
+        table.set(&secrets, &name, added(&restart, &operator.weigh(options, &fleet.cluster)?));
+    }
+    table.target(RESIDENT, "25 MB (10 private)");
+    table.target(PLUGIN, "under 1 MB");
+    table.target(&secrets, "under 5 MB");
+    Ok(table)
+}
+
+fn added(before: &Weight, after: &Weight) -> String {
+    let resident = after.usage.resident_mb - before.usage.resident_mb;
+    format!("{resident:.1} MB ({:.1} private)", after.usage.private_mb - before.usage.private_mb)
+}
+
+/// Its value is random, so that no compression helps.
+fn unrelated(api: &Api, n: usize) -> anyhow::Result<()> {
+    let mut value = [0; 10_000];
+    getrandom::fill(&mut value)?;
+    api.try_apply(&json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": format!("unrelated-{n}")},
+        "data": {"value": BASE64_STANDARD.encode(value)},
+    }))?;
+    Ok(())
+}

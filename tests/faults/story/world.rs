@@ -1,0 +1,135 @@
+//! All the objects of the story at one moment, and the other controllers that tend them.
+
+use super::cast::home;
+use crate::proxy::Target;
+use pintle_tests::*;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+/// By URL path.
+#[derive(Default)]
+pub struct World(pub BTreeMap<String, Value>);
+
+/// For each object's path, its scalars and empty collections by JSON pointer.
+pub type Leaves = BTreeMap<String, BTreeMap<String, Value>>;
+
+impl World {
+    /// The objects in these collections that the test or a host has written.
+    pub fn read(api: &Api, collections: &BTreeSet<String>) -> Result<Self, ApiError> {
+        let mut world = Self::default();
+        for collection in collections {
+            let target = Target::parse(collection);
+            if ["events", "namespaces", "customresourcedefinitions"].contains(&&*target.resource) {
+                continue;
+            }
+            let list = match api.request("GET", collection, None) {
+                Err(ApiError { code: 404, .. }) => continue,
+                list => list?,
+            };
+            let is_ours = |entry: &Value| {
+                entry["manager"] == "test" || text(&entry["manager"]).starts_with("pintle")
+            };
+            for item in items(&list["items"]) {
+                let metadata = &item["metadata"];
+                if items(&metadata["managedFields"]).any(is_ours) {
+                    let mut object = item.clone();
+                    object["apiVersion"] = list["apiVersion"].clone();
+                    object["kind"] = text(&list["kind"]).strip_suffix("List").into();
+                    let [name, namespace] =
+                        ["name", "namespace"].map(|it| text(&metadata[it]).into());
+                    world.0.insert(Target { name, namespace, ..target.clone() }.path(), object);
+                }
+            }
+        }
+        Ok(world)
+    }
+
+    /// An object that is being deleted, or that the garbage collector has yet to take.
+    pub fn garbage(&self) -> Option<&String> {
+        let uids = self.paths_by_uid();
+        let is_garbage = |object: &Value| {
+            let mut owners = items(&object["metadata"]["ownerReferences"]);
+            !object["metadata"]["deletionTimestamp"].is_null()
+                || owners.any(|owner| !uids.contains_key(text(&owner["uid"])))
+        };
+        self.0.iter().find(|(_, object)| is_garbage(object)).map(|(path, _)| path)
+    }
+
+    /// Makes workloads ready, as their controllers would. Returns whether any was not.
+    pub fn tend(&self, api: &Api) -> bool {
+        let is_behind = |object: &&Value| {
+            matches!(text(&object["kind"]), "Deployment" | "StatefulSet")
+                && object["status"]["observedGeneration"] != object["metadata"]["generation"]
+        };
+        let behind: Vec<_> = self.0.values().filter(is_behind).collect();
+        for workload in &behind {
+            let (metadata, replicas) = (&workload["metadata"], &workload["spec"]["replicas"]);
+            let patch = json!({
+                "metadata": {"resourceVersion": metadata["resourceVersion"]},
+                "status": {
+                    "observedGeneration": metadata["generation"],
+                    "replicas": replicas,
+                    "readyReplicas": replicas,
+                    "updatedReplicas": replicas,
+                    "availableReplicas": replicas,
+                },
+            });
+            let name = format!("{}/status", text(&metadata["name"]));
+            // What has changed meanwhile is seen next time.
+            let _ = home(api, workload).try_patch(&kind_of(workload), &name, &patch);
+        }
+        !behind.is_empty()
+    }
+
+    /// Without what tells of the way here and not of the result: versions, times and managers.
+    pub fn leaves(&self) -> Leaves {
+        let uids = self.paths_by_uid();
+        let flatten = |object: &Value| {
+            let mut leaves = BTreeMap::new();
+            collect(object, String::new(), &mut leaves);
+            let passing = ["resourceVersion", "generation", "managedFields"];
+            let passing = passing.map(|name| format!("/metadata/{name}"));
+            leaves.retain(|pointer, _| !passing.iter().any(|it| pointer.starts_with(it)));
+            for (pointer, leaf) in &mut leaves {
+                if pointer.ends_with("/observedGeneration") {
+                    *leaf = (*leaf == object["metadata"]["generation"]).into();
+                } else if let Some(path) = uids.get(text(leaf)) {
+                    *leaf = format!("the UID of {path}").into();
+                } else if text(leaf).parse::<jiff::Timestamp>().is_ok() {
+                    *leaf = "a time".into();
+                }
+            }
+            leaves
+        };
+        self.0.iter().map(|(path, object)| (path.clone(), flatten(object))).collect()
+    }
+
+    pub fn metadata(&self, path: &str, field: &str) -> Option<&Value> {
+        self.0.get(path).map(|object| &object["metadata"][field])
+    }
+
+    fn paths_by_uid(&self) -> HashMap<&str, &String> {
+        self.0.iter().map(|(path, object)| (text(&object["metadata"]["uid"]), path)).collect()
+    }
+}
+
+fn collect(value: &Value, pointer: String, leaves: &mut BTreeMap<String, Value>) {
+    match value {
+        Value::Object(map) if !map.is_empty() => {
+            map.iter()
+                .for_each(|(name, value)| collect(value, format!("{pointer}/{name}"), leaves));
+        }
+        Value::Array(list) if !list.is_empty() => {
+            for (n, item) in list.iter().enumerate() {
+                // These lists are sets, in the order of their items' arrival.
+                let name = match pointer.rsplit('/').next() {
+                    Some("conditions") => format!("{} {}", item["type"], item["reason"]),
+                    Some("finalizers") => item.to_string(),
+                    Some("ownerReferences") => format!("{} {}", item["kind"], item["name"]),
+                    _ => n.to_string(),
+                };
+                collect(item, format!("{pointer}/{name}"), leaves);
+            }
+        }
+        _ => _ = leaves.insert(pointer, value.clone()),
+    }
+}
