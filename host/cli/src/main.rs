@@ -9,6 +9,7 @@ mod crds;
 mod inspect;
 mod logs;
 mod new;
+mod oci;
 mod run;
 mod webhook;
 
@@ -31,6 +32,8 @@ enum Command {
     Build(build::Args),
     Inspect(inspect::Args),
     Crds(crds::Args),
+    Push(oci::Push),
+    Pull(oci::Pull),
     Compile(compile::Args),
     Completions(completions::Args),
     #[command(name = compile::CHILD, hide = true)]
@@ -54,6 +57,8 @@ fn main() -> ExitCode {
         Command::Inspect(args) => common::block_on(inspect::run(args)),
         Command::Crds(args) => common::block_on(crds::run(args)),
         Command::Completions(args) => completions::run(args),
+        Command::Push(args) => common::block_on(args.run()),
+        Command::Pull(args) => common::block_on(args.run()),
         Command::Compile(args) => common::block_on(compile::run(args)),
         Command::CompileChild => compile::child(),
     };
