@@ -4,3 +4,5 @@
 //! `cargo test --test e2e FILTER` runs some again.
 
 mod control_plane;
+mod oci;
+mod send;
