@@ -52,7 +52,7 @@ impl Push {
         let upload = upload(&self.plugin)
             .with_context(|| format!("cannot push {}", self.plugin.display()))?;
         let digest = self.transport.registries().push(&self.reference, upload).await?;
-        print(&format!("{}\n", self.reference.pinned(digest)))?;
+        print(format!("{}\n", self.reference.pinned(digest)))?;
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -64,7 +64,7 @@ impl Pull {
             Registries { keys, ..self.transport.registries() }.fetch(&self.reference).await?;
         let out = self.out.unwrap_or_else(|| format!("{}.wasm", self.reference.name()).into());
         replace(&out, &artifact.wasm).with_context(|| format!("cannot write {}", out.display()))?;
-        print(&format!("{}\n", self.reference.pinned(artifact.digest)))?;
+        print(format!("{}\n", self.reference.pinned(artifact.digest)))?;
         Ok(ExitCode::SUCCESS)
     }
 }
