@@ -5,4 +5,5 @@
 
 mod control_plane;
 mod oci;
+mod promises;
 mod send;
