@@ -116,6 +116,15 @@ impl Table {
             || self.listers_of(name, entry).any(|(_, listing)| listing.fields.needs_body())
     }
 
+    /// Whether someone has read only a part of the body that is kept.
+    pub fn is_read_in_part(&self, name: &Name) -> bool {
+        let partly = |fields: &Fields| fields.needs_body() && *fields != Fields::ALL;
+        self.objects.get(name).filter(|entry| entry.body.is_some()).is_some_and(|entry| {
+            self.getters_of(name).any(|(_, fields)| partly(fields))
+                || self.listers_of(name, entry).any(|(_, listing)| partly(&listing.fields))
+        })
+    }
+
     /// The readers whose answers a change alters.
     pub fn readers(&self, key: &Key, old: Option<&Entry>, new: Option<&Entry>) -> Vec<Mark> {
         let views = old.zip(new).map(|(old, new)| (View::new(key, old), View::new(key, new)));

@@ -11,8 +11,9 @@ use serde_json::value::RawValue;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::entry::Received;
+use super::entry::{Received, is_later};
 use super::store::Source;
+use super::table::Table;
 use super::{Cache, Health, is_watched_by_metadata};
 use crate::api::{self, ApiError};
 use crate::key::{Kind, escape};
@@ -25,6 +26,8 @@ const LAST_RETRY: Duration = Duration::from_secs(8);
 const RARELY: Duration = Duration::from_secs(60);
 /// The server sends a bookmark every minute, so a longer silence is a dead connection.
 const SILENCE: Duration = Duration::from_secs(80);
+/// How long the events behind one that needs its body may be held up.
+const FETCH_DEADLINE: Duration = Duration::from_secs(1);
 /// Failures in a row before readers are told. A new CRD, or a server that has just started, fails a few.
 const PATIENCE: u32 = 5;
 
@@ -196,14 +199,14 @@ impl Watch {
             for piece in data.split_inclusive(|&byte| byte == b'\n') {
                 partial.extend_from_slice(piece);
                 if piece.ends_with(b"\n") {
-                    self.receive(&std::mem::take(&mut partial), version)?;
+                    self.receive(&std::mem::take(&mut partial), version).await?;
                 }
             }
         }
         Ok(())
     }
 
-    fn receive(&self, line: &[u8], version: &mut String) -> Result<(), ApiError> {
+    async fn receive(&self, line: &[u8], version: &mut String) -> Result<(), ApiError> {
         let Event { r#type, object } =
             serde_json::from_slice(line).map_err(ApiError::unanswered)?;
         if r#type == "ERROR" {
@@ -213,6 +216,10 @@ impl Watch {
         }
         let Some(received) = self.parse(object) else { return Ok(()) };
         received.entry.version().clone_into(version);
+        if r#type == "MODIFIED" && self.needs_body_to_compare(&received) {
+            // Failing that, the readers are woken, and fetch it themselves.
+            timeout(FETCH_DEADLINE, self.cache.fetch(&received.key)).await.ok();
+        }
         let mut store = self.cache.store();
         match r#type {
             "BOOKMARK" => {}
@@ -221,6 +228,17 @@ impl Watch {
         }
         store.advance(&self.kind, &self.scope, version);
         Ok(())
+    }
+
+    /// Metadata alone cannot tell whether a change touches the fields that someone has read.
+    fn needs_body_to_compare(&self, Received { key, entry, .. }: &Received) -> bool {
+        let compared = |table: &Table| {
+            let known = table.objects.get(&key.name).map(|known| known.version());
+            known.is_some_and(|known| is_later(entry.version(), known))
+                && table.is_read_in_part(&key.name)
+        };
+        is_watched_by_metadata(&self.kind)
+            && self.cache.store().tables.get(&self.kind).is_some_and(compared)
     }
 
     fn parse<'a>(&self, object: &'a RawValue) -> Option<Received<'a>> {
