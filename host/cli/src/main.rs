@@ -7,10 +7,13 @@ mod compile;
 mod completions;
 mod crds;
 mod inspect;
+mod live;
 mod logs;
 mod new;
 mod oci;
+mod render;
 mod run;
+mod test;
 mod webhook;
 
 use std::process::ExitCode;
@@ -34,6 +37,10 @@ enum Command {
     Crds(crds::Args),
     Push(oci::Push),
     Pull(oci::Pull),
+    Test(test::Args),
+    Render(render::Args),
+    Explain(live::Explain),
+    Record(live::Record),
     Compile(compile::Args),
     Completions(completions::Args),
     #[command(name = compile::CHILD, hide = true)]
@@ -59,6 +66,10 @@ fn main() -> ExitCode {
         Command::Completions(args) => completions::run(args),
         Command::Push(args) => common::block_on(args.run()),
         Command::Pull(args) => common::block_on(args.run()),
+        Command::Test(args) => test::run(args),
+        Command::Render(args) => render::run(args),
+        Command::Explain(args) => live::explain(args),
+        Command::Record(args) => live::record(args),
         Command::Compile(args) => common::block_on(compile::run(args)),
         Command::CompileChild => compile::child(),
     };

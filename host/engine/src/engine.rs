@@ -259,6 +259,16 @@ impl Engine {
         self.shared.cache.usage()
     }
 
+    /// Each watch: its kind, its namespace or the empty one for all, and how it stands.
+    pub fn watches(&self) -> Vec<(Kind, Arc<str>, crate::Health)> {
+        self.shared.cache.watches()
+    }
+
+    /// What the cache holds of an object now. It starts no watch.
+    pub fn peek(&self, key: &Key) -> Option<Entry> {
+        self.shared.cache.peek(key)
+    }
+
     /// Gives every parent one more pass.
     pub fn resync(&self) {
         self.shared.lanes().iter().for_each(|lane| lane.resync());

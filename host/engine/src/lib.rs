@@ -35,7 +35,7 @@ pub mod supervisor;
 mod tasks;
 pub mod yaml;
 
-pub use cache::{Body, Entry, Fields, OwnerReference, Usage};
+pub use cache::{Body, Entry, Fields, Health, OwnerReference, Usage};
 pub use clock::Clock;
 pub use engine::{Engine, Moment, Observer, Options, Parcel, Sender};
 pub use fence::Fence;

@@ -95,6 +95,10 @@ impl Document {
         }
     }
 
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
     /// `FILE:LINE: FIELD: MESSAGE`.
     pub fn error(&self, field: &str, message: impl Display) -> anyhow::Error {
         match join(&self.field, field).as_str() {
@@ -114,6 +118,12 @@ impl Document {
     pub fn get(&self, key: &str) -> Option<Document> {
         let value = self.value.get(key).filter(|value| !value.is_null())?;
         Some(self.member(key, key, value.clone()))
+    }
+
+    /// The members of a map, the null ones too. Anything else has none.
+    pub fn members(&self) -> Vec<(String, Document)> {
+        let members = self.value.as_object().into_iter().flatten();
+        members.map(|(key, value)| (key.clone(), self.member(key, key, value.clone()))).collect()
     }
 
     /// The items of a list. Anything else is its own only item.

@@ -1,1 +1,55 @@
+//! Runs a plugin through the production engine, with no cluster or on a real one.
+//!
+//! ```no_run
+//! #[test]
+//! fn cases() {
+//!     pintle_harness::assert_cases("website.wasm", "cases");
+//! }
+//! ```
+//!
+//! `docs/testing.md` describes the cases. Inside, a run acts on a cluster as the case's steps say,
+//! and the engine reaches that cluster only through a tap, which notes and can spoil its requests:
+//!
+//! ```text
+//! case -> run ------------------> cluster (in memory, or a real API server)
+//!          `-> engine -> tap ------^
+//! ```
 
+mod case;
+mod cluster;
+mod explain;
+mod faults;
+mod harness;
+mod host;
+mod http;
+mod kind;
+mod live;
+mod memory;
+mod name;
+mod object;
+mod part;
+mod pattern;
+mod record;
+mod render;
+mod run;
+mod snapshot;
+mod subject;
+
+pub use case::{Case, Found, find, manifests};
+pub use cluster::Server;
+pub use harness::{Harness, Options, Passed, assert_cases};
+pub use live::{Live, Whereabouts};
+pub use name::glob;
+pub use record::Recording;
+pub use render::{Rendered, Setting};
+
+/// Locks even if a holder panicked, as one case's failure must not stop the others.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// A number that follows from `parts` alone, and looks random.
+fn roll(parts: impl std::hash::Hash) -> u64 {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(parts)
+}

@@ -85,6 +85,18 @@ impl Component {
         })))
     }
 
+    /// The same code, with long calls that never wait for this one's.
+    pub fn fork(&self) -> Self {
+        Self(Arc::new(Linked {
+            digest: self.0.digest.clone(),
+            ready: self.0.ready.clone(),
+            reconciler: self.0.reconciler.clone(),
+            admission: self.0.admission.clone(),
+            ticker: self.0.ticker.clone(),
+            turns: [Semaphore::new(1), Semaphore::new(1)],
+        }))
+    }
+
     /// Of the component's file.
     pub fn digest(&self) -> &str {
         &self.0.digest

@@ -404,6 +404,14 @@ impl Cache {
             .all(|scope| scope.health != Health::Pending)
     }
 
+    pub fn watches(&self) -> Vec<(Kind, Arc<str>, Health)> {
+        let store = self.store();
+        let watches = store.tables.iter().flat_map(|(kind, table)| {
+            table.scopes.iter().map(|(name, it)| (kind.clone(), name.clone(), it.health.clone()))
+        });
+        watches.collect()
+    }
+
     pub fn usage(&self) -> Vec<Usage> {
         let usage = |(kind, table): (&Kind, &table::Table)| Usage {
             kind: kind.clone(),

@@ -1,0 +1,135 @@
+//! One call of a plugin for a parent in the caller's cluster.
+//!
+//! Invariant: nothing is written there. The plugin is never installed, and the fence stays shut.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use pintle_engine::plan::Parent;
+use pintle_engine::plugin::Controller;
+use pintle_engine::{Engine, Evaluation, Fence, Options, Plugin, api};
+use tokio::runtime::Runtime;
+
+use crate::harness::{Harness, runtime};
+use crate::kind::Kind;
+use crate::object::items;
+
+/// Where a parent is, and how its host runs.
+pub struct Whereabouts {
+    /// `KIND/NAME`, with the kind spelled in any way that kubectl takes.
+    pub parent: String,
+    /// With none, that of the kubeconfig's context.
+    pub namespace: Option<String>,
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    pub host_namespace: String,
+    /// Empty for all.
+    pub watch_namespaces: Vec<String>,
+}
+
+/// What a plugin would do for a live parent.
+pub struct Live<'a> {
+    pub(crate) harness: &'a Harness,
+    pub(crate) plugin: Arc<Plugin>,
+    /// One for each controller that serves the parent. There is at least one.
+    pub(crate) calls: Vec<Call>,
+    pub(crate) now: u64,
+    pub(crate) engine: Engine,
+    pub(crate) runtime: Runtime,
+}
+
+pub(crate) struct Call {
+    pub controller: Arc<str>,
+    pub parent: Parent,
+    pub evaluation: Evaluation,
+}
+
+impl Harness {
+    /// Calls the plugin for a live parent.
+    pub fn look(&self, at: Whereabouts) -> anyhow::Result<Live<'_>> {
+        let (kind, name) = at
+            .parent
+            .split_once('/')
+            .filter(|(_, name)| !name.is_empty() && !name.contains('/'))
+            .with_context(|| {
+                format!("{:?} is not KIND/NAME; give a namespace with --namespace", at.parent)
+            })?;
+        api::install_tls();
+        let runtime = runtime()?;
+        let (plugin, calls, now, engine) = runtime.block_on(async {
+            let plugin = self.subject.plugin(&self.spec).await?;
+            let controllers = self.controllers(&plugin, kind)?;
+            let config = api::config(at.kubeconfig, at.context).await?;
+            let (namespace, url) = (
+                at.namespace.unwrap_or_else(|| config.default_namespace.clone()),
+                config.cluster_url.clone(),
+            );
+            let fence = Fence::default();
+            fence.shut();
+            let options = Options {
+                host_namespace: at.host_namespace,
+                namespaces: at.watch_namespaces,
+                fence,
+                ..Options::default()
+            };
+            let engine = Engine::start(
+                kube::Client::try_from(config).context("cannot use the kubeconfig")?,
+                options,
+            );
+            let (moment, mut calls) = (engine.moment(), Vec::new());
+            let key = controllers[0].parent.key(&namespace, name);
+            let found = engine
+                .api()
+                .get(&key.path())
+                .await
+                .with_context(|| format!("cannot read {key} at {url}"))?;
+            found.with_context(|| format!("there is no {key} at {url}"))?;
+            for controller in controllers {
+                let evaluated = engine.evaluate(&plugin, controller, &key.name, moment).await?;
+                let served = evaluated.filter(|(parent, _)| {
+                    controller.selector.matches(|label| parent.entry.label(label))
+                });
+                calls.extend(served.map(|(parent, evaluation)| Call {
+                    controller: controller.name.clone(),
+                    parent,
+                    evaluation,
+                }));
+            }
+            anyhow::ensure!(
+                !calls.is_empty(),
+                "the labels of {key} pass no filter of the plugin's"
+            );
+            Ok((plugin, calls, moment.now, engine))
+        })?;
+        Ok(Live { harness: self, plugin, calls, now, engine, runtime })
+    }
+
+    fn controllers<'a>(
+        &self,
+        plugin: &'a Plugin,
+        spelled: &str,
+    ) -> anyhow::Result<Vec<&'a Controller>> {
+        let lower = spelled.to_lowercase();
+        let (word, group) = lower.split_once('.').unwrap_or((&lower, ""));
+        let is_meant = |controller: &&Controller| {
+            let kind = Kind::from(&controller.parent);
+            let crd = self.subject.crd_for(&kind).unwrap_or_default();
+            let is_short =
+                items(&crd["spec"]["names"]["shortNames"]).iter().any(|name| name == word);
+            (kind.name.eq_ignore_ascii_case(word) || kind.plural == word || is_short)
+                && kind.group().starts_with(group)
+        };
+        let controllers = &plugin.description.controllers;
+        let meant: Vec<&Controller> = controllers.iter().filter(is_meant).collect();
+        if meant.is_empty() {
+            let kinds: std::collections::BTreeSet<&str> =
+                controllers.iter().map(|it| &*it.parent.kind).collect();
+            bail!(
+                "the plugin's parents are of the kinds {}, and not {spelled}",
+                Vec::from_iter(kinds).join(", ")
+            );
+        }
+        Ok(meant)
+    }
+}

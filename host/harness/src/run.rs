@@ -1,0 +1,179 @@
+//! One run of a case: each step acts, lets the host settle, and checks.
+
+mod act;
+mod check;
+mod free;
+mod ready;
+mod values;
+mod write;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use pintle_engine::Clock;
+use pintle_engine::plugin::Spec;
+
+use self::write::Manner;
+use crate::case::{Case, Step};
+use crate::cluster::Cluster;
+use crate::harness::Harness;
+use crate::host::{Disturbance, Host, Journal, outcome};
+use crate::name::{Id, Objects};
+use crate::subject::Subject;
+
+#[derive(Clone, Copy)]
+pub struct Mode {
+    pub seed: u64,
+    pub disturbance: Disturbance,
+    /// Whether expectations and the free checks apply.
+    pub checked: bool,
+    /// The run ends after so many.
+    pub steps: usize,
+}
+
+impl Mode {
+    pub fn plain(seed: u64) -> Self {
+        Self { seed, disturbance: Disturbance::None, checked: false, steps: usize::MAX }
+    }
+}
+
+/// How things stood at the end of a step.
+pub struct Still {
+    pub objects: Objects,
+    pub sent: Objects,
+    /// What the host wrote to in the step.
+    pub written: BTreeSet<Id>,
+    pub writes: usize,
+    /// The word for each parent's last pass.
+    pub outcomes: BTreeMap<Id, &'static str>,
+    /// The parents whose status is the plugin's.
+    pub parents: BTreeSet<Id>,
+}
+
+pub struct Run<'a> {
+    pub case: &'a Case,
+    pub cluster: Cluster,
+    pub host: Host,
+    harness: &'a Harness,
+    subject: Arc<Subject>,
+    spec: Spec,
+    clock: Clock,
+    /// What admission and the server have said of the step's own writes.
+    denials: Vec<String>,
+    warnings: Vec<String>,
+}
+
+impl<'a> Run<'a> {
+    pub async fn play(
+        harness: &'a Harness,
+        case: &'a Case,
+        cluster: Cluster,
+        mode: Mode,
+    ) -> anyhow::Result<Vec<Still>> {
+        let mut run =
+            Self::start(harness, case, cluster, Some(mode.seed), mode.disturbance).await?;
+        let mut stills = Vec::new();
+        for (i, step) in case.steps.iter().enumerate().take(mode.steps) {
+            stills.push(run.step(step, mode.checked).await.with_context(|| step.title(i))?);
+        }
+        Ok(stills)
+    }
+
+    /// Sets the stage. With no seed, the plugin's randomness is the system's.
+    pub async fn start(
+        harness: &'a Harness,
+        case: &'a Case,
+        cluster: Cluster,
+        seed: Option<u64>,
+        disturbance: Disturbance,
+    ) -> anyhow::Result<Self> {
+        let (subject, spec) =
+            (harness.subject.clone(), act::configure(&harness.spec, &case.config));
+        let plugin = subject.plugin(&spec).await.context("config")?;
+        let clock =
+            Clock::manual(case.now.as_millisecond().try_into().context("now is before 1970")?);
+        cluster.set_time(clock.now());
+        futures::future::try_join_all(subject.crds.iter().map(|crd| cluster.serve(crd))).await?;
+        act::serve(&cluster, &subject, &case.serve).await?;
+        for namespace in BTreeSet::from(["default", &case.namespace]) {
+            cluster
+                .ensure_namespace(namespace)
+                .await
+                .with_context(|| format!("namespace {namespace}"))?;
+        }
+        let forbid = case.forbid.iter().map(|name| {
+            act::declared(&subject, name)?;
+            name.decode()
+        });
+        let journal =
+            Journal::new(&case.namespace, forbid.collect::<anyhow::Result<_>>()?, disturbance);
+        let options = pintle_engine::Options {
+            host_namespace: case.host_namespace.clone(),
+            namespaces: case.watch_namespaces.clone(),
+            clock: clock.clone(),
+            seed,
+            ..Default::default()
+        };
+        let host = Host::start(cluster.clone(), plugin, journal, options)?;
+        let (denials, warnings) = Default::default();
+        let mut run =
+            Self { case, cluster, host, harness, subject, spec, clock, denials, warnings };
+        run.apply_all(&case.given, Manner::default()).await?;
+        run.host.objects = run.cluster.objects().await?;
+        Ok(run)
+    }
+
+    pub async fn step(&mut self, step: &Step, checked: bool) -> anyhow::Result<Still> {
+        let before = (self.host.objects.clone(), self.host.journal().sent.clone());
+        self.host.journal().step = Default::default();
+        (self.denials, self.warnings) = Default::default();
+        self.act(step).await?;
+        self.host.settle().await?;
+        let still = self.still();
+        if checked {
+            let mut faults = self.offences(step.expect.as_ref());
+            if let Some(expect) = &step.expect {
+                faults.extend(self.unmet(expect, &still, &before.0, &before.1)?);
+            }
+            if faults.is_empty() {
+                faults = self.restlessness().await?;
+            } else {
+                faults.extend(self.explanations(&faults));
+            }
+            if !faults.is_empty() {
+                bail!("\n{}", faults.join("\n"));
+            }
+        }
+        Ok(still)
+    }
+
+    pub fn still(&self) -> Still {
+        let journal = self.host.journal();
+        let changed = journal.step.writes.iter().filter(|write| write.changed);
+        let reports = || journal.reports.iter().map(|((id, _), last)| (id.clone(), &last.report));
+        Still {
+            objects: self.host.objects.clone(),
+            sent: journal.sent.clone(),
+            written: changed.map(|write| write.id.clone()).collect(),
+            writes: journal.step.writes.len(),
+            outcomes: reports().map(|(id, report)| (id, outcome(report).0)).collect(),
+            parents: reports().filter(|(_, report)| !report.guest).map(|(id, _)| id).collect(),
+        }
+    }
+
+    /// A parent that stopped short is the likeliest cause of whatever is wrong.
+    fn explanations(&self, faults: &[String]) -> Vec<String> {
+        let journal = self.host.journal();
+        let notes = journal.reports.iter().filter_map(|((id, _), last)| {
+            let (word, message) = outcome(&last.report);
+            let told = faults.iter().any(|fault| fault.contains(&message));
+            (!told).then(|| format!("note: {} is {word}: {message}", self.label(id)))
+        });
+        notes.take(5).collect()
+    }
+
+    fn label(&self, id: &Id) -> String {
+        id.label(&self.case.namespace)
+    }
+}

@@ -1,0 +1,138 @@
+//! The checks that every step gets without asking. That it converges is the host's to see.
+
+use std::collections::BTreeSet;
+
+use pintle_engine::plan::{Action, Intent, Want};
+use pintle_engine::{Decision, Ending, Moment, Report};
+use serde_json::{Value, json};
+
+use super::Run;
+use crate::case::Expect;
+use crate::name::Id;
+use crate::pattern::describe_change;
+
+/// How much later the plugin is asked again, to see whether it writes the time.
+const LATER_MILLISECONDS: u64 = 1000;
+
+impl Run<'_> {
+    /// Traps, undeclared access and refused writes, except those that the step expects.
+    pub fn offences(&self, expect: Option<&Expect>) -> Vec<String> {
+        let refusals = self.refusals().into_iter();
+        let refusals = refusals.filter(|(id, _)| {
+            !expect.iter().flat_map(|it| &it.refused).any(|named| self.names(named, id))
+        });
+        let refusals: Vec<String> = refusals
+            .map(|(id, message)| format!("the write to {} is refused: {message}", self.label(&id)))
+            .collect();
+
+        let journal = self.host.journal();
+        let mut failures = journal.step.offences.clone();
+        for ((id, _), last) in &journal.reports {
+            let asked_for = |cause: &str| {
+                journal.refuse.iter().any(|(_, refuse)| cause.ends_with(&refuse.message))
+            };
+            if let Ending::Failed(failure) = &last.report.ending
+                && !asked_for(&failure.to_string())
+            {
+                failures.insert((id.clone(), failure.to_string()));
+            }
+        }
+        let expected = |id: &Id| {
+            let mut outcomes = expect.iter().flat_map(|it| &it.outcomes);
+            outcomes.any(|wanted| wanted.word == "failed" && self.names(&wanted.parents, id))
+        };
+        let failures = failures.into_iter().filter(|(id, _)| !expected(id));
+        failures
+            .map(|(id, cause)| format!("{}: {cause}", self.label(&id)))
+            .chain(refusals)
+            .collect()
+    }
+
+    /// The writes that stand refused, other than by `refuse`.
+    pub fn refusals(&self) -> BTreeSet<(Id, String)> {
+        let journal = self.host.journal();
+        let refusals = journal.reports.values().flat_map(|last| &last.report.refusals);
+        let refusals = refusals.map(|refusal| (Id::from(&refusal.key), refusal.message.clone()));
+        refusals.filter(|(id, _)| journal.refusal(id).is_none()).collect()
+    }
+
+    /// What one more pass writes, now or a moment later.
+    pub(super) async fn restlessness(&mut self) -> anyhow::Result<Vec<String>> {
+        let (before, made) = (self.host.objects.clone(), self.host.journal().step.writes.len());
+        self.host.resync().await?;
+        let written: BTreeSet<Id> =
+            self.host.journal().step.writes[made..].iter().map(|it| it.id.clone()).collect();
+        if !written.is_empty() {
+            let describe = |id| {
+                format!(
+                    "one more pass should write nothing, and it {}",
+                    self.change(id, &before, &self.host.objects)
+                )
+            };
+            return Ok(written.iter().map(describe).collect());
+        }
+        let reports: Vec<Report> =
+            self.host.journal().reports.values().map(|last| last.report.clone()).collect();
+        let mut faults = Vec::new();
+        for report in &reports {
+            faults.extend(self.timed_change(report).await?.map(|change| {
+                format!("a pass one second later should write nothing, as no timer is due, and it would change {change}")
+            }));
+        }
+        Ok(faults)
+    }
+
+    /// A case's clock stands still, which would hide a plugin that puts the time in what it writes.
+    async fn timed_change(&self, report: &Report) -> anyhow::Result<Option<String>> {
+        let (engine, plugin) = (&self.host.engine, &self.host.plugin);
+        let now = engine.moment();
+        let later = Moment { now: now.now + LATER_MILLISECONDS, ..now };
+        let controller = plugin.controller(&report.controller);
+        let Some(controller) =
+            controller.filter(|_| report.wake_at.is_none_or(|time| time > later.now))
+        else {
+            return Ok(None);
+        };
+        let decide = async |moment| {
+            let evaluated =
+                engine.evaluate(plugin, controller, &report.parent.name, moment).await?;
+            anyhow::Ok(evaluated.and_then(|(_, evaluation)| evaluation.result.ok()))
+        };
+        let targets = |Decision { plan, .. }: &Decision| -> BTreeSet<pintle_engine::Key> {
+            let steps = plan.steps().filter(|step| {
+                !matches!(step.action, Action::Unchanged(_) | Action::Refuse { .. })
+            });
+            steps
+                .map(|step| &step.key)
+                .chain(plan.status.as_ref().map(|_| &report.parent))
+                .cloned()
+                .collect()
+        };
+        let Some(future) = decide(later).await?.filter(|it| !targets(it).is_empty()) else {
+            return Ok(None);
+        };
+        // These plans know of no refusal and no earlier write, so only their difference counts.
+        let Some(present) = decide(now).await? else { return Ok(None) };
+        let wished = |intent: &Intent, key: &pintle_engine::Key| -> Value {
+            let mut wished = json!({});
+            for wish in intent.wishes().filter(|wish| wish.key == *key) {
+                match &wish.want {
+                    Want::Child(child) => json_patch::merge(&mut wished, &child.object),
+                    Want::Contribute(object) | Want::Amend(object) | Want::Send { object, .. } => {
+                        json_patch::merge(&mut wished, object)
+                    }
+                    Want::Keep | Want::Remove => {}
+                }
+            }
+            for patch in intent.status.iter().filter(|_| *key == report.parent) {
+                json_patch::merge(&mut wished["status"], patch);
+            }
+            wished
+        };
+        Ok(targets(&future).difference(&targets(&present)).find_map(|key| {
+            let (old, new) = (wished(&present.intent, key), wished(&future.intent, key));
+            (old != new)
+                .then(|| format!("{}: {}", self.label(&key.into()), describe_change(&old, &new)))
+        }))
+    }
+}
