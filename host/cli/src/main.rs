@@ -7,13 +7,19 @@ mod compile;
 mod completions;
 mod crds;
 mod inspect;
+mod leader;
+mod listeners;
 mod live;
 mod logs;
+mod metrics;
 mod new;
 mod oci;
+mod rbac;
 mod render;
 mod run;
+mod run;
 mod test;
+mod traces;
 mod webhook;
 
 use std::process::ExitCode;
@@ -41,6 +47,7 @@ enum Command {
     Render(render::Args),
     Explain(live::Explain),
     Record(live::Record),
+    Rbac(rbac::Args),
     Compile(compile::Args),
     Completions(completions::Args),
     #[command(name = compile::CHILD, hide = true)]
@@ -70,6 +77,7 @@ fn main() -> ExitCode {
         Command::Render(args) => render::run(args),
         Command::Explain(args) => live::explain(args),
         Command::Record(args) => live::record(args),
+        Command::Rbac(args) => common::block_on(rbac::run(args)),
         Command::Compile(args) => common::block_on(compile::run(args)),
         Command::CompileChild => compile::child(),
     };

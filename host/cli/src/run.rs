@@ -11,10 +11,14 @@ use pintle_engine::{Engine, Options};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::common::{CacheArgs, ClusterArgs, Exit};
-use crate::{allocator, logs};
+use crate::leader::Identity;
+use crate::metrics::Metrics;
+use crate::{allocator, leader, listeners, logs, traces};
 
 /// How long running passes get to end. One that is cut off is safe to repeat.
 const DRAIN: Duration = Duration::from_secs(1);
+/// How long the API server gets to hear that the Lease is free. Otherwise it runs out.
+const RESIGN: Duration = Duration::from_secs(5);
 
 /// Run plugins against a cluster
 #[derive(clap::Args)]
@@ -43,22 +47,36 @@ pub struct Args {
     logs: logs::Args,
     #[command(flatten)]
     webhook: crate::webhook::Args,
+    #[command(flatten)]
+    leader: leader::Args,
+    #[command(flatten)]
+    listeners: listeners::Args,
+    #[command(flatten)]
+    traces: traces::Args,
 }
 
 pub async fn run(args: Args) -> Exit {
-    args.logs.start(None);
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let webhooks = args.webhook.bind()?;
+    let mut webhooks = args.webhook.bind()?;
     let client = args.cluster.connect().await?;
-    let options = args.options(client.default_namespace())?;
+    let mut options = args.options(client.default_namespace())?;
+    let identity = Identity::new(&options.host_namespace);
+    let traces = args.traces.start(&identity)?;
+    args.logs.start(traces.as_ref().map(traces::Traces::layer));
+    let metrics =
+        args.listeners.wants_metrics().then(|| Metrics::observing(&mut options, &mut webhooks));
     let engine = Engine::start(client, options);
+    let election = args.leader.start(&engine, &identity, &args.only_plugin)?;
     let settings =
         Settings { paths: args.plugins, only: args.only_plugin, install_crds: args.install_crds };
     let supervisor = Supervisor::new(engine.clone(), args.cache.sandbox()?, settings)?;
     webhooks.map(|webhooks| webhooks.start(&engine, supervisor.loaded())).transpose()?;
+    let scrape = metrics.map(|metrics| metrics.page(&engine, election.as_ref()));
+    args.listeners.start(listeners::readiness(&engine, &supervisor), scrape).await?;
 
     tokio::select! {
+        _ = leader::campaign(election.as_ref()) => {}
         _ = supervisor.run() => {}
         _ = allocator::trim_when(|| engine.is_idle()) => {}
         _ = terminate.recv() => {}
@@ -66,6 +84,9 @@ pub async fn run(args: Args) -> Exit {
     }
     tracing::info!("stopping");
     tokio::time::timeout(DRAIN, engine.drain()).await.ok();
+    if let Some(election) = election {
+        tokio::time::timeout(RESIGN, election.resign()).await.ok();
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -92,10 +113,10 @@ impl Args {
     }
 }
 
-fn is_in_cluster() -> bool {
+pub fn is_in_cluster() -> bool {
     variable("KUBERNETES_SERVICE_HOST").is_some()
 }
 
-fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }

@@ -1,7 +1,9 @@
 //! Requests to the API server, as raw JSON: each has a deadline, none is retried, and no body is
 //! ever logged.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -15,6 +17,7 @@ use serde_json::{Value, json};
 use crate::fence::Fence;
 use crate::json;
 use crate::key::{Key, escape};
+use crate::tasks::lock;
 
 const DEADLINE: Duration = Duration::from_secs(60);
 pub(crate) const JSON: &str = "application/json";
@@ -48,6 +51,7 @@ pub async fn config(
 pub struct Api {
     client: kube::Client,
     fence: Fence,
+    tally: Arc<Mutex<HashMap<(Method, u16), u64>>>,
 }
 
 /// A request that did not succeed.
@@ -83,7 +87,19 @@ impl ApiError {
 
 impl Api {
     pub fn new(client: kube::Client, fence: Fence) -> Self {
-        Self { client, fence }
+        Self { client, fence, tally: Arc::default() }
+    }
+
+    /// How many requests there have been of each method and status. 0 is for no answer.
+    pub fn tally(&self) -> HashMap<(Method, u16), u64> {
+        lock(&self.tally).clone()
+    }
+
+    pub(crate) fn check_fence(&self) -> Result<(), ApiError> {
+        self.fence
+            .is_open()
+            .then_some(())
+            .ok_or_else(|| ApiError::unanswered("this host is not the leader"))
     }
 
     /// None if the server has no such path.
@@ -130,9 +146,7 @@ impl Api {
         media: &str,
         body: Vec<u8>,
     ) -> Result<Bytes, ApiError> {
-        if !self.fence.is_open() {
-            return Err(ApiError::unanswered("this host is not the leader"));
-        }
+        self.check_fence()?;
         self.request(method, path, media, body).await
     }
 
@@ -159,10 +173,13 @@ impl Api {
         body: Vec<u8>,
     ) -> Result<Body, ApiError> {
         let header = if method == Method::GET { ACCEPT } else { CONTENT_TYPE };
-        let request = Request::builder().method(method).uri(path).header(header, media);
+        let request = Request::builder().method(&method).uri(path).header(header, media);
         let request = request.body(Body::from(body)).map_err(ApiError::unanswered)?;
         let exchange = async {
-            let (head, body) = self.client.send(request).await.map_err(broken)?.into_parts();
+            let reply = self.client.send(request).await;
+            let code = reply.as_ref().map_or(0, |reply| reply.status().as_u16());
+            *lock(&self.tally).entry((method, code)).or_default() += 1;
+            let (head, body) = reply.map_err(broken)?.into_parts();
             match head.status.is_success() {
                 true => Ok(body),
                 false => Err(ApiError::from_reply(

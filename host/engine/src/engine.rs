@@ -19,7 +19,7 @@ use crate::marks::{self, Note};
 use crate::pass::{self, Evaluation, Report};
 use crate::plan::Parent;
 use crate::plugin::{Controller, Plugin};
-use crate::queue::Job;
+use crate::queue::{Job, Load};
 use crate::remote::{self, SendError};
 use crate::selector::Selector;
 use crate::tasks::{Scoped, Tasks, lock};
@@ -248,6 +248,10 @@ impl Engine {
     /// How many of a plugin's parents wait for a pass, and how many are in one.
     pub fn queue_depth(&self, plugin: &str) -> (usize, usize) {
         self.shared.lane(plugin).map(|lane| lane.queue.depth()).unwrap_or_default()
+    }
+
+    pub fn queue_load(&self, plugin: &str) -> Load {
+        self.shared.lane(plugin).map(|lane| lane.queue.load()).unwrap_or_default()
     }
 
     /// How to release a plugin's deletion brake, if that is engaged.

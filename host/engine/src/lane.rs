@@ -141,13 +141,13 @@ impl Lane {
     pub async fn dispatch(self: Arc<Self>, engine: Arc<Shared>) {
         loop {
             engine.options.fence.opened().await;
-            let job = self.queue.next().await;
+            let (job, waited) = self.queue.next().await;
             let (lane, shared) = (self.clone(), engine.clone());
             engine.tasks.spawn(async move {
                 let ticket = Ticket { queue: lane.queue.clone(), job };
                 if !shared.options.fence.is_open() {
                     ticket.wake(Urgency::Backlog);
-                } else if AssertUnwindSafe(lane.serve(&shared, &ticket)).catch_unwind().await.is_err() {
+                } else if AssertUnwindSafe(lane.serve(&shared, &ticket, waited)).catch_unwind().await.is_err() {
                     tracing::error!(parent = %ticket.job.name, "the host failed in a pass; please report this");
                 }
                 lane.queue.finish(&ticket.job);
@@ -155,7 +155,7 @@ impl Lane {
         }
     }
 
-    async fn serve(&self, engine: &Arc<Shared>, ticket: &Ticket) {
+    async fn serve(&self, engine: &Arc<Shared>, ticket: &Ticket, waited: Duration) {
         let (job, began, routing) = (&ticket.job, Instant::now(), self.routing());
         let mut declared = routing
             .plugins()
@@ -166,22 +166,34 @@ impl Lane {
             lock(&self.seats).get_mut(job).and_then(|seat| seat.memory.take()).unwrap_or_default();
         memory.timer = None;
 
-        let span = tracing::debug_span!(target: crate::TRACE, "reconcile", plugin = plugin.name(), parent = %key);
-        let mut report =
-            match self.pass(engine, &routing, &key, ticket, &mut memory).instrument(span).await {
-                Ok(Some(report)) => report,
-                Ok(None) => Report::new(plugin, controller, key.clone(), Ending::Gone),
-                Err(error) => {
-                    tracing::warn!(plugin = plugin.name(), parent = %key, "{error:#}");
-                    let failure = Ending::Failed(Failure::Cluster(format!("{error:#}")));
-                    memory.failures += 1;
-                    Report {
-                        retry: Some(memory.backoff().min(Duration::from_secs(8))),
-                        ..Report::new(plugin, controller, key.clone(), failure)
-                    }
+        let span = tracing::debug_span!(
+            target: crate::TRACE,
+            "reconcile",
+            plugin = plugin.name(),
+            parent = %key,
+            otel.status_code = tracing::field::Empty,
+        );
+        let mut report = match self
+            .pass(engine, &routing, &key, ticket, &mut memory)
+            .instrument(span.clone())
+            .await
+        {
+            Ok(Some(report)) => report,
+            Ok(None) => Report::new(plugin, controller, key.clone(), Ending::Gone),
+            Err(error) => {
+                tracing::warn!(plugin = plugin.name(), parent = %key, "{error:#}");
+                let failure = Ending::Failed(Failure::Cluster(format!("{error:#}")));
+                memory.failures += 1;
+                Report {
+                    retry: Some(memory.backoff().min(Duration::from_secs(8))),
+                    ..Report::new(plugin, controller, key.clone(), failure)
                 }
-            };
-        report.duration = began.elapsed();
+            }
+        };
+        (report.waited, report.duration) = (waited, began.elapsed());
+        if !span.is_disabled() && !report.problems().is_empty() {
+            span.record("otel.status_code", "error");
+        }
         if matches!(report.ending, Ending::Gone) {
             self.forget(engine, job);
         } else {

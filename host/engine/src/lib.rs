@@ -16,6 +16,7 @@ pub mod bundle;
 mod cache;
 mod clock;
 pub mod crds;
+pub mod election;
 mod engine;
 mod events;
 mod fence;
@@ -29,6 +30,7 @@ mod pass;
 pub mod plan;
 pub mod plugin;
 mod queue;
+pub mod rbac;
 pub mod remote;
 pub mod selector;
 pub mod supervisor;
@@ -43,7 +45,7 @@ pub use key::{Key, Kind, Name};
 pub use lane::{Routing, Standing, percentile};
 pub use pass::{Decision, Ending, Evaluation, Failure, Read, Refusal, Report, Trail};
 pub use plugin::Plugin;
-pub use queue::Job;
+pub use queue::{Job, Load};
 
 /// The target of the spans `reconcile`, and within it `call` and `write`.
 pub const TRACE: &str = "pintle::trace";

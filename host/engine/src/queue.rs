@@ -5,8 +5,10 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use crate::key::Name;
 use crate::tasks::lock;
@@ -37,6 +39,16 @@ impl Ticket {
     }
 }
 
+/// How busy a queue is.
+#[derive(Default)]
+pub struct Load {
+    pub waiting: usize,
+    /// How long each running pass has lasted.
+    pub running: Vec<Duration>,
+    /// How often a parent that was not waiting has been queued.
+    pub added: u64,
+}
+
 #[derive(Default)]
 pub(crate) struct Queue {
     state: Mutex<State>,
@@ -46,8 +58,8 @@ pub(crate) struct Queue {
 #[derive(Default)]
 struct State {
     /// The jobs that wait, or that will once their running pass ends.
-    wanted: HashMap<Job, Urgency>,
-    running: HashMap<Job, Urgency>,
+    wanted: HashMap<Job, Stay>,
+    running: HashMap<Job, Stay>,
     /// Running jobs that hold no worker.
     parked: HashSet<Job>,
     /// By urgency. A job that has become more urgent is in both; `wanted` says which counts.
@@ -55,6 +67,14 @@ struct State {
     /// Changes served since the backlog last had a turn.
     overtaken: usize,
     workers: usize,
+    added: u64,
+}
+
+/// A job's time of waiting, or of running.
+#[derive(Clone, Copy)]
+struct Stay {
+    urgency: Urgency,
+    since: Instant,
 }
 
 /// Under a steady stream of changes, the backlog still gets one turn in so many.
@@ -65,11 +85,15 @@ impl Queue {
         let mut state = lock(&self.state);
         // What a pass stirs up while it works off the backlog is backlog too, or a start would
         // fill the line for changes with its own echoes.
-        let urgency = state.running.get(job).map_or(urgency, |running| urgency.min(*running));
-        if state.wanted.get(job) >= Some(&urgency) {
-            return;
+        let urgency = state.running.get(job).map_or(urgency, |stay| urgency.min(stay.urgency));
+        match state.wanted.get_mut(job) {
+            Some(stay) if stay.urgency >= urgency => return,
+            Some(stay) => stay.urgency = urgency,
+            None => {
+                state.wanted.insert(job.clone(), Stay { urgency, since: Instant::now() });
+                state.added += 1;
+            }
         }
-        state.wanted.insert(job.clone(), urgency);
         if !state.running.contains_key(job) {
             state.lines[urgency as usize].push_back(job.clone());
             self.changed.notify_waiters();
@@ -82,8 +106,9 @@ impl Queue {
         self.changed.notify_waiters();
     }
 
-    /// Waits for a job and a free worker. The job is running until [`Self::finish`].
-    pub async fn next(&self) -> Job {
+    /// Waits for a job and a free worker, and says how long the job has waited. It is running
+    /// until [`Self::finish`].
+    pub async fn next(&self) -> (Job, Duration) {
         self.wait(State::take).await
     }
 
@@ -97,7 +122,7 @@ impl Queue {
         let mut state = lock(&self.state);
         state.parked.remove(job);
         state.running.remove(job);
-        match state.wanted.get(job).copied() {
+        match state.wanted.get(job).map(|stay| stay.urgency) {
             // Ahead of the rest of the backlog, so that parents are finished one after another.
             Some(Urgency::Backlog) => {
                 state.lines[Urgency::Backlog as usize].push_front(job.clone())
@@ -123,6 +148,12 @@ impl Queue {
         (state.wanted.len(), state.running.len())
     }
 
+    pub fn load(&self) -> Load {
+        let state = lock(&self.state);
+        let running = state.running.values().map(|stay| stay.since.elapsed()).collect();
+        Load { waiting: state.wanted.len(), running, added: state.added }
+    }
+
     /// Starts no further pass, and waits for those that run.
     pub async fn drain(&self) {
         self.set_workers(0);
@@ -141,12 +172,12 @@ impl Queue {
 }
 
 impl State {
-    fn take(&mut self) -> Option<Job> {
+    fn take(&mut self) -> Option<(Job, Duration)> {
         if self.running.len() - self.parked.len() >= self.workers {
             return None;
         }
         let working = self.running.iter().filter(|(job, _)| !self.parked.contains(job));
-        let backlog = working.filter(|(_, urgency)| **urgency == Urgency::Backlog).count();
+        let backlog = working.filter(|(_, stay)| stay.urgency == Urgency::Backlog).count();
         let order: &[Urgency] = match backlog < self.workers.div_ceil(4) {
             false => &[Urgency::Change],
             true if self.overtaken >= MAX_OVERTAKEN => &[Urgency::Backlog, Urgency::Change],
@@ -154,12 +185,13 @@ impl State {
         };
         for &urgency in order {
             while let Some(job) = self.lines[urgency as usize].pop_front() {
-                if self.wanted.get(&job) == Some(&urgency) && !self.running.contains_key(&job) {
+                let stay = self.wanted.get(&job).copied().filter(|stay| stay.urgency == urgency);
+                if let Some(stay) = stay.filter(|_| !self.running.contains_key(&job)) {
                     self.wanted.remove(&job);
-                    self.running.insert(job.clone(), urgency);
+                    self.running.insert(job.clone(), Stay { urgency, since: Instant::now() });
                     self.overtaken =
                         if urgency == Urgency::Change { self.overtaken + 1 } else { 0 };
-                    return Some(job);
+                    return Some((job, stay.since.elapsed()));
                 }
             }
         }
@@ -178,7 +210,9 @@ mod tests {
     }
 
     fn started(queue: &Queue) -> Vec<String> {
-        std::iter::from_fn(|| queue.next().now_or_never()).map(|job| job.name.to_string()).collect()
+        std::iter::from_fn(|| queue.next().now_or_never())
+            .map(|(job, _)| job.name.to_string())
+            .collect()
     }
 
     #[test]

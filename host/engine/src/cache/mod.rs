@@ -108,6 +108,8 @@ pub struct Usage {
     pub kind: Kind,
     pub objects: usize,
     pub body_bytes: usize,
+    /// One of its watches is forbidden or failing.
+    pub failing: bool,
 }
 
 impl Cache {
@@ -416,6 +418,12 @@ impl Cache {
         let usage = |(kind, table): (&Kind, &table::Table)| Usage {
             kind: kind.clone(),
             objects: table.objects.len(),
+            // The watch on CRDs only saves time.
+            failing: !is_crd(kind)
+                && table
+                    .scopes
+                    .values()
+                    .any(|scope| matches!(scope.health, Health::Forbidden | Health::Failing(_))),
             body_bytes: table
                 .objects
                 .values()

@@ -176,7 +176,8 @@ impl Watch {
         loop {
             let opened = Instant::now();
             match self.stream(&mut version).await {
-                Err(error) if matches!(error.code, 403 | 404 | 410 | 504) => return,
+                Err(error) if error.code == 403 => return self.until_allowed(&version).await,
+                Err(error) if matches!(error.code, 404 | 410 | 504) => return,
                 Err(error) => tracing::debug!("watching {}: {error}", self.kind),
                 Ok(()) => {}
             }
@@ -185,12 +186,26 @@ impl Watch {
         }
     }
 
-    async fn stream(&self, version: &mut String) -> Result<(), ApiError> {
+    /// The right to list is of no use without the right to watch.
+    async fn until_allowed(&self, version: &str) {
+        for failures in 0.. {
+            sleep(backoff(failures).min(LAST_RETRY)).await;
+            if !self.open(version).await.is_err_and(|error| error.code == 403) {
+                return;
+            }
+            self.report(Health::Forbidden);
+        }
+    }
+
+    async fn open(&self, version: &str) -> Result<kube::client::Body, ApiError> {
         let query = "watch=true&allowWatchBookmarks=true&timeoutSeconds=1800";
         let path =
             format!("{}?{query}&resourceVersion={}", self.kind.path(&self.scope), escape(version));
-        let mut body =
-            self.cache.api().open(Method::GET, &path, &self.media(""), Vec::new()).await?;
+        self.cache.api().open(Method::GET, &path, &self.media(""), Vec::new()).await
+    }
+
+    async fn stream(&self, version: &mut String) -> Result<(), ApiError> {
+        let mut body = self.open(version).await?;
         let mut partial = Vec::new();
         while let Some(frame) =
             timeout(SILENCE, body.frame()).await.map_err(ApiError::unanswered)?

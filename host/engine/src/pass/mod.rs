@@ -52,6 +52,8 @@ pub struct Report {
     pub skipped: usize,
     /// None if the plugin was not called.
     pub cpu: Option<Duration>,
+    /// In the queue, before the pass began.
+    pub waited: Duration,
     pub duration: Duration,
     pub healthy: bool,
     /// When the host will try again by itself, on tokio's clock.
@@ -111,6 +113,7 @@ impl Report {
             written: Vec::new(),
             skipped: 0,
             cpu: None,
+            waited: Duration::ZERO,
             duration: Duration::ZERO,
             healthy: false,
             retry: None,

@@ -223,6 +223,7 @@ impl Writer<'_> {
                 message: format!("{secret} has no key {entry}"),
             });
         };
+        self.cache.api().check_fence()?;
         self.ticket.queue.park(&self.ticket.job);
         let parcel = crate::engine::Parcel {
             kubeconfig,

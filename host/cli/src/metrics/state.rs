@@ -1,0 +1,124 @@
+//! The metrics that are read at each scrape.
+
+use std::fs;
+use std::time::Duration;
+
+use pintle_engine::{Engine, Routing};
+
+use super::{Page, and, labels, parent_labels, queue_labels};
+
+pub(super) fn describe(page: &mut Page, engine: &Engine, lease: Option<&str>) {
+    let build = page.gauges("pintle_build_info", "The host's version");
+    build(&labels([("version", env!("CARGO_PKG_VERSION"))]), 1.0);
+    let leads = engine.options().fence.is_open();
+    if let Some(lease) = lease {
+        let leader =
+            page.gauges("leader_election_master_status", "1 on the leader, 0 on a standby");
+        leader(&labels([("name", lease)]), leads.into());
+    }
+    let plugins = engine.plugins();
+    let routings: Vec<_> = plugins.iter().filter_map(|it| engine.routing(it.name())).collect();
+    revisions(page, engine, &routings);
+    // On a standby all parents wait, which is no backlog, and none has a standing.
+    let served = if leads { &routings[..] } else { &[] };
+    queues(page, engine, served);
+    parents(page, engine, served);
+    cluster(page, engine);
+    process(page);
+}
+
+fn revisions(page: &mut Page, engine: &Engine, routings: &[Routing]) {
+    let info = page.gauges("pintle_plugin_info", "1 for each revision that runs");
+    let percent = page.gauges("pintle_rollout_percent", "Share of parents on a new revision");
+    let brake = page.gauges("pintle_deletion_brake_engaged", "1 while deletes are paused");
+    for routing in routings {
+        let name = routing.stable.name();
+        let by_plugin = labels([("plugin", name)]);
+        for (plugin, role) in routing.plugins().zip(["stable", "canary"]) {
+            let (version, revision) = (&*plugin.description.version, &*plugin.revision);
+            let more = [("version", version), ("revision", revision), ("role", role)];
+            info(&and(&by_plugin, more), 1.0);
+        }
+        percent(&by_plugin, routing.canary.as_ref().map_or(0, |(_, share)| *share).into());
+        brake(&by_plugin, engine.brake(name).is_some().into());
+    }
+}
+
+fn queues(page: &mut Page, engine: &Engine, routings: &[Routing]) {
+    let most = page.gauges("controller_runtime_max_concurrent_reconciles", "Workers of a plugin");
+    let active = page.gauges("controller_runtime_active_workers", "Passes under way");
+    let depth = page.gauges("workqueue_depth", "Parents that wait for a pass");
+    let adds = page.counters("workqueue_adds", "Parents that were queued");
+    let unfinished =
+        page.gauges("workqueue_unfinished_work_seconds", "Sum of running passes' ages");
+    let longest = page.gauges("workqueue_longest_running_processor_seconds", "Oldest pass's age");
+    for Routing { stable: plugin, .. } in routings {
+        let load = engine.queue_load(plugin.name());
+        let by_controller = labels([("plugin", plugin.name()), ("controller", plugin.name())]);
+        let by_queue = queue_labels(plugin.name());
+        most(&by_controller, plugin.spec.limits.workers.into());
+        active(&by_controller, load.running.len() as f64);
+        depth(&by_queue, load.waiting as f64);
+        adds(&by_queue, load.added as f64);
+        unfinished(&by_queue, load.running.iter().sum::<Duration>().as_secs_f64());
+        longest(&by_queue, load.running.iter().max().map_or(0.0, Duration::as_secs_f64));
+    }
+}
+
+fn parents(page: &mut Page, engine: &Engine, routings: &[Routing]) {
+    let info = page.gauges("pintle_parent_info", "1 for each parent");
+    let healthy = page.gauges("pintle_parent_healthy", "1 if its plugin calls the parent healthy");
+    let failing = page.gauges("pintle_parent_failing", "1 if the parent's last pass met a problem");
+    for routing in routings {
+        let plugin = routing.stable.name();
+        for (job, standing) in engine.standings(plugin) {
+            let controller = routing.plugins().find_map(|it| it.controller(&job.controller));
+            // A guest's parents are someone else's, and can be all the Deployments there are.
+            let Some(controller) = controller.filter(|it| !it.guest) else { continue };
+            let parent = parent_labels(plugin, &controller.parent.kind, &job.name);
+            info(&and(&parent, [("uid", &standing.uid), ("revision", &standing.revision)]), 1.0);
+            healthy(&parent, standing.healthy.into());
+            failing(&parent, standing.problem.is_some().into());
+        }
+    }
+}
+
+fn cluster(page: &mut Page, engine: &Engine) {
+    let objects = page.gauges("pintle_cache_objects", "Objects that the cache knows of");
+    let bytes = page.gauges("pintle_cache_bytes", "Size of the bodies that the cache keeps");
+    let failing = page.gauges("pintle_watch_failing", "1 while a kind cannot be watched");
+    for usage in engine.cache_usage() {
+        let kind = labels([("api_version", &usage.kind.api_version), ("kind", &usage.kind.kind)]);
+        objects(&kind, usage.objects as f64);
+        bytes(&kind, usage.body_bytes as f64);
+        failing(&kind, usage.failing.into());
+    }
+    let requests = page.counters("rest_client_requests", "Requests to the API server");
+    for ((method, code), count) in engine.api().tally() {
+        let code = if code == 0 { "<error>".into() } else { code.to_string() };
+        requests(&labels([("method", method.as_str()), ("code", &code)]), count as f64);
+    }
+}
+
+/// Shows nothing on a system without `/proc`.
+fn process(page: &mut Page) -> Option<()> {
+    /// Linux reports times in hundredths of a second.
+    const TICKS: f64 = 100.0;
+    let line = |file: &str, key: &str| -> Option<f64> {
+        let text = fs::read_to_string(file).ok()?;
+        text.lines().find_map(|it| it.strip_prefix(key))?.split_whitespace().next()?.parse().ok()
+    };
+    let stat = fs::read_to_string("/proc/self/stat").ok()?;
+    // Fields count from 1, and the second is the program's name, which may hold anything.
+    let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+    let seconds = |field: usize| Some(fields.get(field - 3)?.parse::<f64>().ok()? / TICKS);
+    let none = Vec::new();
+    page.counters("process_cpu_seconds", "Processor time")(&none, seconds(14)? + seconds(15)?);
+    let resident = line("/proc/self/status", "VmRSS:")? * 1024.0;
+    page.gauges("process_resident_memory_bytes", "Resident memory")(&none, resident);
+    let start = line("/proc/stat", "btime")? + seconds(22)?;
+    page.gauges("process_start_time_seconds", "When the host started")(&none, start);
+    let open = fs::read_dir("/proc/self/fd").ok()?.count();
+    page.gauges("process_open_fds", "Open file descriptors")(&none, open as f64);
+    Some(())
+}
