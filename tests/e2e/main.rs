@@ -3,7 +3,12 @@
 //! `cargo xtask test` builds what these need and runs them. After that,
 //! `cargo test --test e2e FILTER` runs some again.
 
+mod chart;
 mod control_plane;
+mod leader;
+mod metrics;
 mod oci;
 mod promises;
+mod rbac;
 mod send;
+mod traces;

@@ -1,0 +1,36 @@
+# What the host needs for itself, whichever plugins it runs. templates/rbac.yaml renders this file.
+namespace:
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "pintle.operatorName" . | quote }}]
+  verbs: [get, watch, update]
+# The record of a deletion brake.
+- {apiGroups: [""], resources: [configmaps], verbs: [get, create, patch]}
+# A Plugin's pull Secrets.
+- {apiGroups: [""], resources: [secrets], verbs: [get]}
+{{- if .Values.webhook.enabled }}
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ include "pintle.webhook" . }}-tls]
+  verbs: [get, list, watch, update, patch]
+{{- end }}
+
+cluster:
+- {apiGroups: [pintle.dev], resources: [plugins], verbs: [get, list, watch, patch]}
+- {apiGroups: [pintle.dev], resources: [plugins/status], verbs: [patch]}
+# To notice at once that a kind has come or gone.
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
+{{- if .Values.installCRDs }}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [plugins.pintle.dev]
+  verbs: [create, patch]
+{{- end }}
+{{- if .Values.webhook.enabled }}
+# Without `create`, a host that is shutting down cannot bring back what was uninstalled.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  resourceNames: [{{ include "pintle.webhook" . | quote }}]
+  verbs: [get, list, watch, patch]
+{{- end }}
