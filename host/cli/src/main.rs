@@ -17,7 +17,6 @@ mod oci;
 mod rbac;
 mod render;
 mod run;
-mod run;
 mod test;
 mod traces;
 mod webhook;
