@@ -31,7 +31,7 @@ steps:
   expect:
     children: [Glance/glance, KeystoneApplicationCredential/ac-glance]
     objects: {Glance/glance: {spec: {glanceAPIs: {main: {auth: {applicationCredentialSecret: first}}}}}}
-- name: off
+- name: turned off
   patch: {OpenStackControlPlane/site: {spec: {applicationCredential: {enabled: false}}}}
   expect:
     children: [Glance/glance]
