@@ -12,3 +12,4 @@ mod promises;
 mod rbac;
 mod send;
 mod traces;
+mod upgrades;

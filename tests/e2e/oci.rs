@@ -205,14 +205,14 @@ fn plain_http_needs_loopback_or_consent() {
 }
 
 /// A registry on loopback, with a folder in which it and all its clients run.
-struct Registry {
-    process: Process,
+pub struct Registry {
+    pub process: Process,
     address: String,
-    folder: Scratch,
+    pub folder: Scratch,
 }
 
 impl Registry {
-    fn start() -> Self {
+    pub fn start() -> Self {
         Self::with(|_| json!({}))
     }
 
@@ -233,7 +233,7 @@ impl Registry {
         Self { process, address, folder }
     }
 
-    fn at(&self, name: &str) -> String {
+    pub fn at(&self, name: &str) -> String {
         format!("{}/{name}", self.address)
     }
 
@@ -242,7 +242,7 @@ impl Registry {
         self.address.replace("127.0.0.1", "127.1")
     }
 
-    fn push(&self, name: &str) -> String {
+    pub fn push(&self, name: &str) -> String {
         self.pintle(&["push", plugin("puppet").to_str().unwrap(), &self.at(name)]).unwrap()
     }
 
@@ -257,12 +257,12 @@ impl Registry {
         output(self.inside(Command::new(program("oras"))).args(arguments).arg("--plain-http"))
     }
 
-    fn make_key(&self, name: &str) {
+    pub fn make_key(&self, name: &str) {
         let mut cosign = self.inside(Command::new(program("cosign")));
         output(cosign.args(["generate-key-pair", "--output-key-prefix", name]));
     }
 
-    fn sign(&self, key: &str, pinned: &str, new_format: bool) {
+    pub fn sign(&self, key: &str, pinned: &str, new_format: bool) {
         output(
             self.cosign("sign", key).arg(format!("--new-bundle-format={new_format}")).arg(pinned),
         );

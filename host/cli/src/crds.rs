@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use pintle_engine::bundle::{self, Bundle};
-use pintle_engine::{json, plugin, yaml};
+use pintle_engine::{bundle, json, plugin, rollout, yaml};
 use serde_json::Value;
 
 use crate::common::{CacheArgs, Exit, print};
@@ -17,22 +16,20 @@ use crate::common::{CacheArgs, Exit, print};
   pintle crds loki.wasm
   pintle crds dist/plugins | kubectl apply --server-side -f -")]
 pub struct Args {
-    /// .wasm files, or folders of them
-    #[arg(value_name = "PLUGIN", required = true)]
+    /// .wasm files, or folders of them [default: none, for the CRD of Pintle's own Plugin]
+    #[arg(value_name = "PLUGIN")]
     plugins: Vec<PathBuf>,
     #[command(flatten)]
     cache: CacheArgs,
 }
 
 pub async fn run(Args { plugins, cache }: Args) -> Exit {
-    let (sandbox, files) = (cache.sandbox()?, Bundle::open(plugins.clone())?.scan()?);
-    if let Some(empty) =
-        plugins.iter().find(|path| !files.keys().any(|file| file.starts_with(path)))
-    {
-        anyhow::bail!("{} holds no .wasm file", empty.display());
+    if plugins.is_empty() {
+        return print(yaml::to_string(&rollout::crd())).map(|()| ExitCode::SUCCESS);
     }
+    let (sandbox, files) = (cache.sandbox()?, bundle::components(&plugins)?);
     let mut all: BTreeMap<String, (&Path, Value)> = BTreeMap::new();
-    for file in files.keys() {
+    for file in &files {
         let crds = plugin::crds(&bundle::component(&sandbox, file).await?).await;
         let crds = crds.with_context(|| file.display().to_string())?;
         if crds.is_empty() {

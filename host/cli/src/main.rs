@@ -6,6 +6,7 @@ mod common;
 mod compile;
 mod completions;
 mod crds;
+mod diff;
 mod inspect;
 mod leader;
 mod listeners;
@@ -15,6 +16,8 @@ mod metrics;
 mod new;
 mod oci;
 mod rbac;
+mod registry;
+mod remove_finalizers;
 mod render;
 mod run;
 mod test;
@@ -47,6 +50,8 @@ enum Command {
     Explain(live::Explain),
     Record(live::Record),
     Rbac(rbac::Args),
+    Diff(Box<diff::Args>),
+    RemoveFinalizers(remove_finalizers::Args),
     Compile(compile::Args),
     Completions(completions::Args),
     #[command(name = compile::CHILD, hide = true)]
@@ -77,6 +82,8 @@ fn main() -> ExitCode {
         Command::Explain(args) => live::explain(args),
         Command::Record(args) => live::record(args),
         Command::Rbac(args) => common::block_on(rbac::run(args)),
+        Command::Diff(args) => common::block_on(diff::run(*args)),
+        Command::RemoveFinalizers(args) => common::block_on(remove_finalizers::run(args)),
         Command::Compile(args) => common::block_on(compile::run(args)),
         Command::CompileChild => compile::child(),
     };

@@ -44,6 +44,8 @@ pub struct Args {
     #[command(flatten)]
     cache: CacheArgs,
     #[command(flatten)]
+    registries: crate::registry::RegistryArgs,
+    #[command(flatten)]
     logs: logs::Args,
     #[command(flatten)]
     webhook: crate::webhook::Args,
@@ -68,8 +70,13 @@ pub async fn run(args: Args) -> Exit {
         args.listeners.wants_metrics().then(|| Metrics::observing(&mut options, &mut webhooks));
     let engine = Engine::start(client, options);
     let election = args.leader.start(&engine, &identity, &args.only_plugin)?;
-    let settings =
-        Settings { paths: args.plugins, only: args.only_plugin, install_crds: args.install_crds };
+
+    let settings = Settings {
+        paths: args.plugins,
+        only: args.only_plugin,
+        install_crds: args.install_crds,
+        registries: args.registries.open(&args.cache)?,
+    };
     let supervisor = Supervisor::new(engine.clone(), args.cache.sandbox()?, settings)?;
     webhooks.map(|webhooks| webhooks.start(&engine, supervisor.loaded())).transpose()?;
     let scrape = metrics.map(|metrics| metrics.page(&engine, election.as_ref()));

@@ -128,6 +128,17 @@ impl Api {
             .await
     }
 
+    pub async fn json_patch(
+        &self,
+        path: &str,
+        manager: &str,
+        patch: &Value,
+    ) -> Result<Bytes, ApiError> {
+        let path = format!("{path}?fieldManager={}", escape(manager));
+        self.write(Method::PATCH, &path, "application/json-patch+json", patch.to_string().into())
+            .await
+    }
+
     pub async fn create(&self, path: &str, object: &Value) -> Result<Bytes, ApiError> {
         self.write(Method::POST, path, JSON, object.to_string().into()).await
     }

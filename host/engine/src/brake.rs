@@ -1,9 +1,10 @@
 //! The deletion brake: stops a plugin that is deleting children all over the fleet.
 //!
 //! While it is engaged there is a ConfigMap in the host's namespace, so it outlasts a restart.
-//! Deleting that ConfigMap releases it, and lets deletes through for one window.
+//! Deleting that ConfigMap releases it, and lets that revision's deletes through for one window.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -12,17 +13,37 @@ use tokio::time::Instant;
 
 use crate::api::Api;
 use crate::key::{Key, Kind};
+use crate::lane::{Routing, percentile};
 use crate::marks::Mark;
 use crate::plugin::Plugin;
+use crate::tasks::lock;
 
 /// How often a parent whose deletes are held asks again.
 pub(crate) const POLL: Duration = Duration::from_secs(2);
+const WRITE_RETRY: Duration = Duration::from_secs(30);
 
 pub(crate) struct Brake {
     api: Api,
     record: Key,
     engaged: AtomicBool,
+    /// What a rollout has said.
+    orders: Mutex<Orders>,
     state: tokio::sync::Mutex<State>,
+}
+
+#[derive(Default)]
+struct Orders {
+    /// A revision, and the percentage of parents that it may delete nothing of.
+    spared: (String, u8),
+    credit: Option<Credit>,
+}
+
+/// Deletes that a preflight has shown, and that therefore need no counting.
+struct Credit {
+    revision: String,
+    parents: usize,
+    spent: HashSet<Mark>,
+    since: Instant,
 }
 
 #[derive(Default)]
@@ -31,15 +52,23 @@ struct State {
     pruned: HashMap<Mark, Instant>,
     /// Whether the ConfigMap was there, and when that was seen.
     recorded: Option<(bool, Instant)>,
-    /// Until when the deletes of which revision need no counting.
-    waived: Option<(Instant, String)>,
+    failed_to_record: Option<Instant>,
+    /// When it was last released, and the revision whose deletes were then waiting.
+    released: Option<(Instant, String)>,
+    stopped: Option<String>,
 }
 
 impl Brake {
     pub fn new(api: Api, host_namespace: &str, plugin: &str) -> Self {
         let record = Kind::namespaced("v1", "ConfigMap", "configmaps")
             .key(host_namespace, &format!("pintle-brake-{plugin}"));
-        Self { api, record, engaged: AtomicBool::new(false), state: Default::default() }
+        Self {
+            api,
+            record,
+            engaged: AtomicBool::new(false),
+            orders: Mutex::default(),
+            state: Default::default(),
+        }
     }
 
     /// How to release it, if it is engaged.
@@ -50,45 +79,76 @@ impl Brake {
         })
     }
 
-    /// Lets a revision's deletes through for one window, as someone has approved them.
-    pub async fn waive(&self, plugin: &Plugin) {
-        self.state.lock().await.waive(plugin);
+    pub fn follow(&self, Routing { stable, spared, foreseen, .. }: &Routing) {
+        let mut orders = lock(&self.orders);
+        orders.spared = (stable.revision.clone(), *spared);
+        if let Some((revision, parents)) = foreseen.clone() {
+            orders.credit =
+                Some(Credit { revision, parents, spent: HashSet::new(), since: Instant::now() });
+        }
+    }
+
+    /// Whether a rollback keeps this revision from deleting or recreating anything of a parent's.
+    pub fn spares(&self, plugin: &Plugin, uid: &str) -> bool {
+        let (revision, percent) = &lock(&self.orders).spared;
+        *percent > 0 && *revision == plugin.revision && percentile(uid) < *percent
     }
 
     /// Whether this parent may lose children now. The error says why not.
     pub async fn admit(&self, plugin: &Plugin, parent: Mark) -> Result<(), String> {
         let mut state = self.state.lock().await;
         self.look(&mut state, plugin).await?;
-        let waived = state.waived.as_ref().is_some_and(|(until, revision)| {
-            Instant::now() < *until && *revision == plugin.revision
+        let waived = state.released.as_ref().is_some_and(|(when, revision)| {
+            when.elapsed() < window(plugin) && *revision == plugin.revision
         });
-        if !self.engaged.load(Relaxed) && !waived {
+        if !self.engaged.load(Relaxed) && !waived && !self.was_foreseen(plugin, parent) {
             state.pruned.retain(|_, when| when.elapsed() < window(plugin));
             state.pruned.insert(parent, Instant::now());
-            if state.pruned.len() > plugin.spec.limits.brake_parents as usize {
-                self.engaged.store(true, Relaxed);
-                tracing::error!(plugin = plugin.name(), "{}", self.engaged().unwrap_or_default());
-            }
+            self.engaged
+                .store(state.pruned.len() > plugin.spec.limits.brake_parents as usize, Relaxed);
+            self.engaged().inspect(|message| tracing::error!(plugin = plugin.name(), "{message}"));
         }
         let Some(message) = self.engaged() else { return Ok(()) };
-        if !state.recorded.is_some_and(|(there, _)| there) {
-            let mut record = self.record.stub();
-            record["data"] = json!({"reason": message, "revision": plugin.revision});
-            match self.api.apply(&self.record, "pintle", &record).await {
-                Ok(_) => state.recorded = Some((true, Instant::now())),
-                Err(error) => tracing::warn!(
-                    "cannot write {}, so a restart would release the brake: {error}",
-                    self.record
-                ),
-            }
-        }
+        state.stopped = Some(plugin.revision.clone());
+        self.record(&mut state, &message).await;
         Err(message)
     }
 
-    /// Notices a release while no parent is asking.
-    pub async fn refresh(&self, plugin: &Plugin) {
-        if self.engaged.load(Relaxed) {
-            self.look(&mut *self.state.lock().await, plugin).await.ok();
+    /// Notices a release while no parent is asking, and if `curious`, a brake from before this process.
+    pub async fn refresh(&self, plugin: &Plugin, curious: bool) {
+        let mut state = self.state.lock().await;
+        if self.engaged.load(Relaxed) || (curious && state.recorded.is_none()) {
+            self.look(&mut state, plugin).await.ok();
+        }
+    }
+
+    fn was_foreseen(&self, plugin: &Plugin, parent: Mark) -> bool {
+        let mut orders = lock(&self.orders);
+        let valid = |credit: &&mut Credit| {
+            credit.revision == plugin.revision && credit.since.elapsed() < window(plugin)
+        };
+        let Some(Credit { parents, spent, .. }) = orders.credit.as_mut().filter(valid) else {
+            return false;
+        };
+        spent.contains(&parent) || (spent.len() < *parents && spent.insert(parent))
+    }
+
+    async fn record(&self, state: &mut State, message: &str) {
+        let failed_lately = state.failed_to_record.is_some_and(|when| when.elapsed() < WRITE_RETRY);
+        if failed_lately || state.recorded.is_some_and(|(there, _)| there) {
+            return;
+        }
+        let mut record = self.record.stub();
+        record["data"] = json!({"reason": message});
+        match self.api.apply(&self.record, "pintle", &record).await {
+            Ok(_) => state.recorded = Some((true, Instant::now())),
+            Err(error) => {
+                state.failed_to_record = (400..500).contains(&error.code).then(Instant::now);
+                tracing::warn!(
+                    "cannot write {}, so only a restart will release the brake: {error}",
+                    self.record
+                );
+            }
         }
     }
 
@@ -96,31 +156,25 @@ impl Brake {
         if state.recorded.is_some_and(|(_, when)| when.elapsed() < POLL / 2) {
             return Ok(());
         }
+        let was_there = state.recorded.is_some_and(|(there, _)| there);
         let there = match self.api.get(&self.record.path()).await {
             Ok(record) => record.is_some(),
-            // A host that cannot read the record cannot have written it.
-            Err(error) if error.code == 403 => false,
+            // A host that has never been able to read the record has written none.
+            Err(error) if error.code == 403 => was_there,
             Err(error) => {
                 return Err(format!("deletes wait until {} can be read: {error}", self.record));
             }
         };
-        let was_there =
-            state.recorded.replace((there, Instant::now())).is_some_and(|(there, _)| there);
-        if there || was_there {
-            self.engaged.store(there, Relaxed);
-        }
-        if was_there && !there {
+        state.recorded = Some((there, Instant::now()));
+        if there && !self.engaged.swap(true, Relaxed) {
+            self.engaged().inspect(|message| tracing::error!(plugin = plugin.name(), "{message}"));
+        } else if was_there && !there {
             tracing::info!(plugin = plugin.name(), "the deletion brake is released");
-            state.waive(plugin);
+            self.engaged.store(false, Relaxed);
+            state.pruned.clear();
+            state.released = state.stopped.take().map(|revision| (Instant::now(), revision));
         }
         Ok(())
-    }
-}
-
-impl State {
-    fn waive(&mut self, plugin: &Plugin) {
-        self.pruned.clear();
-        self.waived = Some((Instant::now() + window(plugin), plugin.revision.clone()));
     }
 }
 

@@ -1,24 +1,31 @@
 //! Plugins on disk: `NAME.wasm`, each with an optional `NAME.yaml` beside it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use anyhow::{Context, ensure};
-use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::event::ModifyKind;
+use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use pintle_sandbox::{Component, LoadError, MAX_COMPONENT_BYTES, Sandbox};
 use tokio::sync::Notify;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::plugin::{Plugin, Spec};
+use crate::tasks::lock;
 
 /// A change is looked at once the folder has been quiet for this long.
 const QUIET: Duration = Duration::from_millis(15);
 /// Some file systems tell of no change, and a folder that is replaced takes its watch with it.
 const POLL: Duration = Duration::from_secs(5);
+/// How long a file must stay away to count as removed. Many tools replace one by deleting it first.
+const ABSENCE: Duration = Duration::from_secs(1);
+/// How long a file that was written to counts as unfinished, unless it is seen to be closed.
+const WRITING: Duration = Duration::from_secs(if cfg!(target_os = "linux") { 60 } else { 1 });
 
 /// Loads a component with the settings in `config`, or else in the file beside it.
 pub async fn load(
@@ -34,13 +41,7 @@ pub async fn load(
         Some(file) => format!("cannot load {} with {}", wasm.display(), file.display()),
         None => format!("cannot load {}", wasm.display()),
     })?;
-    if let (Some(file), Some(named)) = (file, named) {
-        let (file, name) = (file.display(), plugin.name());
-        ensure!(
-            named == name,
-            "{file}: metadata.name is {named}, and must be the plugin's name, {name}"
-        );
-    }
+    file.map(|file| check_name(file, named, plugin.name())).transpose()?;
     Ok(plugin)
 }
 
@@ -52,20 +53,78 @@ pub async fn component(sandbox: &Sandbox, wasm: &Path) -> anyhow::Result<Compone
     loaded.await.with_context(|| format!("cannot load {}", wasm.display()))
 }
 
+/// The components at these paths, each a file or a folder. A folder with none is an error.
+pub fn components(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for path in paths {
+        let files = if path.is_file() { Ok(vec![path.clone()]) } else { plugins_in(path) };
+        let mut files =
+            files.with_context(|| format!("cannot read the plugins at {}", path.display()))?;
+        files.retain(|file| file.exists());
+        ensure!(!files.is_empty(), "{} holds no .wasm file", path.display());
+        found.extend(files);
+    }
+    found.sort();
+    found.dedup();
+    Ok(found)
+}
+
+/// Reads the Plugin file of the plugin with this name.
+pub(crate) fn settings(file: &Path, name: &str) -> anyhow::Result<Spec> {
+    let (named, spec) = Spec::read(file)?;
+    check_name(file, named, name).map(|()| spec)
+}
+
+fn check_name(file: &Path, named: Option<String>, name: &str) -> anyhow::Result<()> {
+    let (file, named) = (file.display(), named.as_deref().unwrap_or(name));
+    ensure!(
+        named == name,
+        "{file}: metadata.name is {named}, and must be the plugin's name, {name}"
+    );
+    Ok(())
+}
+
 pub fn settings_of(wasm: &Path) -> PathBuf {
     wasm.with_extension("yaml")
 }
 
 /// Files and folders of plugins, watched for changes.
-pub struct Bundle {
+pub(crate) struct Bundle {
     paths: Vec<PathBuf>,
     watcher: Option<RecommendedWatcher>,
-    stirred: Arc<Notify>,
+    news: Arc<News>,
+}
+
+#[derive(Default)]
+struct News {
+    stirred: Notify,
+    /// The names of files that are being written. The first lines of a config can be a valid one.
+    unfinished: Mutex<HashMap<OsString, Instant>>,
 }
 
 /// Changes whenever a component or its settings are written or replaced, through links too.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Stamp([Option<(u64, u64, i64, i64)>; 2]);
+pub(crate) struct Stamp {
+    pub component: Option<FileStamp>,
+    pub settings: Option<FileStamp>,
+}
+
+type FileStamp = (u64, u64, i64, i64);
+
+impl Stamp {
+    pub fn of(wasm: &Path) -> Self {
+        let stamp = |path: &Path| {
+            fs::metadata(path)
+                .ok()
+                .map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+        };
+        Self { component: stamp(wasm), settings: stamp(&settings_of(wasm)) }
+    }
+
+    fn files(&self) -> [bool; 2] {
+        [self.component.is_some(), self.settings.is_some()]
+    }
+}
 
 impl Bundle {
     pub fn open(paths: Vec<PathBuf>) -> anyhow::Result<Self> {
@@ -73,36 +132,61 @@ impl Bundle {
             fs::metadata(path)
                 .with_context(|| format!("cannot read the plugins at {}", path.display()))?;
         }
-        let stirred = Arc::new(Notify::new());
-        let stir = stirred.clone();
-        let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
-        let watcher = RecommendedWatcher::new(move |_| stir.notify_one(), config);
+        let news = Arc::new(News::default());
+        let teller = news.clone();
+        let config = notify::Config::default()
+            .with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
+        let watcher = RecommendedWatcher::new(move |event| teller.take(event), config);
         let watcher = watcher.inspect_err(|error| {
             tracing::warn!("plugin files are polled, as they cannot be watched: {error}")
         });
-        Ok(Self { paths, watcher: watcher.ok(), stirred })
+        Ok(Self { paths, watcher: watcher.ok(), news })
     }
 
-    /// The components that are there now. It is an error, not an empty bundle, if a folder cannot be read.
-    pub fn scan(&mut self) -> anyhow::Result<BTreeMap<PathBuf, Stamp>> {
+    /// The plugins that are there now, by the path of their component. One that is being written
+    /// stays as it was `before`. It is an error, not an empty bundle, if a folder cannot be read.
+    pub async fn scan(
+        &mut self,
+        before: &BTreeMap<PathBuf, Stamp>,
+    ) -> anyhow::Result<BTreeMap<PathBuf, Stamp>> {
+        let mut found = self.look()?;
+        let lost = |(path, old): (&PathBuf, &Stamp)| {
+            let now = found.get(path).map_or([false; 2], Stamp::files);
+            old.files().into_iter().zip(now).any(|(was, is)| was && !is)
+        };
+        if before.iter().any(lost) {
+            sleep(ABSENCE).await;
+            found = self.look()?;
+        }
+        let mut unfinished = lock(&self.news.unfinished);
+        unfinished.retain(|_, written| written.elapsed() < WRITING);
+        let is_unfinished =
+            |path: &Path| path.file_name().is_some_and(|name| unfinished.contains_key(name));
+        let settled = found.into_iter().filter_map(|(path, stamp)| {
+            match is_unfinished(&path) || is_unfinished(&settings_of(&path)) {
+                true => before.get(&path).map(|stamp| (path, stamp.clone())),
+                false => Some((path, stamp)),
+            }
+        });
+        Ok(settled.collect())
+    }
+
+    fn look(&mut self) -> anyhow::Result<BTreeMap<PathBuf, Stamp>> {
         let mut found = BTreeMap::new();
         for path in &self.paths {
-            let single = is_component(path) && !path.is_dir() || path.is_file();
-            let folder = if single {
-                path.parent().filter(|parent| parent != &"").unwrap_or(Path::new("."))
-            } else {
-                path
-            };
+            let single = has_extension(path, "wasm") && !path.is_dir() || path.is_file();
+            let parent = path.parent().filter(|parent| parent != &"").unwrap_or(Path::new("."));
+            let folder = if single { parent } else { path };
             // If it cannot be watched, it is still polled.
             self.watcher
                 .iter_mut()
                 .for_each(|watcher| _ = watcher.watch(folder, RecursiveMode::NonRecursive));
-            let files = if single { Ok(vec![path.clone()]) } else { components_in(path) };
+            let files = if single { Ok(vec![path.clone()]) } else { plugins_in(path) };
             for file in
                 files.with_context(|| format!("cannot read the plugins at {}", path.display()))?
             {
-                let stamp = Stamp([stamp(&file), stamp(&settings_of(&file))]);
-                found.extend(stamp.0[0].is_some().then_some((file, stamp)));
+                let stamp = Stamp::of(&file);
+                found.extend(stamp.files().contains(&true).then_some((file, stamp)));
             }
         }
         Ok(found)
@@ -110,26 +194,49 @@ impl Bundle {
 
     /// Returns when a new scan may find something else.
     pub async fn changed(&self) {
-        if timeout(POLL, self.stirred.notified()).await.is_ok() {
-            let settled = async { while timeout(QUIET, self.stirred.notified()).await.is_ok() {} };
+        let stirred = || self.news.stirred.notified();
+        if timeout(POLL, stirred()).await.is_ok() {
+            let settled = async { while timeout(QUIET, stirred()).await.is_ok() {} };
             timeout(POLL, settled).await.ok();
         }
     }
 }
 
-fn components_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+impl News {
+    fn take(&self, event: notify::Result<Event>) {
+        let Event { kind, paths, .. } = event.unwrap_or_default();
+        let mut unfinished = lock(&self.unfinished);
+        for name in
+            paths.iter().filter(|path| is_plugin_file(path)).filter_map(|path| path.file_name())
+        {
+            match kind {
+                EventKind::Modify(ModifyKind::Data(_)) => {
+                    unfinished.insert(name.into(), Instant::now())
+                }
+                EventKind::Modify(ModifyKind::Metadata(_)) => None,
+                _ => unfinished.remove(name),
+            };
+        }
+        self.stirred.notify_one();
+    }
+}
+
+/// Settings with no component count too, as they may name one in a registry.
+fn plugins_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let paths: io::Result<Vec<_>> = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect();
-    // Editors, and Kubernetes in a mounted volume, keep their drafts under hidden names.
-    let shown = |path: &PathBuf| {
-        path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
-    };
-    Ok(paths?.into_iter().filter(|path| is_component(path) && shown(path)).collect())
+    Ok(paths?
+        .iter()
+        .filter(|path| is_plugin_file(path))
+        .map(|path| path.with_extension("wasm"))
+        .collect())
 }
 
-fn is_component(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "wasm")
+/// Editors, and Kubernetes in a mounted volume, keep their drafts under hidden names.
+fn is_plugin_file(path: &Path) -> bool {
+    let shown = path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."));
+    shown && (has_extension(path, "wasm") || has_extension(path, "yaml"))
 }
 
-fn stamp(path: &Path) -> Option<(u64, u64, i64, i64)> {
-    fs::metadata(path).ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|other| other == extension)
 }

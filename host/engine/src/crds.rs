@@ -48,7 +48,7 @@ pub async fn install(api: &Api, crds: Vec<Value>) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn is_ours(crd: &Value) -> bool {
+pub(crate) fn is_ours(crd: &Value) -> bool {
     let entries = json::items(&crd["metadata"]["managedFields"]);
     let mut holders =
         entries.filter(|entry| !entry["fieldsV1"]["f:spec"]["f:versions"].is_null()).peekable();

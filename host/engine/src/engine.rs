@@ -17,7 +17,7 @@ use crate::key::{Key, Kind, Name};
 use crate::lane::{Lane, Routing, Standing};
 use crate::marks::{self, Note};
 use crate::pass::{self, Evaluation, Report};
-use crate::plan::Parent;
+use crate::plan::{Author, Parent};
 use crate::plugin::{Controller, Plugin};
 use crate::queue::{Job, Load};
 use crate::remote::{self, SendError};
@@ -125,7 +125,7 @@ impl Engine {
 
     /// Runs a plugin for all its parents, in place of any of the same name.
     pub fn install(&self, plugin: Arc<Plugin>) -> anyhow::Result<()> {
-        self.route(Routing { stable: plugin, canary: None })
+        self.route(Routing { stable: plugin, canary: None, spared: 0, foreseen: None })
     }
 
     /// As [`Self::install`], with perhaps a second revision for some of the parents.
@@ -147,22 +147,14 @@ impl Engine {
 
     /// Fails if another running plugin already serves one of this plugin's kinds.
     pub fn check_claims(&self, plugin: &Plugin) -> anyhow::Result<()> {
-        let claims = |plugin: &Plugin| -> Vec<Kind> {
-            plugin
-                .description
-                .controllers
-                .iter()
-                .filter(|c| !c.guest)
-                .map(|c| c.parent.clone())
-                .collect()
-        };
         let routings: Vec<_> = self.shared.lanes().iter().map(|lane| lane.routing()).collect();
         for other in
             routings.iter().flat_map(Routing::plugins).filter(|other| other.name() != plugin.name())
         {
-            if let Some(kind) = claims(plugin)
-                .iter()
-                .find(|kind| claims(other).iter().any(|o| o.is(kind.group(), &kind.kind)))
+            if let Some(kind) = plugin
+                .description
+                .claims()
+                .find(|kind| other.description.claims().any(|o| o.is(kind.group(), &kind.kind)))
             {
                 bail!("plugin {} already serves {kind}; remove one of the two", other.name());
             }
@@ -190,22 +182,31 @@ impl Engine {
     }
 
     /// Takes the finalizers that the host put on a plugin's parents off again. Returns those parents.
-    pub async fn remove_finalizers(&self, plugin: &Plugin) -> anyhow::Result<Vec<Key>> {
+    pub async fn remove_finalizers(
+        &self,
+        plugin: &str,
+        kinds: &[Kind],
+    ) -> anyhow::Result<Vec<Key>> {
+        /// The spec is not parsed, so no spec can get in the way.
+        #[derive(serde::Deserialize)]
+        struct Head {
+            metadata: Value,
+        }
+
         let (cache, manager, mut freed) =
-            (&self.shared.cache, marks::signature(plugin.name()), Vec::new());
-        for controller in
-            plugin.description.controllers.iter().filter(|controller| !controller.guest)
-        {
+            (&self.shared.cache, marks::signature(plugin), Vec::new());
+        for kind in kinds {
             for (key, mut entry) in
-                cache.list(&controller.parent, "", &Selector::default(), &Fields::ALL, None).await?
+                cache.list(kind, "", &Selector::default(), &Fields::ALL, None).await?
             {
                 loop {
-                    let parent = Parent::new(plugin.name(), controller, key.clone(), entry)?;
-                    let Some(mut patch) = Note::default().patch(&parent.metadata, plugin.name())
-                    else {
+                    let metadata =
+                        entry.body.as_ref().context("the parent's body is missing")?.json();
+                    let Head { metadata } = serde_json::from_slice(&metadata)?;
+                    let Some(mut patch) = Note::default().patch(&metadata, plugin) else {
                         break;
                     };
-                    patch["metadata"]["resourceVersion"] = parent.entry.version().into();
+                    patch["metadata"]["resourceVersion"] = entry.version().into();
                     match cache.api().merge(&key.path(), &manager, &patch).await {
                         Err(error) if matches!(error.code, 404 | 409) => {}
                         reply => {
@@ -349,6 +350,17 @@ impl Engine {
 }
 
 impl Shared {
+    pub fn author<'a>(
+        &'a self,
+        plugin: &'a Plugin,
+        controller: &'a Controller,
+        parent: &'a Parent,
+    ) -> Author<'a> {
+        let protected =
+            self.options.protect_host_namespace.then_some(&*self.options.host_namespace);
+        Author { plugin, controller, parent, protected }
+    }
+
     pub fn lane(&self, name: &str) -> Option<Arc<Lane>> {
         lock(&self.lanes).get(name).map(|(lane, _)| lane.clone())
     }

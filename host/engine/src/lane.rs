@@ -28,6 +28,10 @@ pub struct Routing {
     pub stable: Arc<Plugin>,
     /// A revision that is being rolled out, and the percentage of parents that it serves.
     pub canary: Option<(Arc<Plugin>, u8)>,
+    /// The percentage of parents that the stable revision may delete nothing of, after a rollback.
+    pub spared: u8,
+    /// A revision, and for how many parents its deletes are known and allowed.
+    pub foreseen: Option<(String, usize)>,
 }
 
 impl Routing {
@@ -55,6 +59,8 @@ pub struct Standing {
     pub revision: String,
     pub guest: bool,
     pub healthy: bool,
+    /// The pass changed what it had read, so its word on health is from before its writes.
+    pub provisional: bool,
     /// A trap, an error of the plugin's, or a refused write.
     pub problem: Option<String>,
 }
@@ -95,6 +101,7 @@ impl Lane {
     /// Puts these revisions to work, and gives every parent a pass.
     pub fn route(&self, engine: &Shared, routing: Routing) {
         let name = routing.stable.name();
+        self.brake.follow(&routing);
         *lock(&self.routing) = routing.clone();
         engine.cache.unfollow(name);
         for plugin in routing.plugins() {
@@ -235,6 +242,7 @@ impl Lane {
     }
 
     fn seat(&self, job: &Job, mark: Mark, report: &Report, memory: Memory) {
+        let provisional = !report.written.is_empty() && self.queue.is_wanted(job);
         let mut seats = lock(&self.seats);
         let seat = seats.entry(job.clone()).or_insert_with(|| {
             Box::new(Seat { mark, standing: Standing::default(), memory: None })
@@ -254,8 +262,8 @@ impl Lane {
         };
         if let Some(problem) = problem {
             let (uid, revision) = (memory.uid.clone(), report.revision.clone());
-            seat.standing =
-                Standing { uid, revision, guest: report.guest, healthy: report.healthy, problem };
+            let (guest, healthy) = (report.guest, report.healthy);
+            seat.standing = Standing { uid, revision, guest, healthy, provisional, problem };
         }
         seat.memory = Some(memory);
     }

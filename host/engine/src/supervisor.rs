@@ -1,47 +1,71 @@
-//! Decides which plugins run, and keeps the engine in step with that.
+//! Decides which plugins run: those of the bundle, and those that Plugin resources ask for.
+//!
+//! Each name has a task of its own, so a slow registry or a long preflight holds up no other.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+mod files;
 
-use anyhow::{bail, ensure};
-use pintle_sandbox::Sandbox;
-use tokio::sync::watch;
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use crate::bundle::{self, Bundle, Stamp};
+use files::Files;
+use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tokio::task::{Id, JoinSet};
+
+use crate::api::ApiError;
+use crate::bundle::Bundle;
+use crate::cache::{Follower, Health};
+use crate::key::Name;
+use crate::rollout::{self, Host, Phase, Slot, Sources};
+use crate::tasks::lock;
 use crate::{Engine, crds};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Settings {
     /// Components, and folders of them.
     pub paths: Vec<PathBuf>,
     /// The plugins that this host serves; empty for all.
     pub only: Vec<String>,
     pub install_crds: bool,
+    pub registries: crate::oci::Registries,
 }
 
 pub struct Supervisor {
-    engine: Engine,
-    sandbox: Sandbox,
-    settings: Settings,
-    bundle: Bundle,
-    seen: BTreeMap<PathBuf, Stamp>,
-    /// The plugin that runs from each file.
-    running: BTreeMap<PathBuf, String>,
+    host: Arc<Host>,
+    files: Files,
+    only: Vec<String>,
     loaded: watch::Sender<bool>,
 }
 
+/// The phase of each plugin, as it changes.
+#[derive(Clone)]
+pub struct Phases(Arc<Mutex<BTreeMap<String, Phase>>>);
+
+impl Phases {
+    pub fn list(&self) -> Vec<(String, Phase)> {
+        lock(&self.0).clone().into_iter().collect()
+    }
+}
+
 impl Supervisor {
-    pub fn new(engine: Engine, sandbox: Sandbox, settings: Settings) -> anyhow::Result<Self> {
-        let bundle = Bundle::open(settings.paths.clone())?;
-        Ok(Self {
+    pub fn new(
+        engine: Engine,
+        sandbox: pintle_sandbox::Sandbox,
+        settings: Settings,
+    ) -> anyhow::Result<Self> {
+        let Settings { paths, only, install_crds, registries } = settings;
+        let host = Arc::new(Host {
             engine,
-            sandbox,
-            settings,
-            bundle,
-            seen: BTreeMap::new(),
-            running: BTreeMap::new(),
-            loaded: watch::Sender::new(false),
-        })
+            sources: Sources { sandbox, registries },
+            install_crds,
+            files: Mutex::default(),
+            phases: Arc::default(),
+            claiming: Default::default(),
+            watching: Default::default(),
+        });
+        let files = Files::new(host.clone(), Bundle::open(paths)?, only.clone());
+        Ok(Self { host, files, only, loaded: watch::Sender::new(false) })
     }
 
     /// Turns true once each plugin that was there at the start runs, or has been refused.
@@ -49,68 +73,130 @@ impl Supervisor {
         self.loaded.subscribe()
     }
 
-    pub async fn run(mut self) -> ! {
-        loop {
-            match self.bundle.scan() {
-                Ok(found) => self.follow(found).await,
-                Err(error) => tracing::warn!("{error:#}"),
-            }
-            self.loaded.send_if_modified(|loaded| !std::mem::replace(loaded, true));
-            self.bundle.changed().await;
-        }
+    pub fn phases(&self) -> Phases {
+        Phases(self.host.phases.clone())
     }
 
-    async fn follow(&mut self, found: BTreeMap<PathBuf, Stamp>) {
-        for (_, name) in
-            self.running.extract_if(.., |path, _| !found.contains_key(path)).collect::<Vec<_>>()
+    pub async fn run(self) -> ! {
+        let Self { host, mut files, only, loaded } = self;
+        let (stir, mut stirred) = mpsc::unbounded_channel::<String>();
+        let (cache, plugins, tell) = (&host.engine.shared.cache, rollout::kind(), stir.clone());
+        let wake = Box::new(move |name: &Name, _| _ = tell.send(name.name().into()));
+        cache.follow(
+            &plugins,
+            Follower {
+                id: plugins.to_string(),
+                selector: Default::default(),
+                namespaces: Vec::new(),
+                wake,
+            },
+        );
+        let bundled = files.refresh().await;
+        // A file must not run while a resource that overrides it may be out of sight.
+        while matches!(cache.health(&plugins, "", None).await, Health::Pending | Health::Failing(_))
         {
-            self.engine.remove(&name).await;
-            self.engine.release_watches([]);
-            tracing::info!(plugin = name, "removed");
+            tokio::time::sleep(Duration::from_millis(250)).await;
         }
-        for (path, stamp) in &found {
-            if self.seen.get(path) != Some(stamp)
-                && let Err(error) = self.install(path).await
-            {
-                tracing::error!("{error:#}");
+
+        let mut slots =
+            Slots { host: host.clone(), only, tasks: JoinSet::new(), running: HashMap::new() };
+        let mut starting = Vec::new();
+        for name in bundled {
+            let is_pulled =
+                lock(&host.files).get(&name).is_some_and(|file| file.component.is_none());
+            let is_slow = is_pulled || cache.peek(&plugins.key("", &name)).is_some();
+            match slots.wake(name) {
+                // One after another, so that the same one wins each time that two claim a kind.
+                Some(started) if !is_slow => _ = started.await,
+                started => starting.extend(started),
             }
         }
-        self.seen = found;
+        starting.extend(
+            cache
+                .peek_all(&plugins)
+                .into_iter()
+                .filter_map(|(name, _)| slots.wake(name.name().into())),
+        );
+
+        let start = async {
+            futures::future::join_all(starting).await;
+            loaded.send_replace(true);
+        };
+        let follow_files = async {
+            loop {
+                files.changed().await;
+                files.refresh().await.into_iter().for_each(|name| _ = stir.send(name));
+            }
+        };
+        let dispatch = async {
+            loop {
+                tokio::select! {
+                    Some(name) = stirred.recv() => drop(slots.wake(name)),
+                    Some(ended) = slots.tasks.join_next_with_id() => slots.ended(ended).await,
+                }
+            }
+        };
+        let ((), (), (), ()) = tokio::join!(start, install_own_crd(&host), follow_files, dispatch);
+        unreachable!("two of them never end")
+    }
+}
+
+struct Slots {
+    host: Arc<Host>,
+    only: Vec<String>,
+    tasks: JoinSet<()>,
+    running: HashMap<String, (Id, Arc<Notify>)>,
+}
+
+impl Slots {
+    /// If that starts a slot, the result ends once its plugin runs or is known not to.
+    fn wake(&mut self, name: String) -> Option<oneshot::Receiver<()>> {
+        if let Some((_, wake)) = self.running.get(&name) {
+            wake.notify_one();
+            return None;
+        }
+        let resource = self.host.engine.shared.cache.peek(&rollout::kind().key("", &name));
+        let is_asked_for = resource.is_some() || lock(&self.host.files).contains_key(&name);
+        if !is_asked_for || !(self.only.is_empty() || self.only.contains(&name)) {
+            return None;
+        }
+        let (wake, (starting, started)) = (Arc::new(Notify::new()), oneshot::channel());
+        let task = self
+            .tasks
+            .spawn(Slot::new(self.host.clone(), name.clone(), wake.clone(), starting).run());
+        self.running.insert(name, (task.id(), wake));
+        Some(started)
     }
 
-    async fn install(&mut self, path: &Path) -> anyhow::Result<()> {
-        let plugin = bundle::load(&self.sandbox, path, None).await?;
-        let name = plugin.name();
-        if !self.settings.only.is_empty() && !self.settings.only.iter().any(|only| only == name) {
-            return Ok(());
+    async fn ended(&mut self, ended: Result<(Id, ()), tokio::task::JoinError>) {
+        let id = ended.as_ref().map_or_else(|error| error.id(), |(id, ())| *id);
+        let Some((name, _)) = self.running.extract_if(|_, (task, _)| *task == id).next() else {
+            return;
+        };
+        if ended.is_err() {
+            tracing::error!(plugin = name, "the host failed in a rollout; please report this");
+            tokio::time::sleep(Duration::from_secs(1)).await;
         }
-        if let Some((other, _)) =
-            self.running.iter().find(|(other, running)| *running == name && *other != path)
-        {
-            bail!(
-                "{} and {} both hold the plugin {name}; remove one",
-                other.display(),
-                path.display()
-            );
+        // It may have been asked for again just as it ended.
+        self.wake(name);
+    }
+}
+
+async fn install_own_crd(host: &Host) {
+    let mut pause = Duration::from_secs(1);
+    if !host.install_crds {
+        return;
+    }
+    loop {
+        host.engine.options().fence.opened().await;
+        let Err(error) = crds::install(host.engine.api(), vec![rollout::crd()]).await else {
+            return;
+        };
+        if error.downcast_ref::<ApiError>().is_some_and(|error| error.code == 403) {
+            return tracing::debug!("{error:#}");
         }
-        let former = self.running.get(path).map_or(name, String::as_str);
-        ensure!(
-            former == name,
-            "{} held the plugin {former} and now holds {name}; give it another file",
-            path.display()
-        );
-        if self.settings.install_crds {
-            self.engine.options().fence.opened().await;
-            crds::install(self.engine.api(), plugin.crds().await?).await?;
-        }
-        self.engine.install(plugin.clone())?;
-        self.running.insert(path.into(), name.into());
-        tracing::info!(
-            plugin = name,
-            version = plugin.description.version,
-            revision = plugin.revision,
-            "running"
-        );
-        Ok(())
+        tracing::warn!("{error:#}");
+        tokio::time::sleep(pause).await;
+        pause = (pause * 2).min(Duration::from_secs(300));
     }
 }

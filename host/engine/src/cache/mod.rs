@@ -285,6 +285,11 @@ impl Cache {
         self.store().tables.get(&key.kind)?.objects.get(&key.name).cloned()
     }
 
+    /// As [`Self::peek`], for every object of a kind.
+    pub fn peek_all(&self, kind: &Kind) -> Vec<(Name, Entry)> {
+        self.store().tables.get(kind).iter().flat_map(|table| table.objects.clone()).collect()
+    }
+
     /// Asks the server, and brings the cache up to date. The entry has its body.
     pub async fn fetch(&self, key: &Key) -> anyhow::Result<Option<Entry>> {
         let known = self.peek(key);

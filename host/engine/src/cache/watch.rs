@@ -278,7 +278,10 @@ impl Watch {
         let before = self.cache.store().set_health(&self.kind, &self.scope, health.clone());
         self.cache.0.health_changed.notify_waiters();
         // The watch on CRDs only saves time, so the host runs quietly without it.
-        if before.as_ref() == Some(&health) || super::is_crd(&self.kind) {
+        // So it does with no Plugin resources, on its bundle alone.
+        let bundle_only = self.kind.group() == "pintle.dev"
+            && matches!(health, Health::NotServed | Health::Forbidden);
+        if before.as_ref() == Some(&health) || super::is_crd(&self.kind) || bundle_only {
             return;
         }
         match health.problem(&self.kind, &self.scope) {

@@ -21,12 +21,12 @@ const FETCHES_AT_ONCE: usize = 4;
 
 /// What a plugin would do for one parent. Texts are masked; objects are not.
 #[derive(Debug)]
-pub struct Evaluation {
+pub struct Evaluation<T = Decision> {
     pub trail: Trail,
     pub logs: Vec<(Level, String)>,
     /// None if the plugin was not called.
     pub cpu: Option<Duration>,
-    pub result: Result<Decision, Failure>,
+    pub result: Result<T, Failure>,
 }
 
 #[derive(Debug)]
@@ -38,6 +38,7 @@ pub struct Decision {
 }
 
 /// What earlier passes have left, for a pass that will write.
+#[derive(Clone, Copy)]
 pub(crate) struct History<'a> {
     pub proofs: &'a Proofs,
     pub refusals: &'a [Refusal],
@@ -52,6 +53,32 @@ pub(crate) async fn evaluate(
     moment: Moment,
     history: Option<History<'_>>,
 ) -> Evaluation {
+    let Evaluation { trail, logs, cpu, result } =
+        consult(engine, plugin, controller, parent, moment, history).await;
+    let (author, none) = (engine.author(plugin, controller, parent), Proofs::new());
+    let (proofs, reader) =
+        history.map_or((&none, None), |history| (history.proofs, Some(parent.mark)));
+    let decide = async {
+        let (outcome, intent) = result?;
+        let scene = survey(&engine.cache, author, &intent, proofs, reader).await;
+        let scene =
+            scene.map_err(|error| Failure::Cluster(trail.mask.apply(&format!("{error:#}"))))?;
+        let plan = Plan::new(author, &intent, &outcome, &scene, proofs);
+        Ok(Decision { outcome, intent, scene, plan })
+    };
+    let result = decide.await;
+    Evaluation { trail, logs, cpu, result }
+}
+
+/// The plugin's answer alone, with no look at the objects that it names.
+pub(crate) async fn consult(
+    engine: &Arc<Shared>,
+    plugin: &Arc<Plugin>,
+    controller: &Controller,
+    parent: &Parent,
+    moment: Moment,
+    history: Option<History<'_>>,
+) -> Evaluation<(Outcome, Intent)> {
     let session = Arc::new(Session {
         engine: engine.clone(),
         plugin: plugin.clone(),
@@ -61,9 +88,7 @@ pub(crate) async fn evaluate(
         refusals: history.as_ref().map(|history| history.refusals.to_vec()).unwrap_or_default(),
         trail: Default::default(),
     });
-    let protected =
-        engine.options.protect_host_namespace.then_some(&*engine.options.host_namespace);
-    let author = Author { plugin, controller, parent, protected };
+    let author = engine.author(plugin, controller, parent);
     let (result, logs, cpu) = match errand(author) {
         Errand::Call { finalizing } => {
             let call = plugin.component.reconcile(
@@ -84,23 +109,14 @@ pub(crate) async fn evaluate(
         secret_in(write).into_iter().for_each(|secret| trail.mask.add(secret.clone()));
     }
 
-    let none = Proofs::new();
-    let (proofs, reader) =
-        history.map_or((&none, None), |history| (history.proofs, Some(parent.mark)));
-    let decide = async {
-        let (writes, outcome) = result?;
-        let intent =
-            Intent::parse(author, writes).map_err(|error| Failure::Output(format!("{error:#}")))?;
-        let scene = survey(&engine.cache, author, &intent, proofs, reader).await;
-        let scene = scene.map_err(|error| Failure::Cluster(format!("{error:#}")))?;
-        let plan = Plan::new(author, &intent, &outcome, &scene, proofs);
-        Ok(Decision { outcome, intent, scene, plan })
-    };
-    let mut result: Result<Decision, Failure> = decide.await;
+    let mut result = result.and_then(|(writes, outcome)| {
+        let intent = Intent::parse(author, writes);
+        Ok((outcome, intent.map_err(|error| Failure::Output(format!("{error:#}")))?))
+    });
 
     let mask = |text: &mut String| *text = crate::json::shorten(&trail.mask.apply(text), 4096);
     match &mut result {
-        Ok(Decision { outcome, intent, .. }) => {
+        Ok((outcome, intent)) => {
             if let Outcome::Waiting(text) | Outcome::Failed(text) | Outcome::Invalid(text) = outcome
             {
                 mask(text);
@@ -164,7 +180,7 @@ fn secret_in(write: &Write) -> Option<&Vec<u8>> {
     }
 }
 
-async fn survey(
+pub(crate) async fn survey(
     cache: &Cache,
     author: Author<'_>,
     intent: &Intent,

@@ -212,10 +212,24 @@ impl Execution<'_> {
         let edited = self.memory.edited.as_ref().is_some_and(|(when, revision)| {
             when.elapsed() < window && *revision == plugin.revision
         });
-        if edited
-            || parent.entry.terminating
-            || !steps.iter().any(|step| step.action == Action::Delete)
-        {
+        if parent.entry.terminating || !steps.iter().any(|step| step.action == Action::Delete) {
+            return false;
+        }
+        if self.writer.spared {
+            let message = format!(
+                "deletes wait, as plugin {} is being rolled back; its status says more",
+                plugin.name()
+            );
+            self.progress.notices.push(Notice {
+                warning: true,
+                reason: "DeletionHeld".into(),
+                message,
+            });
+            // The end of the rollback brings a pass sooner.
+            self.progress.defer(Duration::from_secs(3600));
+            return true;
+        }
+        if edited {
             return false;
         }
         let Err(message) = self.brake.admit(plugin, parent.mark).await else { return false };

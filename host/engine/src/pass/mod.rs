@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use evaluate::History;
-pub(crate) use evaluate::evaluate;
 pub use evaluate::{Decision, Evaluation};
+pub(crate) use evaluate::{consult, evaluate, survey};
 use execute::{Execution, Progress};
 pub(crate) use memory::Memory;
 use pintle_sandbox::{Level, Outcome};
@@ -19,6 +19,7 @@ pub(crate) use session::Session;
 pub use session::{Read, Trail};
 use tokio::time::Instant;
 use writer::Writer;
+pub(crate) use writer::is_immutable;
 
 use crate::brake::Brake;
 use crate::engine::Shared;
@@ -259,6 +260,7 @@ impl Pass<'_> {
             parent,
             ticket,
             sender: &engine.options.sender,
+            spared: !parent.entry.terminating && brake.spares(plugin, parent.uid()),
             ledger: Default::default(),
         };
         let progress =

@@ -29,6 +29,8 @@ pub(super) struct Writer<'a> {
     pub parent: &'a Parent,
     pub ticket: &'a Ticket,
     pub sender: &'a crate::engine::Sender,
+    /// A rollback is held, so nothing of this parent's may be deleted or recreated.
+    pub spared: bool,
     pub ledger: Mutex<Ledger>,
 }
 
@@ -140,7 +142,7 @@ impl Writer<'_> {
                 self.merge("update", key, "", version, &patch).await?;
                 apply().await?
             }
-            Err(error) if *recreate && is_immutable(&error) => {
+            Err(error) if *recreate && !self.spared && is_immutable(&error) => {
                 self.delete(key, uid).await?;
                 return if self.cache.peek(key).is_some() {
                     Err(Setback::Awaited)
@@ -299,7 +301,7 @@ fn applied_hash(object: &Value) -> [u8; 8] {
 }
 
 /// No code means "immutable". Every cause must say so, or the new object would be refused too.
-fn is_immutable(error: &ApiError) -> bool {
+pub(crate) fn is_immutable(error: &ApiError) -> bool {
     const SIGNS: [&str; 6] = [
         "immutable",
         "updates to statefulset spec for fields other than",

@@ -112,6 +112,14 @@ impl Description {
         described.await.context("its description is wrong")
     }
 
+    /// The kinds that it serves, which no other plugin then may.
+    pub fn claims(&self) -> impl Iterator<Item = &Kind> {
+        self.controllers
+            .iter()
+            .filter(|controller| !controller.guest)
+            .map(|controller| &controller.parent)
+    }
+
     /// Leaves what the config switches on, and adds the reading of its own parents.
     pub fn under(mut self, config: &Value) -> Self {
         let on = |when: &Option<String>| {

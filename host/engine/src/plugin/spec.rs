@@ -20,11 +20,15 @@ pub struct Spec {
     pub source: Option<Source>,
     /// The plugin's own settings, checked against its schema.
     pub config: Map<String, Value>,
+    /// The other clusters that the plugin may write to.
     pub remote: Remote,
+    /// What the plugin may take over from others.
     pub adoption: Adoption,
+    /// What the plugin may use, and its deletion brake.
     pub limits: Limits,
+    /// How a new revision replaces the running one.
     pub rollout: Rollout,
-    /// The revision that may go ahead although its preflight held it.
+    /// Lets what is held go ahead. The value is in `status.approval`, or in the host's log.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<String>,
 }
@@ -73,6 +77,7 @@ pub struct Limits {
     /// The deletion brake engages when more than this many parents lose children within the
     /// window, although their specs did not change.
     pub brake_parents: u32,
+    /// The deletion brake's window.
     pub brake_window_seconds: u32,
 }
 
@@ -111,11 +116,21 @@ pub struct Rollout {
     pub deadline_seconds: u32,
     /// How many objects a new revision, or a rollback, may delete or recreate without approval.
     pub deletion_budget: u32,
+    /// How many parents may fail, or stay unhealthy, with no rollback.
+    pub failure_budget: u32,
+    /// Raise it to try a revision again that was rolled back.
+    pub attempt: u32,
 }
 
 impl Default for Rollout {
     fn default() -> Self {
-        Self { steps: vec![10, 50], deadline_seconds: 600, deletion_budget: 0 }
+        Self {
+            steps: vec![10, 50],
+            deadline_seconds: 600,
+            deletion_budget: 0,
+            failure_budget: 0,
+            attempt: 0,
+        }
     }
 }
 

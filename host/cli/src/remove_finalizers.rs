@@ -1,0 +1,58 @@
+//! `pintle remove-finalizers`: lets a plugin's parents go, with no host.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use pintle_engine::api::ApiError;
+use pintle_engine::plugin::Description;
+use pintle_engine::{Engine, Options, bundle, rollout};
+
+use crate::common::{self, CacheArgs, ClusterArgs, Exit};
+
+/// Take the host's finalizers off a plugin's parents. Stop the host first, or it puts them back
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  pintle remove-finalizers dist/plugins/loki.wasm")]
+pub struct Args {
+    /// The plugin's .wasm file
+    #[arg(value_name = "PLUGIN")]
+    plugin: PathBuf,
+    /// Only the parents in these namespaces [default: all]
+    #[arg(long, short, value_name = "NAME", value_delimiter = ',')]
+    namespace: Vec<String>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    #[command(flatten)]
+    cache: CacheArgs,
+}
+
+pub async fn run(args: Args) -> Exit {
+    let component = bundle::component(&args.cache.sandbox()?, &args.plugin).await?;
+    // With no config applied, so that controllers that are switched off are covered too.
+    let description = Description::of(&component)
+        .await
+        .with_context(|| format!("cannot load {}", args.plugin.display()))?;
+    let (name, everywhere) = (&description.name, args.namespace.is_empty());
+    let engine = Engine::start(
+        args.cluster.connect().await?,
+        Options { namespaces: args.namespace, ..Options::default() },
+    );
+    engine.api().get("/version").await?;
+    let kinds: Vec<_> = description.claims().cloned().collect();
+    let mut freed = engine.remove_finalizers(name, &kinds).await?;
+    if everywhere {
+        match rollout::let_go(engine.api(), name).await {
+            Err(error)
+                if error.downcast_ref::<ApiError>().is_some_and(|error| error.code == 403) =>
+            {
+                eprintln!("warning: {error:#}")
+            }
+            done => freed.extend(done?.then(|| rollout::kind().key("", name))),
+        }
+    }
+    if freed.is_empty() {
+        eprintln!("no parent of {name} has a finalizer of the host's");
+    }
+    common::print(freed.iter().map(|key| format!("released {key}\n")).collect::<String>())?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,93 @@
+//! `pintle diff`.
+
+use super::*;
+
+#[test]
+fn shows_fields_and_no_secret_and_exits_as_kubectl_diff_does() {
+    let cluster = ControlPlane::shared();
+    cluster.install_crds("puppet");
+    let api = cluster.namespace("diff");
+    let secret = |name: &str, value: &str| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {"key": value}});
+    let spec = |image: &str, password: &str, more: Value| {
+        let mut web = workload("Deployment", image);
+        web["spec"]["template"]["spec"]["containers"][0]["resources"] =
+            json!({"limits": {"cpu": "1000m"}});
+        let get = json!({"get": {"as": "login", "kind": "Secret", "name": "login"}});
+        json!({"config": {"after": [get, {"child": web}, {"child": secret("{name}", password)}, more]}})
+    };
+    let mut claims = workload("StatefulSet", "db:1");
+    let old = spec("web:1", "first-password", json!({"recreate": claims}));
+    claims["spec"]["serviceName"] = json!("other");
+    let mut new = spec("web:2", "second-password", json!({"recreate": claims}));
+    new["config"]["omit"] = json!("ConfigMap");
+    let copy = json!({"child": config_map("{name}-copy", json!({"key": "$login/data/key"}))});
+    new["config"]["after"].as_array_mut().unwrap().push(copy);
+    api.apply(&secret("login", "third-password"));
+    api.apply(&parent("Puppet", "a", json!([{"child": config_map("own", json!({}))}])));
+    api.apply(&parent("Puppet", "paused", json!(["pause"])));
+    let host =
+        cluster.host().plugin("puppet").spec("puppet", &old).namespace(api.namespace()).start();
+    ["Deployment", "StatefulSet", "Secret"]
+        .iter()
+        .for_each(|kind| _ = api.wait(kind, "a", |_| true));
+    api.wait("ConfigMap", "own", |_| true);
+    host.kill();
+
+    let (folder, user) = (Scratch::new().unwrap(), cluster.user());
+    fs::write(folder.join("kubeconfig"), cluster.kubeconfig_for(&user, &cluster.url()).to_string())
+        .unwrap();
+    let running = host.bundle().join("puppet.wasm");
+    let diff = |spec: &Value, more: &[&str]| {
+        let file = json!({"apiVersion": "pintle.dev/v1alpha1", "kind": "Plugin", "spec": spec});
+        fs::write(folder.join("new.yaml"), file.to_string()).unwrap();
+        let mut command = pintle();
+        command.current_dir(&*folder).arg("diff").arg(plugin("puppet")).args(more);
+        let ran = command
+            .args(["--config", "new.yaml", "--kubeconfig", "kubeconfig", "-n", api.namespace()])
+            .output()
+            .unwrap();
+        let said = String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap();
+        for value in ["-password", "Zmlyc3Qt", "c2Vjb25k", "dGhpcmQt"] {
+            assert!(!said.contains(value), "{said}");
+        }
+        (ran.status.code().unwrap(), said)
+    };
+
+    for against in [&["--against", running.to_str().unwrap()][..], &[]] {
+        let (code, said) = diff(&old, against);
+        assert_eq!(code, 0, "{said}");
+        let (code, said) = diff(&new, &[against, &["-o", "json"]].concat());
+        let report: Value = serde_json::from_str(&said).expect(&said);
+        let counts = json!({
+            "unchangedParents": 1, "changedParents": 1, "failingParents": 0, "uncheckedParents": 0, "losingParents": 1,
+            "created": 1, "updated": 2, "deleted": 1, "recreated": 1, "restarts": 2,
+        });
+        assert_eq!((code, &report["counts"]), (1, &counts), "{said}");
+        let web = items(&report["parents"][0]["changes"])
+            .find(|change| change["kind"] == "Deployment")
+            .unwrap();
+        let image = json!({"path": "spec.template.spec.containers[name=main].image", "old": "web:1", "new": "web:2"});
+        assert_eq!(
+            (&web["fields"], &report["held"][0]["reason"]),
+            (&json!([image]), &json!("Deletes"))
+        );
+    }
+    let (_, said) = diff(&new, &[]);
+    println!("{said}");
+    assert_says(
+        &said,
+        &[
+            "- web:1\n",
+            "+ web:2\n",
+            "(restarts its Pods)",
+            "delete ConfigMap",
+            "recreate StatefulSet",
+            "[masked]",
+        ],
+    );
+    let (code, said) = diff(&json!({"config": {"after": [{"panic": "oops"}]}}), &[]);
+    assert_eq!(code, 1);
+    assert_says(&said, &["/a is failing", "oops"]);
+    assert_eq!(diff(&json!({"config": {"nonsense": 1}}), &[]).0, 2);
+    assert!(!cluster.requests(&user).iter().any(Request::is_write));
+}
