@@ -92,6 +92,8 @@ impl Keeper<'_> {
         if let Some(stored) = &stored
             && let Some(due) = stored.due(lifetime, Timestamp::MIN).filter(|due| now < *due)
         {
+            // Even one that cannot be read is replaced once it is due.
+            self.wake_at(due);
             let pair = Pair::parse(&stored.chain, &stored.key).map_err(|error| {
                 failed(format!("Secret {name}: {error}; restore it, or delete it to get a new CA"))
             })?;

@@ -11,7 +11,7 @@ use crate::fault::Fault;
 use crate::network::StoragePorts;
 use crate::settings::Settings;
 use crate::stack::Stack;
-use crate::{certificates, monitoring, network, status, workloads};
+use crate::{certificates, monitoring, network, schemas, status, workloads};
 
 pub fn stack(
     parent: &LokiStack,
@@ -20,6 +20,9 @@ pub fn stack(
 ) -> Result<Complete, Halt> {
     if parent.spec.management_state == ManagementState::Unmanaged {
         return Err(Halt::Paused);
+    }
+    if let Some(delay) = schemas::next_change(&parent.spec.storage.schemas, observed.now()) {
+        desired.wake_after(delay);
     }
     // Asking is also what lets the host write status beside a refused child.
     let refusals = observed.refusals();
@@ -79,9 +82,7 @@ fn pass(
     }
     children(&stack, &ports, observed, desired)?;
     status::confirm(&stack, &ports, desired);
-    if let Some(delay) = stack.schemas.next_change {
-        desired.wake_after(delay);
-    }
+
     Ok(Pass::Listed)
 }
 

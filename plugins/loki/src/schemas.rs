@@ -21,7 +21,6 @@ pub struct Schemas {
     pub periods: Vec<Schema>,
     /// The version that logs are written in now.
     pub current: Option<SchemaVersion>,
-    pub next_change: Option<Duration>,
 }
 
 /// Whether an entry in force that only repeats the version before it counts as a change. Such an
@@ -49,7 +48,7 @@ impl Schemas {
         periods.dedup_by_key(|(_, schema)| schema.version);
 
         let in_force = |list: &[(Timestamp, &Schema)]| -> Vec<Schema> {
-            let begun = list.iter().filter(|(start, _)| start.duration_since(now) < MARGIN);
+            let begun = list.iter().filter(|(start, _)| start.duration_since(now) <= MARGIN);
             begun.map(|(_, schema)| (*schema).clone()).collect()
         };
         let ours = in_force(if repeats == Repeats::Count { &wanted } else { &periods });
@@ -65,13 +64,19 @@ impl Schemas {
             )));
         }
 
-        let (past, future) = periods.split_at(periods.partition_point(|(start, _)| *start <= now));
+        let current = periods.iter().rfind(|(start, _)| *start <= now);
         Ok(Self {
-            current: past.last().map(|(_, schema)| schema.version),
-            next_change: future.first().map(|(start, _)| start.duration_since(now).unsigned_abs()),
+            current: current.map(|(_, schema)| schema.version),
             periods: periods.into_iter().map(|(_, schema)| schema.clone()).collect(),
         })
     }
+}
+
+/// How long until a schema comes into force, or its day begins.
+pub fn next_change(wanted: &[Schema], now: Timestamp) -> Option<Duration> {
+    let starts = wanted.iter().filter_map(|schema| midnight(&schema.effective_date));
+    let delays = starts.map(|start| start.duration_since(now)).flat_map(|it| [it - MARGIN, it]);
+    delays.filter(SignedDuration::is_positive).min().map(SignedDuration::unsigned_abs)
 }
 
 fn by_date(schemas: &[Schema]) -> Result<Vec<(Timestamp, &Schema)>, String> {

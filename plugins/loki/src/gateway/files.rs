@@ -51,7 +51,7 @@ impl Files {
             Some(files.map(|(name, text)| (name.into(), ByteString(text.into()))).into());
         Ok(Self {
             policy: ConfigMap {
-                metadata: meta.clone().build(),
+                metadata: names.meta("gateway").build(),
                 binary_data,
                 ..ConfigMap::default()
             },
