@@ -5,6 +5,7 @@
 
 mod chart;
 mod control_plane;
+mod jaeger;
 mod leader;
 mod metrics;
 mod oci;
