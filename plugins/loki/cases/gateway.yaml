@@ -1,0 +1,61 @@
+about: The gateway in the static and passthrough modes.
+include: [_stack.yaml]
+serve: [ServiceMonitor]
+config: {featureGates: {lokiStackGateway: true, httpEncryption: true, serviceMonitors: true, serviceMonitorTlsEndpoints: true}}
+steps:
+- name: the tenant's Secret is late
+  patch:
+    LokiStack/logs:
+      spec:
+        managementState: Managed
+        tenants:
+          mode: static
+          authentication: [{tenantName: shop, tenantId: "007", oidc: {issuerURL: "https://id.example", secret: {name: login}}}]
+          authorization:
+            roles: [{name: reader, resources: [logs], tenants: [shop], permissions: [read]}]
+            roleBindings: [{name: staff, roles: [reader], subjects: [{kind: group, name: staff}]}]
+  expect:
+    children: []
+    objects:
+      LokiStack/logs: {status: {storage: {schemas: null}, conditions: [{reason: MissingGatewayTenantSecret, status: "True"}]}}
+- name: it appears
+  apply: [{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {clientID: storefront, clientSecret: "a: b # c"}}]
+  expect:
+    objects:
+      Ingress/logs: {$any: true}
+      Secret/logs-gateway: {stringData: {tenants.yaml: {$yaml: {tenants: [{id: "007", oidc: {clientSecret: "a: b # c"}}]}}}}
+      Secret/logs-gateway-token:
+        metadata: {annotations: {kubernetes.io/service-account.uid: {$from: ServiceAccount/logs-gateway metadata.uid}}}
+- name: the token follows a new account
+  delete: [ServiceAccount/logs-gateway]
+  expect:
+    objects:
+      Secret/logs-gateway-token:
+        metadata: {annotations: {kubernetes.io/service-account.uid: {$from: ServiceAccount/logs-gateway metadata.uid}}}
+- name: withdrawing every binding restarts the gateway alone
+  patch: {LokiStack/logs: {spec: {tenants: {authorization: {roleBindings: []}}}}}
+  expect: {changed: [Deployment/logs-gateway], unchanged: [StatefulSet/*]}
+- name: passthrough, with the user's certificate
+  apply: [{apiVersion: v1, kind: Secret, metadata: {name: own}, stringData: {chain: certificate-text, key: key-text, root: root-text}}]
+  patch:
+    LokiStack/logs:
+      spec:
+        tenants:
+          mode: passthrough
+          authentication: null
+          authorization: null
+          disableIngress: true
+          passthrough: {ca: {secretName: clients, key: ca.pem}}
+          gateway: {tls: {certificate: {secretName: own, key: chain}, privateKey: {secretName: own, key: key}, ca: {secretName: own, key: root}}}
+  expect:
+    objects:
+      Ingress/logs: null
+      Secret/logs-gateway: null
+      ConfigMap/logs-gateway: null
+      ServiceMonitor/logs-gateway-monitor: {spec: {endpoints: [{tlsConfig: {ca: {secret: {name: own, key: root}}}}]}}
+      Deployment/logs-gateway:
+        spec:
+          template:
+            spec:
+              containers: [{args: [-tls-client-ca-file=/var/run/ca/client/ca.pem]}]
+              volumes: [{name: tls-secret, projected: {sources: [{secret: {name: own, items: [{key: chain, path: tls.crt}]}}]}}]

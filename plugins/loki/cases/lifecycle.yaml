@@ -1,0 +1,73 @@
+about: A stack comes up, is resized without touching its claims, and goes.
+include: [_stack.yaml]
+steps:
+- name: create
+  patch: {LokiStack/logs: {spec: {managementState: Managed}}}
+  expect:
+    outcome: complete
+    children: [ConfigMap/logs-config, ServiceAccount/logs, Service/logs-*, PodDisruptionBudget/logs-*, Deployment/logs-*, StatefulSet/logs-*]
+    objects:
+      StatefulSet/logs-ruler: null
+      Deployment/logs-gateway: null
+      ConfigMap/logs-config:
+        data:
+          config.yaml:
+            $yaml:
+              common: {storage: {object_store: {s3: {endpoint: "objects.example:9000", secret_access_key: "${AWS_ACCESS_KEY_SECRET}"}}}}
+              limits_config: {discover_service_name: {$exactly: []}, max_global_streams_per_user: 0}
+              distributor: null
+      LokiStack/logs:
+        status:
+          storage: {credentialMode: static, schemas: [{version: v13}]}
+          conditions: [{type: Ready, status: "True"}, {reason: InsufficientIngesterReplicas, status: "True"}]
+- name: a Pod is pending
+  apply:
+  - apiVersion: v1
+    kind: Pod
+    metadata:
+      name: logs-index-gateway-0
+      labels:
+        app.kubernetes.io/name: lokistack
+        app.kubernetes.io/instance: logs
+        app.kubernetes.io/component: index-gateway
+        app.kubernetes.io/managed-by: lokistack-controller
+        app.kubernetes.io/created-by: lokistack-controller
+    spec: {containers: [{name: loki, image: loki}]}
+    status: {phase: Pending}
+  expect:
+    unchanged: [StatefulSet/*, Deployment/*]
+    objects:
+      LokiStack/logs:
+        status:
+          components: {indexGateway: {Pending: [logs-index-gateway-0]}}
+          conditions: [{type: Pending, status: "True"}, {type: Ready, status: "False"}]
+- name: it is ready
+  patch: {Pod/logs-index-gateway-0: {status: {phase: Running}}}
+  expect:
+    objects:
+      LokiStack/logs:
+        status:
+          components: {indexGateway: {Pending: null, Ready: [logs-index-gateway-0]}}
+          conditions: [{type: Pending, status: "False"}, {type: Ready, status: "True"}]
+- name: a larger size, on another class
+  patch: {LokiStack/logs: {spec: {size: 1x.small, storageClassName: fast, template: {compactor: {replicas: 3}}}}}
+  expect:
+    objects:
+      StatefulSet/*: {metadata: {uid: {$changed: false}}, spec: {volumeClaimTemplates: {$changed: false}}}
+      StatefulSet/logs-compactor: {spec: {replicas: 1}}
+      StatefulSet/logs-ingester: {spec: {replicas: 3, template: {spec: {containers: [{resources: {requests: {cpu: 2500m}}}]}}}}
+      LokiStack/logs: {status: {conditions: [{reason: InsufficientIngesterReplicas, status: "False"}]}}
+- name: a restart writes nothing
+  restart: true
+  expect: {unchanged: ["*"]}
+- name: a refused child stops no other
+  refuse: {Deployment/logs-querier: {code: 403, message: over quota}}
+  patch: {LokiStack/logs: {spec: {template: {querier: {replicas: 9}, distributor: {replicas: 4}}}}}
+  expect:
+    objects:
+      Deployment/logs-distributor: {spec: {replicas: 4}}
+      LokiStack/logs: {status: {conditions: [{reason: ChildRefused, status: "True", message: {$contains: over quota}}]}}
+- name: delete
+  refuse: {Deployment/logs-querier: null}
+  delete: [LokiStack/logs]
+  expect: {children: []}

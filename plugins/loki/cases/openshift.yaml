@@ -1,0 +1,50 @@
+about: The openshift-logging mode, a namesake in another namespace, and a change of mode.
+include: [_openshift.yaml, _stack.yaml]
+steps:
+- name: create
+  patch: {LokiStack/logs: {spec: {managementState: Managed, tenants: {mode: openshift-logging}, rules: {enabled: true}}}}
+  expect:
+    outcome: complete
+    objects:
+      Ingress/*: null
+      Route/logs: {spec: {tls: {termination: reencrypt}}}
+      ClusterRoleBinding/logs-gateway-authorizer: {subjects: [{name: logs-gateway, namespace: default}]}
+      StatefulSet/logs-ruler: {spec: {template: {spec: {serviceAccountName: logs-ruler}}}}
+      ConfigMap/logs-config: {data: {config.yaml: {$yaml: {ruler: {alertmanager_url: {$contains: openshift-monitoring}}}}}}
+      Secret/logs-gateway: {stringData: {tenants.yaml: {$yaml: {tenants: [{name: audit, openshift: {cookieSecret: {$matches: "^[A-Za-z0-9]{32}$"}}}]}}}}
+- name: cookie secrets and the injected CA outlast the cluster's new settings
+  restart: true
+  apply:
+  - {apiVersion: config.openshift.io/v1, kind: APIServer, metadata: {name: cluster}, spec: {tlsSecurityProfile: {type: Modern}}}
+  - {apiVersion: config.openshift.io/v1, kind: Proxy, metadata: {name: cluster}, spec: {}, status: {httpProxy: "http://out.example"}}
+  patch: {ConfigMap/logs-gateway-ca-bundle: {data: {service-ca.crt: injected}}}
+  expect:
+    unchanged: [Secret/logs-gateway, ConfigMap/logs-gateway-ca-bundle]
+    objects:
+      Deployment/logs-gateway: {spec: {template: {spec: {containers: [{name: opa, args: [--tls.min-version=VersionTLS13]}]}}}}
+      Deployment/logs-querier: {spec: {template: {spec: {containers: [{env: [{name: http_proxy, value: "http://out.example"}]}]}}}}
+- name: a namesake does not take the ClusterRoles
+  apply:
+  - {apiVersion: v1, kind: Secret, metadata: {name: store, namespace: other}, stringData: {bucketnames: lines, region: eu-north-1, role_arn: some-role}}
+  - apiVersion: loki.grafana.com/v1
+    kind: LokiStack
+    metadata: {name: logs, namespace: other}
+    spec: {size: 1x.demo, storageClassName: standard, storage: {secret: {name: store, type: s3}}, tenants: {mode: openshift-network}}
+  expect:
+    refused: [ClusterRole/logs-gateway-authorizer, ClusterRoleBinding/logs-gateway-authorizer]
+    unchanged: [ClusterRole/*, ClusterRoleBinding/*]
+    objects:
+      LokiStack/other/logs: {status: {conditions: [{reason: ChildRefused, status: "True"}]}}
+- name: nor does it remove them
+  delete: [LokiStack/other/logs]
+  expect:
+    objects: {LokiStack/other/logs: null, ClusterRoleBinding/logs-gateway-authorizer: {subjects: [{namespace: default}]}}
+- name: another mode takes back the ruler's account and the RBAC
+  patch: {LokiStack/logs: {spec: {tenants: {mode: passthrough, passthrough: {ca: {configMapName: clients, key: ca.pem}}}}}}
+  expect:
+    objects:
+      Route/logs: {spec: {tls: {termination: passthrough}}}
+      StatefulSet/logs-ruler: {spec: {template: {spec: {serviceAccountName: null, serviceAccount: null}}}}
+      ServiceAccount/logs-ruler: null
+      ClusterRole/logs-*: null
+      ClusterRoleBinding/logs-*: null
