@@ -14,7 +14,7 @@ use crate::brake::Brake;
 use crate::json;
 use crate::key::Key;
 use crate::marks::Note;
-use crate::plan::{Action, Notice, Step, Want, hash_of};
+use crate::plan::{Action, Notice, Scene, Step, Want, hash_of};
 use crate::tasks::lock;
 
 const WRITES_AT_ONCE: usize = 4;
@@ -28,6 +28,8 @@ pub(super) struct Progress {
     pub failure: Option<String>,
     /// Children that must go before they can be made again.
     pub awaited: Vec<Key>,
+    /// An amendment was put off, so what follows it must wait too.
+    pub held: bool,
     /// Some writes were put off for this long.
     pub deferred: Option<Duration>,
     pub notices: Vec<Notice>,
@@ -36,14 +38,14 @@ pub(super) struct Progress {
 
 impl Progress {
     pub fn is_whole(&self) -> bool {
-        self.refusals.is_empty() && self.awaited.is_empty() && !self.is_cut_short()
+        self.refusals.is_empty() && self.awaited.is_empty() && !self.held && !self.is_cut_short()
     }
 
     fn is_cut_short(&self) -> bool {
         self.stale || self.failure.is_some()
     }
 
-    fn defer(&mut self, delay: Duration) {
+    pub fn defer(&mut self, delay: Duration) {
         self.deferred = Some(self.deferred.map_or(delay, |other| other.min(delay)));
     }
 }
@@ -59,6 +61,7 @@ pub(super) struct Execution<'a> {
 impl Execution<'_> {
     pub async fn run(mut self, decision: &Decision) -> Progress {
         self.write(decision).await;
+        self.note_amendments(decision.plan.steps());
         let Self { writer, memory, mut progress, .. } = self;
 
         let unchanged = decision.plan.steps().filter_map(|step| match step.action {
@@ -115,10 +118,10 @@ impl Execution<'_> {
             self.progress.stale |= amends_parent && self.progress.is_whole();
         }
         for wave in &plan.waves {
-            self.wave(wave).await;
+            self.wave(wave, scene).await;
         }
-        self.wave(&plan.sweep).await;
-        if self.progress.is_cut_short() {
+        self.wave(&plan.sweep, scene).await;
+        if self.progress.is_cut_short() || self.progress.held {
             return;
         }
         // With these gone, the parent may need its finalizer no more.
@@ -149,14 +152,22 @@ impl Execution<'_> {
         let whole = self.progress.is_whole();
         if let Some(patch) = plan.status.as_ref().filter(|_| informed) {
             let attempt = Some((hash_of(patch), parent.entry.version().to_owned()));
-            if self.memory.futile_status != attempt {
+            let patch = json!({"status": patch});
+            if self.memory.futile_status != attempt && !self.is_status_fought_over(&patch) {
                 let subresource = if cache.has_status(&parent.key.kind) { "/status" } else { "" };
-                self.patch_parent("status", subresource, &json!({"status": patch})).await;
+                self.patch_parent("status", subresource, &patch).await;
                 let unmoved = lock(&self.writer.ledger)
                     .latest
                     .get(&parent.key)
                     .is_some_and(|new| new.version() == parent.entry.version());
                 self.memory.futile_status = attempt.filter(|_| unmoved);
+                if lock(&self.writer.ledger)
+                    .written
+                    .last()
+                    .is_some_and(|(_, verb)| *verb == "status")
+                {
+                    self.memory.last_status = (!unmoved).then(|| hash_of(&patch));
+                }
             }
         }
 
@@ -185,7 +196,7 @@ impl Execution<'_> {
         self.take(&parent.key, done);
     }
 
-    async fn wave(&mut self, steps: &[Step]) {
+    async fn wave(&mut self, steps: &[Step], scene: &Scene) {
         if !self.progress.is_whole() {
             return;
         }
@@ -193,7 +204,7 @@ impl Execution<'_> {
         // Steps for one object go one after another, and objects side by side.
         let mut chains: std::collections::BTreeMap<&Key, Vec<&Step>> = Default::default();
         for step in steps.iter().filter(|step| !matches!(step.action, Action::Unchanged(_))) {
-            if !(braked && step.action == Action::Delete) && !self.is_fought_over(step) {
+            if !(braked && step.action == Action::Delete) && !self.is_fought_over(step, scene) {
                 chains.entry(&step.key).or_default().push(step);
             }
         }
@@ -240,23 +251,6 @@ impl Execution<'_> {
         });
         self.progress.defer(crate::brake::POLL);
         true
-    }
-
-    fn is_fought_over(&mut self, Step { key, action, .. }: &Step) -> bool {
-        let repair = match action {
-            Action::Create { repair, .. } | Action::Contribute { repair, .. } => repair,
-            Action::Update(update) => &update.repair,
-            _ => &None,
-        };
-        let Some(drift) = repair else { return false };
-        let pause = self.memory.repair(key);
-        let message = self.memory.fight(key, drift);
-        self.progress.notices.extend(message.map(|message| Notice {
-            warning: true,
-            reason: "FieldFight".into(),
-            message,
-        }));
-        pause.inspect(|pause| self.progress.defer(*pause)).is_some()
     }
 
     fn take(&mut self, key: &Key, done: Result<(), Setback>) {

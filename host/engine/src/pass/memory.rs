@@ -16,6 +16,8 @@ use crate::tasks::Scoped;
 /// Repairs of one object, or passes that only bring another, before the host slows down.
 const FREE_REPAIRS: u32 = 5;
 const FREE_ECHOES: u32 = 25;
+/// A parent may amend ever new objects for as long as it lives.
+const MAX_AMENDED: usize = 64;
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
 
@@ -39,6 +41,9 @@ pub(crate) struct Memory {
     pub left: Option<(u64, String)>,
     pub echoes: Struggle,
     pub fights: BTreeMap<Key, Struggle>,
+    /// Hashes of the last patch of each object, and of the status, that changed something.
+    pub amended: BTreeMap<Key, [u8; 8]>,
+    pub last_status: Option<[u8; 8]>,
     pub timer: Option<Scoped>,
 }
 
@@ -70,6 +75,13 @@ impl Struggle {
 impl Memory {
     pub fn backoff(&self) -> Duration {
         (Duration::from_millis(250) * (1 << self.failures.min(12))).min(LONGEST_BACKOFF)
+    }
+
+    pub fn note_amendment(&mut self, key: &Key, patch: [u8; 8]) {
+        if self.amended.len() >= MAX_AMENDED && !self.amended.contains_key(key) {
+            self.amended.pop_first();
+        }
+        self.amended.insert(key.clone(), patch);
     }
 
     /// Counts a repair, or else says how long it must wait.

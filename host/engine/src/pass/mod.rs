@@ -2,6 +2,7 @@
 
 mod evaluate;
 mod execute;
+mod fight;
 mod memory;
 mod session;
 mod writer;

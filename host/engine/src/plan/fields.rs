@@ -34,20 +34,25 @@ struct Claim<'a> {
     fields: &'a Value,
 }
 
+impl<'a> Claim<'a> {
+    fn of(entry: &'a Value) -> Self {
+        Self {
+            manager: text(&entry["manager"]),
+            time: text(&entry["time"]),
+            fields: &entry["fieldsV1"],
+        }
+    }
+}
+
 impl<'a> Share<'a> {
     /// `live` must have its `managedFields`.
     pub fn new(live: &'a Value, manager: &str) -> Self {
         let (mut ours, mut others) = (None, Vec::new());
         for entry in json::items(&live["metadata"]["managedFields"]) {
-            let fields = &entry["fieldsV1"];
             if is_apply_by(entry, manager) {
-                ours = Some(fields);
+                ours = Some(&entry["fieldsV1"]);
             } else if entry["subresource"] != "status" {
-                others.push(Claim {
-                    manager: text(&entry["manager"]),
-                    time: text(&entry["time"]),
-                    fields,
-                });
+                others.push(Claim::of(entry));
             }
         }
         Self { live, ours, others }
@@ -91,6 +96,16 @@ impl<'a> Share<'a> {
     pub fn holds_replicas(&self) -> bool {
         self.ours.is_some_and(|ours| !ours["f:spec"]["f:replicas"].is_null())
     }
+}
+
+/// Who, other than `manager`, holds a field that a merge patch sets.
+pub(crate) fn blame(live: &Value, patch: &Value, manager: &str) -> Drift {
+    let entries = json::items(&live["metadata"]["managedFields"]);
+    let others: Vec<_> =
+        entries.filter(|entry| entry["manager"] != manager).map(Claim::of).collect();
+    let mut drift = first_taken(patch, &others);
+    drift.field = drift.field.strip_prefix('.').unwrap_or("a change").into();
+    drift
 }
 
 pub fn is_apply_by(entry: &Value, manager: &str) -> bool {

@@ -10,6 +10,7 @@ mod parent;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use fields::blame;
 pub(crate) use fields::is_apply_by;
 pub use fields::{Drift, Share};
 pub use intent::{Author, Child, Intent, Notice, Want, Wish};
