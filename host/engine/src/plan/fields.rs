@@ -6,6 +6,7 @@
 use serde_json::{Map, Value};
 
 use crate::json::{self, members, text};
+use crate::key::group_of;
 use crate::marks;
 
 static NOTHING: Value = Value::Null;
@@ -61,6 +62,8 @@ impl<'a> Share<'a> {
     /// None if applying `wanted` would change nothing. With `exact`, a field that we hold and no
     /// longer want counts too; a child has its hash annotation for that.
     pub fn drift(&self, wanted: &Value, exact: bool) -> Option<Drift> {
+        let group = group_of(text(&self.live["apiVersion"]));
+        let custom = group.contains('.') && !group.ends_with(".k8s.io");
         let mut wanted = wanted.clone();
         let root = json::object(&mut wanted);
         let metadata = json::member(root, "metadata");
@@ -69,8 +72,13 @@ impl<'a> Share<'a> {
         root.retain(|name, _| {
             name != "apiVersion" && name != "kind" && !(bare && name == "metadata")
         });
-        let found =
-            compare_map(root, self.live, self.ours.unwrap_or(&NOTHING), &self.others, exact);
+        let found = compare_map(
+            root,
+            self.live,
+            self.ours.unwrap_or(&NOTHING),
+            &self.others,
+            Rules { exact, custom },
+        );
         found.err().map(|mut drift| {
             let last = self.others.iter().max_by_key(|claim| claim.time);
             drift.manager = drift.manager.or(last.map(|claim| claim.manager.into()));
@@ -114,17 +122,26 @@ pub fn is_apply_by(entry: &Value, manager: &str) -> bool {
         && text(&entry["subresource"]).is_empty()
 }
 
+#[derive(Clone, Copy)]
+struct Rules {
+    exact: bool,
+    /// A custom resource keeps an empty list, where a built-in object drops it.
+    custom: bool,
+}
+
 type Same = Result<(), Drift>;
 
-fn compare(wanted: &Value, live: &Value, ours: &Value, others: &[Claim], exact: bool) -> Same {
+fn compare(wanted: &Value, live: &Value, ours: &Value, others: &[Claim], rules: Rules) -> Same {
     match wanted {
-        Value::Object(map) if has_parts(ours) => compare_map(map, live, ours, others, exact),
-        Value::Array(items) if has_parts(ours) => compare_list(items, live, ours, others, exact),
+        Value::Object(map) if has_parts(ours) => compare_map(map, live, ours, others, rules),
+        Value::Array(items) if has_parts(ours) => compare_list(items, live, ours, others, rules),
         // A map whose keys were all taken looks like a whole value.
         _ if !json::is_blank(wanted) && others.iter().any(|claim| has_parts(claim.fields)) => {
             Err(here(others))
         }
-        _ if covers(live, wanted) && (!exact || json::is_blank(wanted) || covers(wanted, live)) => {
+        _ if covers(live, wanted)
+            && (!rules.exact || json::is_blank(wanted) || covers(wanted, live)) =>
+        {
             Ok(())
         }
         _ => Err(here(others)),
@@ -136,14 +153,17 @@ fn compare_map(
     live: &Value,
     ours: &Value,
     others: &[Claim],
-    exact: bool,
+    rules: Rules,
 ) -> Same {
     for (name, value) in wanted {
         let step = format!("f:{name}");
         let others = below(others, &step);
         let same = match ours.get(&step) {
-            Some(ours) => compare(value, &live[name], ours, &others, exact),
-            None if value.is_array() && json::is_blank(value) && json::is_blank(&live[name]) => {
+            Some(ours) => compare(value, &live[name], ours, &others, rules),
+            None if value.is_array()
+                && json::is_blank(value)
+                && (live[name] == *value || (live[name].is_null() && !rules.custom)) =>
+            {
                 Ok(())
             }
             None => Err(first_taken(value, &others)),
@@ -151,7 +171,7 @@ fn compare_map(
         same.map_err(|drift| drift.under(&format!(".{name}")))?;
     }
     let mut held = members(ours).filter_map(|(step, _)| step.strip_prefix("f:"));
-    held.find(|name| exact && !wanted.contains_key(*name))
+    held.find(|name| rules.exact && !wanted.contains_key(*name))
         .map_or(Ok(()), |name| Err(here(&[]).under(&format!(".{name}"))))
 }
 
@@ -160,7 +180,7 @@ fn compare_list(
     live: &Value,
     ours: &Value,
     others: &[Claim],
-    exact: bool,
+    rules: Rules,
 ) -> Same {
     let steps: Vec<_> =
         members(ours).filter_map(|(step, ours)| Some((Item::parse(step)?, step, ours))).collect();
@@ -177,13 +197,13 @@ fn compare_list(
             let (position, live) =
                 json::items(live).enumerate().find(|(_, live)| item.names(live))?;
             (previous.replace(position) < Some(position))
-                .then(|| compare(value, live, ours, &below(others, step), exact))
+                .then(|| compare(value, live, ours, &below(others, step), rules))
         });
         found
             .unwrap_or_else(|| Err(here(others)))
             .map_err(|drift| drift.under(&format!("[{i}]")))?;
     }
-    if exact && steps.len() > wanted.len() { Err(here(&[])) } else { Ok(()) }
+    if rules.exact && steps.len() > wanted.len() { Err(here(&[])) } else { Ok(()) }
 }
 
 /// Whether a whole value is as wanted, given that the server adds defaults and omits zeros.
