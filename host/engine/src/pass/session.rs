@@ -1,6 +1,6 @@
 //! Answers one call's reads from the cache, within the plugin's declared access.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Context;
@@ -40,6 +40,8 @@ pub struct Trail {
     pub saw_refusals: bool,
     /// The first version seen of each object; none if it was absent.
     versions: HashMap<Key, Option<String>>,
+    /// The versions of Secrets that the mask holds. A copy for each read would have no bound.
+    masked: HashSet<(Key, String)>,
 }
 
 #[derive(Clone, Debug)]
@@ -95,7 +97,8 @@ impl Trail {
         self.versions
             .entry(key.clone())
             .or_insert_with(|| entry.map(|entry| entry.version().into()));
-        if let Some(body) = entry.and_then(|entry| entry.body.as_ref()).filter(|_| key.is_secret())
+        if let Some(entry @ Entry { body: Some(body), .. }) = entry.filter(|_| key.is_secret())
+            && self.masked.insert((key.clone(), entry.version().into()))
         {
             self.mask.add(body.json());
         }
