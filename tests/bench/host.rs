@@ -143,26 +143,25 @@ fn ask(options: &Options, hook: &Value, review: &Value) -> anyhow::Result<Times>
     Times::new((0..options.samples(1000)).map(time).collect::<anyhow::Result<_>>()?)
 }
 
-/// A whole run of `pintle test` on one file, from the start of the process to its end.
-pub fn cases(options: &Options) -> anyhow::Result<Table> {
+/// As `pintle test` times them for its JUnit report, one case at a time.
+pub fn cases() -> anyhow::Result<Table> {
     let mut table = Table::new("One case of `pintle test`, with the plugin compiled");
     for name in ["website".to_owned()].into_iter().chain(products()?) {
         let folder = ["plugins", "plugins/examples"].map(|it| repo().join(it).join(&name));
         let Some(folder) = folder.iter().map(|it| it.join("cases")).find(|it| it.exists()) else {
             continue;
         };
-        let mut files: Vec<_> = fs::read_dir(folder)?.flatten().map(|it| it.path()).collect();
-        files.retain(|file| {
-            let name = file.file_name().unwrap_or_default().to_string_lossy();
-            name.ends_with(".yaml") && !name.starts_with('_') && !name.ends_with(".expected.yaml")
-        });
-        files.sort();
-        let time = |file| {
-            let start = Instant::now();
-            output(pintle().arg("test").arg(plugin(&name)).arg(file));
-            start.elapsed().as_secs_f64() * 1000.0
+        let scratch = Scratch::new()?;
+        let mut test = pintle();
+        test.arg("test").arg(plugin(&name)).arg(folder);
+        output(test.args(["--jobs", "1", "--junit"]).arg(scratch.join("report.xml")));
+        let report = fs::read_to_string(scratch.join("report.xml"))?;
+        let time = |case: &str| {
+            let seconds: f64 = case.split_once(r#" time=""#)?.1.split('"').next()?.parse().ok()?;
+            Some(seconds * 1000.0)
         };
-        let times = files.iter().take(options.samples(usize::MAX)).map(time).collect();
+        let times = report.split("<testcase").skip(1).map(time).collect::<Option<_>>();
+        let times = times.context("a case has no time in the report")?;
         table.set(&format!("`{name}`"), "Pintle", Times::new(times)?);
         table.target(&format!("`{name}`"), "a typical case under 20 ms");
     }

@@ -123,7 +123,7 @@ impl Scenario {
             Self::Swap => host::swap(options),
             Self::Preflight => host::preflight(options),
             Self::Admission => host::admission(options),
-            Self::Cases => host::cases(options),
+            Self::Cases => host::cases(),
         }
     }
 }

@@ -64,6 +64,9 @@ fn a_bad_parent_affects_only_itself() {
     api.patch("Puppet", "deep", &json!({"spec": {"steps": [{"log": nested}]}}));
     warning(&api, "deep", "recursion limit");
 
+    // A refused write is rightly tried again.
+    api.delete("Puppet", "too-large");
+
     // A start lists all of them together.
     host.restart();
     assert_website_converges(&api, 2);

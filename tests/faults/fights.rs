@@ -14,26 +14,32 @@ fn a_fight_is_named_slowed_down_and_still_won() {
         ("child", json!({"child": config_map("child", "ours")})),
         ("contribute", json!({"contribute": config_map("contribute", "ours")})),
         ("amend", json!({"amend": amend})),
+        ("status", json!({"status": {"value": "ours"}})),
     ];
     let fight = |name: &str, step: &Value| {
-        if name != "child" {
+        if ["contribute", "amend"].contains(&name) {
             rival.create(&config_map(name, "theirs"));
         }
         api.apply(&puppet(name, json!([step])));
-        let is_ours = |map: &Value| map["data"]["value"] == "ours";
-        let undo = || rival.patch("ConfigMap", name, &json!({"data": {"value": "theirs"}}));
-        // The ninth repair in a row waits for two seconds.
-        for _ in 0..9 {
-            api.wait("ConfigMap", name, is_ours);
+        let (kind, part, path) = match name {
+            "status" => ("Puppet", "status", "status/status"),
+            _ => ("ConfigMap", "data", name),
+        };
+        let wait_for_repair = || api.wait(kind, name, |object| object[part]["value"] == "ours");
+        let undo = || rival.patch(kind, path, &json!({part: {"value": "theirs"}}));
+        wait_for_repair();
+        for _ in 0..7 {
             undo();
+            wait_for_repair();
         }
-        let event = warning(&api, name, "FieldFight");
-        assert!(text(&event["message"]).contains(r#""rival" keeps undoing data.value"#), "{event}");
+        // Pauses double from the sixth repair on, and the next two take three seconds together.
         let start = std::time::Instant::now();
-        api.wait("ConfigMap", name, is_ours);
-        undo();
-        api.wait("ConfigMap", name, is_ours);
+        for _ in 0..2 {
+            undo();
+            wait_for_repair();
+        }
         assert!(start.elapsed() > Duration::from_secs(1), "the repairs of {name} are not put off");
+        warning(&api, name, &format!(r#""rival" keeps undoing {part}.value"#));
     };
     std::thread::scope(|scope| {
         cases.iter().for_each(|(name, step)| _ = scope.spawn(|| fight(name, step)))

@@ -53,7 +53,8 @@ fn no_text_makes_a_parser_panic() {
     fuzz("a pull Secret", &[docker], 3000, |bytes| {
         oci::Credentials::default().add_pull_secret(bytes).is_ok()
     });
-    let key = rcgen::KeyPair::generate().unwrap().public_key_pem();
+    let key =
+        rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap().public_key_pem();
     fuzz("a public key", &[&key], 1000, |bytes| oci::PublicKeys::from_pem(bytes).is_ok());
 }
 

@@ -32,15 +32,16 @@ async fn no_plugin_traps_on_a_spec_that_its_schema_admits() {
         let description: Value =
             serde_json::from_slice(&component.describe().await.unwrap()).unwrap();
         let objects: Vec<_> = role.objects.iter().map(|it| stored(it, &role.plugin)).collect();
-        let mut productive = 0;
+        let (mut productive, mut last) = (0, None);
         for _ in 0..setting("SPECS", 150) {
             let sample = stored(role.parents().choose(&mut random).unwrap(), &role.plugin);
-            let parent = vary(&mut random, role, &sample);
+            let mut parent = vary(&mut random, role, &sample);
             let serves = |it: &&Value| it["parent"]["kind"] == parent["kind"];
             let controller =
                 text(&items(&description["controllers"]).find(serves).unwrap()["name"]);
             let mut scene = Scene { objects: objects.clone(), openshift: random.random_bool(0.3) };
-            let fail = |fault| -> ! { panic!("{}: {fault}\n{parent:#}", role.plugin) };
+            let first = parent.clone();
+            let fail = |fault| -> ! { panic!("{}: {fault}\n{first:#}", role.plugin) };
 
             let kind = json!({"group": text(&parent["apiVersion"]).split('/').next(), "kind": parent["kind"]});
             let old = random.random_bool(0.5).then_some(&sample);
@@ -48,16 +49,17 @@ async fn no_plugin_traps_on_a_spec_that_its_schema_admits() {
                 json!({"kind": kind, "namespace": role.plugin, "object": parent, "oldObject": old});
             let verdict = component.admit(scene.call(), request.to_string().into()).await;
             verdict.result.unwrap_or_else(|fault| fail(fault));
-            // Later calls see the children of earlier ones, and so get further.
-            for _ in 0..3 {
+            // Later calls see the writes of earlier ones, and so get further.
+            for _ in 0..4 {
                 let call = component.reconcile(
                     scene.call(),
                     controller.into(),
                     parent.to_string().into(),
                     false,
                 );
-                let (writes, _) = call.await.result.unwrap_or_else(|fault| fail(fault));
-                if !scene.take_in(&writes, &parent) {
+                let (writes, outcome) = call.await.result.unwrap_or_else(|fault| fail(fault));
+                last = Some(outcome);
+                if !scene.take_in(&writes, &mut parent) {
                     break;
                 }
             }
@@ -65,7 +67,7 @@ async fn no_plugin_traps_on_a_spec_that_its_schema_admits() {
         }
         assert!(
             productive >= 10,
-            "only {productive} specs of {} got as far as a child",
+            "only {productive} specs of {} got as far as a child; the last gave {last:?}",
             role.plugin
         );
     }
@@ -208,12 +210,23 @@ impl Scene {
         }
     }
 
-    /// Returns whether any child was new.
-    fn take_in(&mut self, writes: &[Write], parent: &Value) -> bool {
-        let known = self.objects.len();
+    /// Returns whether the parent changed, or any child was new.
+    fn take_in(&mut self, writes: &[Write], parent: &mut Value) -> bool {
+        let (known, before) = (self.objects.len(), parent.clone());
+        let parse = |json| serde_json::from_slice::<Value>(json).unwrap();
         for write in writes {
-            let Write::Child(json, _) = write else { continue };
-            let mut child: Value = serde_json::from_slice(json).unwrap();
+            let mut child = match write {
+                Write::Child(json, _) => parse(json),
+                Write::Status(patch) => {
+                    json_patch::merge(&mut parent["status"], &parse(patch));
+                    continue;
+                }
+                Write::Amend(object, patch) if parent["kind"] == object.kind.kind => {
+                    json_patch::merge(parent, &parse(patch));
+                    continue;
+                }
+                _ => continue,
+            };
             let (kind, metadata) = (&parent["kind"], &parent["metadata"]);
             child["metadata"]["ownerReferences"] = json!([{"apiVersion": parent["apiVersion"], "kind": kind, "name": metadata["name"], "controller": true}]);
             child["status"] = json!({"conditions": [{"type": "Ready", "status": "True"}]});
@@ -221,7 +234,7 @@ impl Scene {
                 self.objects.push(stored(&child, text(&metadata["namespace"])));
             }
         }
-        self.objects.len() > known
+        self.objects.len() > known || *parent != before
     }
 
     fn find(&self, kind: &str, name: &str) -> Option<&Value> {
