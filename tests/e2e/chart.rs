@@ -5,12 +5,20 @@
 
 use pintle_tests::*;
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
 
 const NAMESPACE: &str = "pintle-system";
 const STRICT: &str = "--enable-admission-plugins=OwnerReferencesPermissionEnforcement";
+
+/// Assembled once, as that compiles every plugin.
+static IMAGE: LazyLock<Scratch> = LazyLock::new(|| {
+    let folder = Scratch::new().unwrap();
+    output(Command::new(repo().join("deploy/rootfs.sh")).arg(dist()).arg(folder.join("root")));
+    folder
+});
 
 #[test]
 fn the_image_converges_every_sample_with_the_charts_rights_and_uninstalls_cleanly() {
@@ -208,7 +216,10 @@ impl<'a> Release<'a> {
         let user = self.cluster.service_account(NAMESPACE, text(&pod["serviceAccountName"]));
 
         let root = self.cluster.folder().join("root");
-        output(Command::new(repo().join("deploy/rootfs.sh")).arg(dist()).arg(&root));
+        output(Command::new("cp").arg("-a").arg(IMAGE.join("root")).arg(&root));
+        // All that the host needs of /proc.
+        fs::create_dir_all(root.join("proc/self")).unwrap();
+        symlink("/usr/bin/pintle", root.join("proc/self/exe")).unwrap();
         mount(&api, pod, &root);
         let secrets = root.join("var/run/secrets/kubernetes.io/serviceaccount");
         fs::create_dir_all(&secrets).unwrap();

@@ -53,7 +53,7 @@ impl Plugin {
 
 /// Where the debug host and the plugins go, and where tests look for them.
 pub fn staged() -> PathBuf {
-    root().join("target/stage")
+    root().join(std::env::var_os("PINTLE_DIST").unwrap_or_else(|| "target/stage".into()))
 }
 
 /// Points a command at what is staged, and at one compile cache.
@@ -71,7 +71,8 @@ pub fn pintle() -> Command {
 }
 
 /// The demo shares the tests' control plane, so it is an example of their crate.
-pub fn demo() -> anyhow::Result<Command> {
+pub fn demo(toolchain: &Toolchain) -> anyhow::Result<Command> {
+    run(toolchain.cargo().args(["build", "--example=demo"]).args(ALL))?;
     let mut demo = command(shell::target()?.join("debug/examples/demo"));
     with_stage(&mut demo);
     Ok(demo)
@@ -88,7 +89,12 @@ pub fn named(names: &[&str]) -> anyhow::Result<()> {
     stage(&Toolchain::for_wasm()?, &plugins)
 }
 
+/// A folder that the user names with `PINTLE_DIST` is taken as it is.
 pub fn stage(toolchain: &Toolchain, plugins: &[Plugin]) -> anyhow::Result<()> {
+    if std::env::var_os("PINTLE_DIST").is_some() {
+        return Ok(());
+    }
+    // With an example, the features are those that tests will need.
     run(toolchain.cargo().args(["build", "--bin=pintle", "--example=demo"]).args(ALL))?;
     assemble(toolchain, "debug", plugins, &staged())
 }

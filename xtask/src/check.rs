@@ -3,7 +3,7 @@
 use crate::build::{self, ALL, Plugin, staged};
 use crate::deploy;
 use crate::setup::{self, Toolchain, WASM};
-use crate::shell::{command, read, root, run};
+use crate::shell::{command, read, run};
 use anyhow::ensure;
 use std::path::Path;
 use std::time::Instant;
@@ -42,7 +42,7 @@ pub fn test() -> anyhow::Result<()> {
     let threads = std::env::var("RUST_TEST_THREADS").unwrap_or(cores.clamp(4, 8).to_string());
     steps.run("end-to-end tests", || cargo_test(&["--test=e2e", "--", "--test-threads", &threads]));
     steps.run("fault tests", || cargo_test(&["--test=faults", "--", "--test-threads", &threads]));
-    steps.run("demo", || run(build::demo()?.arg("--once")));
+    steps.run("demo", || run(build::demo(&toolchain)?.arg("--once")));
     steps.report()
 }
 

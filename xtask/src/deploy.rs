@@ -3,7 +3,7 @@
 
 use crate::build::{self, Plugin, staged};
 use crate::setup::{self, Toolchain};
-use crate::shell::{command, read, root};
+use crate::shell::{command, fresh, read, root};
 use anyhow::{Context, ensure};
 use std::fs;
 
@@ -12,6 +12,9 @@ const HEADER: &str = "# Written by `cargo xtask manifests`; do not edit.\n";
 pub fn regenerate() -> anyhow::Result<()> {
     setup::programs(&["helm"])?;
     build::stage(&Toolchain::for_wasm()?, &Plugin::bundle()?)?;
+    for folder in ["deploy/chart/rules", "deploy/chart/plugins"] {
+        fresh(&root().join(folder))?;
+    }
     generate(|file, text| {
         fs::write(root().join(file), text).with_context(|| format!("writing {file}"))
     })

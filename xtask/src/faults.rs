@@ -39,11 +39,8 @@ pub fn long(flags: &[&str]) -> anyhow::Result<()> {
     }
 
     setup::programs(setup::CONTROL_PLANE)?;
-    if std::env::var_os("PINTLE_DIST").is_none() {
-        let mut plugins = Plugin::all()?;
-        plugins.retain(Plugin::is_rust);
-        build::stage(&toolchain, &plugins)?;
-        build::with_stage(&mut test);
-    }
-    run(&mut test)
+    let mut plugins = Plugin::all()?;
+    plugins.retain(Plugin::is_rust);
+    build::stage(&toolchain, &plugins)?;
+    run(build::with_stage(&mut test))
 }

@@ -24,7 +24,9 @@ Usage: cargo xtask TASK
   build [NAME]…   Leave a debug host and all plugins, or those named, in target/stage
   dist            Leave a release host, the bundle and an archive of both in dist
   manifests       Regenerate the chart's rules and the plain manifests in deploy
-  setup           Fetch the Wasm target, the control plane and the other programs that tests use";
+  setup           Fetch the Wasm target, the control plane and the other programs that tests use
+
+With PINTLE_DIST, a task uses the host and the plugins in that folder, and builds none.";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -55,6 +57,7 @@ fn task(arguments: &[&str]) -> anyhow::Result<()> {
 
 fn demo(flags: &[&str]) -> anyhow::Result<()> {
     setup::programs(setup::CONTROL_PLANE)?;
-    build::stage(&Toolchain::for_wasm()?, &build::Plugin::bundle()?)?;
-    Err(build::demo()?.args(flags).exec().into())
+    let toolchain = Toolchain::for_wasm()?;
+    build::stage(&toolchain, &build::Plugin::bundle()?)?;
+    Err(build::demo(&toolchain)?.args(flags).exec().into())
 }

@@ -1,0 +1,10 @@
+# Written by `cargo xtask manifests`; do not edit.
+# The Jaeger resource of jaeger-operator 1.65, and agents for Deployments.
+apiVersion: pintle.dev/v1alpha1
+kind: Plugin
+metadata:
+  name: jaeger
+spec:
+  # Keys: identity, images, oauthProxyImageStream, proxy and documentationUrl.
+  # To take over from jaeger-operator, set identity to its own, such as observability.jaeger-operator.
+  config: {}

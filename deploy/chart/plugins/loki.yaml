@@ -1,0 +1,10 @@
+# Written by `cargo xtask manifests`; do not edit.
+# The LokiStack resource of the Loki operator 0.11.
+apiVersion: pintle.dev/v1alpha1
+kind: Plugin
+metadata:
+  name: loki
+spec:
+  # Keys: images and featureGates. Every gate is off unless it is set. To take over from the Loki
+  # operator, copy the featureGates of its own config. See docs/plugins/loki.md.
+  config: {}

@@ -1,0 +1,15 @@
+# Written by `cargo xtask manifests`; do not edit.
+- {"rule":{"apiGroups":[""],"resources":["events"],"verbs":["create","get","patch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":[""],"resources":["secrets","services"],"verbs":["get","list","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["cert-manager.io"],"resources":["certificates"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["cert-manager.io"],"resources":["issuers"],"verbs":["get","list","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["core.openstack.org"],"resources":["openstackcontrolplanes"],"verbs":["get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["core.openstack.org"],"resources":["openstackversions"],"verbs":["get","list","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["core.openstack.org"],"resources":["openstackcontrolplanes/status"],"verbs":["patch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["core.openstack.org"],"resources":["openstackcontrolplanes/finalizers"],"verbs":["update"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["glance.openstack.org"],"resources":["glances"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["keystone.openstack.org"],"resources":["keystoneapplicationcredentials"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["route.openshift.io"],"resources":["routes"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["route.openshift.io"],"resources":["routes/custom-host"],"verbs":["create","update"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["topology.openstack.org"],"resources":["topologies"],"verbs":["get","list","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["apiextensions.k8s.io"],"resourceNames":["openstackcontrolplanes.core.openstack.org"],"resources":["customresourcedefinitions"],"verbs":["create","get","patch"]},"scope":"crds"}

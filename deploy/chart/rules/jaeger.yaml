@@ -1,0 +1,25 @@
+# Written by `cargo xtask manifests`; do not edit.
+- {"rule":{"apiGroups":[""],"resources":["configmaps","secrets","serviceaccounts","services"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":[""],"resources":["events"],"verbs":["create","get","patch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["apps"],"resources":["daemonsets","deployments"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["apps"],"resources":["statefulsets"],"verbs":["get","list","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["apps"],"resources":["deployments/finalizers"],"verbs":["update"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["authentication.k8s.io"],"resources":["tokenreviews"],"verbs":["create"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["authorization.k8s.io"],"resources":["subjectaccessreviews"],"verbs":["create"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["autoscaling"],"resources":["horizontalpodautoscalers"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["batch"],"resources":["cronjobs","jobs"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["jaegertracing.io"],"resources":["jaegers"],"verbs":["get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["jaegertracing.io"],"resources":["jaegers/status"],"verbs":["patch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["jaegertracing.io"],"resources":["jaegers/finalizers"],"verbs":["update"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["kafka.strimzi.io"],"resources":["kafkas","kafkausers"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["logging.openshift.io"],"resources":["elasticsearches"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["networking.k8s.io"],"resources":["ingresses"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["route.openshift.io"],"resources":["routes"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["image.openshift.io"],"resources":["imagestreams"],"verbs":["get","list","watch"]},"scope":"namespace","when":["/oauthProxyImageStream"]}
+- {"rule":{"apiGroups":[""],"resources":["namespaces"],"verbs":["get","list","watch"]},"scope":"cluster"}
+- {"rule":{"apiGroups":["authentication.k8s.io"],"resources":["tokenreviews"],"verbs":["create"]},"scope":"cluster"}
+- {"rule":{"apiGroups":["authorization.k8s.io"],"resources":["subjectaccessreviews"],"verbs":["create"]},"scope":"cluster"}
+- {"rule":{"apiGroups":["console.openshift.io"],"resources":["consolelinks"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"cluster"}
+- {"rule":{"apiGroups":["networking.k8s.io"],"resources":["ingressclasses"],"verbs":["get","list","watch"]},"scope":"cluster"}
+- {"rule":{"apiGroups":["rbac.authorization.k8s.io"],"resources":["clusterrolebindings"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"cluster"}
+- {"rule":{"apiGroups":["apiextensions.k8s.io"],"resourceNames":["jaegers.jaegertracing.io"],"resources":["customresourcedefinitions"],"verbs":["create","get","patch"]},"scope":"crds"}

@@ -1,0 +1,13 @@
+# Written by `cargo xtask manifests`; do not edit.
+- {"rule":{"apiGroups":[""],"resources":["secrets","services"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":[""],"resources":["events"],"verbs":["create","get","patch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":[""],"resources":["pods"],"verbs":["get","list","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["apps"],"resources":["deployments"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["elasticsearch.k8s.elastic.co"],"resources":["elasticsearches"],"verbs":["get","list","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["elasticsearch.k8s.elastic.co"],"resources":["elasticsearches/finalizers"],"verbs":["update"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["maps.k8s.elastic.co"],"resources":["elasticmapsservers"],"verbs":["get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["maps.k8s.elastic.co"],"resources":["elasticmapsservers/status"],"verbs":["patch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["maps.k8s.elastic.co"],"resources":["elasticmapsservers/finalizers"],"verbs":["update"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["security.openshift.io"],"resources":["securitycontextconstraints"],"verbs":["get","list","watch"]},"scope":"cluster"}
+- {"rule":{"apiGroups":["authorization.k8s.io"],"resources":["subjectaccessreviews"],"verbs":["create"]},"scope":"cluster","when":["/enforceRbacOnRefs"]}
+- {"rule":{"apiGroups":["apiextensions.k8s.io"],"resourceNames":["elasticmapsservers.maps.k8s.elastic.co"],"resources":["customresourcedefinitions"],"verbs":["create","get","patch"]},"scope":"crds"}
