@@ -30,7 +30,9 @@ steps:
   ready: [KeystoneApplicationCredential/ac-glance]
   expect:
     children: [Glance/glance, KeystoneApplicationCredential/ac-glance]
-    objects: {Glance/glance: {spec: {glanceAPIs: {main: {auth: {applicationCredentialSecret: first}}}}}}
+    objects:
+      Glance/glance: {spec: {glanceAPIs: {main: {auth: {applicationCredentialSecret: first}}}}}
+      OpenStackControlPlane/site: {status: {containerImages: null}}
 - name: turned off
   patch: {OpenStackControlPlane/site: {spec: {applicationCredential: {enabled: false}}}}
   expect:

@@ -2,9 +2,11 @@ about: Each hold names itself, and keeps back changes and even disabling.
 include: [_running.yaml]
 steps:
 - name: no version
-  patch: {OpenStackControlPlane/site: {spec: {glance: {template: {serviceUser: images}}}}}
   delete: [OpenStackVersion/site]
   expect: {outcome: {waiting: OpenStackVersion default/site does not exist}}
+- name: an edit waits
+  patch: {OpenStackControlPlane/site: {spec: {glance: {template: {serviceUser: images}}}}}
+  expect: {unchanged: [Glance/glance]}
 - name: ready again
   apply: [_in/version.yaml]
   expect: {outcome: complete}

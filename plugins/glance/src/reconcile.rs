@@ -90,7 +90,7 @@ fn converge(
     children
         .write(Glance::KIND, name, object)
         .inspect_err(|cause| report.ready = State::error(cause).into())?;
-    report.mirror(context.live, image);
+    report.mirror(plane.status.as_ref(), context.live, image);
     children.complete(plane, &glances)
 }
 

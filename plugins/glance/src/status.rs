@@ -11,6 +11,7 @@ use pintle_sdk::prelude::*;
 use crate::api::{Status, given};
 use crate::peers::Glance;
 
+const READY: &str = "OpenStackControlPlaneGlanceReady";
 const IMAGE: &str = "glanceAPIImage";
 
 /// What a pass has found out.
@@ -44,11 +45,19 @@ impl Report {
     }
 
     /// Reports how the Glance is doing, given the image that it has just been asked to run.
-    pub fn mirror(&mut self, glance: Option<&Glance>, image: &str) {
+    pub fn mirror(&mut self, before: Option<&Status>, glance: Option<&Glance>, image: &str) {
+        let requested =
+            State::new(Some(false), "Requested", Some("Info"), "Glance is being deployed");
         let runs_image = |glance: &Glance| given(&glance.spec.container_image) == Some(image);
         if glance.is_some_and(|glance| glance.is_ready() && runs_image(glance)) {
-            self.ready = State::ready("Glance is ready").into();
-            self.image = Change::Set(image.into());
+            // The pass that ends a hold writes what was held back, so the Ready that it has read
+            // may be for an earlier spec. This status brings the call that can tell.
+            if was_held(before) {
+                self.ready = requested.into();
+            } else {
+                self.ready = State::ready("Glance is ready").into();
+                self.image = Change::Set(image.into());
+            }
             return;
         }
         self.ready = Change::Set(match glance.and_then(|glance| worst(glance.conditions())) {
@@ -59,7 +68,7 @@ impl Report {
                 message: Some(format!("Glance: {}", given(&worst.message).unwrap_or(&worst.type_))),
                 ..Condition::default()
             }),
-            None => State::new(Some(false), "Requested", Some("Info"), "Glance is being deployed"),
+            None => requested,
         });
     }
 
@@ -67,7 +76,7 @@ impl Report {
         let before = status.conditions.unwrap_or_default();
         let mut conditions = before.clone();
         for (type_, change) in [
-            ("OpenStackControlPlaneGlanceReady", self.ready),
+            (READY, self.ready),
             ("OpenStackControlPlaneExposeGlanceReady", self.exposed),
             ("OpenStackControlPlaneCustomTLSReadyCondition", self.custom_tls),
         ] {
@@ -95,6 +104,12 @@ impl Report {
             Change::Remove | Change::Leave => {}
         }
     }
+}
+
+/// Whether the last pass may have left the Glance unwritten.
+fn was_held(status: Option<&Status>) -> bool {
+    let ready = status.and_then(|status| conditions::find(status.conditions.as_ref()?, READY));
+    ready.is_none_or(|ready| matches!(given(&ready.reason), Some("Init" | "Error")))
 }
 
 /// The gravest condition that is not True; among equals, the one that changed last.
