@@ -87,3 +87,14 @@ steps:
 - name: a restart writes nothing
   restart: true
   expect: {unchanged: ["*"]}
+- name: Azure upgrades by itself, and is not taken back
+  patch:
+    AzureManagedControlPlane/pier: {spec: {autoUpgradeProfile: {upgradeChannel: patch}}}
+    ManagedCluster/pier: {status: {currentKubernetesVersion: 1.33.10}}
+  expect:
+    objects:
+      ManagedCluster/pier: {spec: {kubernetesVersion: 1.33.10}}
+      AzureManagedControlPlane/pier: {status: {autoUpgradeVersion: v1.33.10}}
+- name: a lower one is refused
+  patch: {AzureManagedControlPlane/pier: {spec: {version: v1.33.9}}}
+  expect: {denied: cannot go below v1.33.10}

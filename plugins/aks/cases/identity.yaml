@@ -1,20 +1,26 @@
 about: Each type of identity reaches ASO's Secret, and only in a namespace that it allows.
 include: [_cluster.yaml]
 steps:
+- apply: [_in/cluster.yaml, _in/identity.yaml]
+  patch: {AzureClusterIdentity/robot: {spec: {allowedNamespaces: {list: [other], selector: {matchLabels: {team: a}}}}}}
+- name: it does not exist
+  apply:
+  - apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
+    kind: AzureManagedControlPlane
+    metadata:
+      name: pier
+      ownerReferences: [{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, name: dock}]
+    spec: {version: v1.33.2, location: northeurope, subscriptionID: sub, resourceGroupName: quay, identityRef: {name: ghost}}
+  expect:
+    outcome: {waiting: ghost does not exist}
+    objects: {AzureManagedControlPlane/pier: {status: {conditions: null}}}
 - name: none is named
-  apply: [_in/cluster.yaml, _in/plane.yaml]
   patch: {AzureManagedControlPlane/pier: {spec: {identityRef: {name: ""}}}}
   expect:
     children: []
     events: [{type: Warning, reason: AzureClusterIdentity}]
-- name: it does not exist
-  patch: {AzureManagedControlPlane/pier: {spec: {identityRef: {name: robot}}}}
-  expect:
-    outcome: {waiting: robot does not exist}
-    objects: {AzureManagedControlPlane/pier: {status: {conditions: null}}}
 - name: it allows other namespaces
-  apply: [_in/identity.yaml]
-  patch: {AzureClusterIdentity/robot: {spec: {allowedNamespaces: {list: [other], selector: {matchLabels: {team: a}}}}}}
+  patch: {AzureManagedControlPlane/pier: {spec: {identityRef: {name: robot}}}}
   expect:
     children: []
     objects:

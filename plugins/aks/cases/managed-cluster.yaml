@@ -2,23 +2,23 @@ name: pools
 about: The first pools must fit the control plane.
 include: [_networked.yaml]
 steps:
+- patch:
+    AzureManagedMachinePool/first: {spec: {mode: User}}
+    MachinePool/first: {spec: {template: {spec: {version: v1.33.10}}}}
+    Cluster/dock: {spec: {clusterNetwork: {services: {cidrBlocks: ["fd00::/108"]}}}}
 - name: no System pool
-  patch: {AzureManagedMachinePool/first: {spec: {mode: User}}}
   ready: [VirtualNetworksSubnet/pier-pier]
   expect: {outcome: {waiting: mode System}, objects: {ManagedCluster/*: null}}
 - name: a pool that is too new
   patch:
-    AzureManagedMachinePool/first: {spec: {mode: System}}
-    MachinePool/first: {spec: {template: {spec: {version: v1.33.10}}}}
-  expect: {outcome: {waiting: is newer}, objects: {ManagedCluster/*: null}}
-- name: one that fits
-  patch:
-    MachinePool/first: {spec: {replicas: null, template: {spec: {version: v1.32.7}}}}
-    Cluster/dock: {spec: {clusterNetwork: {services: {cidrBlocks: ["fd00::/108"]}}}}
     AzureManagedMachinePool/first:
       spec:
+        mode: System
         linuxOSConfig: {sysctls: {netIpv4TCPFinTimeout: 9}}
         asoManagedClustersAgentPoolPatches: ["spec: {maxPods: 40}"]
+  expect: {outcome: {waiting: is newer}, objects: {ManagedCluster/*: null}}
+- name: one that fits
+  patch: {MachinePool/first: {spec: {replicas: null, template: {spec: {version: v1.32.7}}}}}
   expect:
     objects:
       ManagedCluster/pier:
@@ -46,15 +46,15 @@ name: patches
 about: Patches outrank all but the object's marks and the user's tags, and what they drop goes.
 include: [_networked.yaml]
 steps:
-- name: patch
-  ready: [VirtualNetworksSubnet/pier-pier]
-  patch:
+- patch:
     AzureManagedControlPlane/pier:
       spec:
         additionalTags: {team: a}
         asoManagedClusterPatches:
         - '{"metadata": {"name": "x", "labels": null, "annotations": {"serviceoperator.azure.com/reconcile-policy": "skip"}}}'
         - "spec: {owner: {name: theirs}, supportPlan: long, tags: {team: b, more: c}}"
+- name: patched
+  ready: [VirtualNetworksSubnet/pier-pier]
   expect:
     objects:
       ManagedCluster/pier:
@@ -69,19 +69,3 @@ steps:
   patch: {AzureManagedControlPlane/pier: {spec: {asoManagedClusterPatches: ["spec: {owner: {name: theirs}}"]}}}
   expect:
     objects: {ManagedCluster/pier: {spec: {supportPlan: null, tags: {more: null}}}}
----
-name: upgrade
-about: A version that Azure has reached by itself is never taken back.
-include: [_running.yaml]
-steps:
-- name: Azure upgrades
-  patch:
-    AzureManagedControlPlane/pier: {spec: {autoUpgradeProfile: {upgradeChannel: patch}}}
-    ManagedCluster/pier: {status: {currentKubernetesVersion: 1.33.10}}
-  expect:
-    objects:
-      ManagedCluster/pier: {spec: {kubernetesVersion: 1.33.10}}
-      AzureManagedControlPlane/pier: {status: {autoUpgradeVersion: v1.33.10}}
-- name: a lower one is refused
-  patch: {AzureManagedControlPlane/pier: {spec: {version: v1.33.9}}}
-  expect: {denied: cannot go below v1.33.10}

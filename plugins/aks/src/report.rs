@@ -94,6 +94,8 @@ impl<'a> Report<'a> {
             Some(ready) => conditions::set(&mut self.conditions, ready, self.now),
             None => self.remove(READY),
         }
+        // Cluster API's order.
+        self.conditions.sort_by_key(|it| (it.type_ != READY, it.type_.clone()));
         if self.conditions != self.before {
             let conditions = (!self.conditions.is_empty()).then_some(self.conditions);
             desired.status(json!({"conditions": conditions}));
