@@ -60,6 +60,13 @@ pub fn warnings_only() {
     tracing_subscriber::registry().with(lines.with_filter(filter)).init();
 }
 
+/// For `pintle test --verbose`: every line of the engine's and the plugin's.
+pub fn everything() {
+    let lines = fmt::layer().with_writer(std::io::stderr).with_ansi(false).with_target(false);
+    let lines = lines.without_time().with_filter(ours(LevelFilter::DEBUG));
+    tracing_subscriber::registry().with(lines).init();
+}
+
 /// Libraries are left out: their errors reach ours, and their lines may quote a Secret.
 fn ours(level: LevelFilter) -> Targets {
     Targets::new().with_target("pintle", level).with_target(pintle_engine::TRACE, LevelFilter::OFF)

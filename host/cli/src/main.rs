@@ -64,9 +64,11 @@ fn main() -> ExitCode {
         allocator::tune();
     }
     pintle_engine::api::install_tls();
-    // The host sets up its own log.
-    if !matches!(command, Command::Run(_)) {
-        logs::warnings_only();
+    match &command {
+        // The host sets up its own log.
+        Command::Run(_) => {}
+        Command::Test(args) if args.verbose => logs::everything(),
+        _ => logs::warnings_only(),
     }
     let done = match command {
         Command::Run(args) => common::block_on(run::run(*args)),

@@ -52,6 +52,9 @@ pub struct Args {
     /// Cases that run at once in memory [default: one for each core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<std::num::NonZeroUsize>,
+    /// Log each write and the plugin's own lines to standard error, one case at a time
+    #[arg(long, short)]
+    pub verbose: bool,
 }
 
 /// How one case went.
@@ -115,8 +118,10 @@ impl Args {
             seed: self.seed,
             server: server.as_ref(),
         };
-        let jobs =
-            self.jobs.or(std::thread::available_parallelism().ok()).filter(|_| !self.cluster);
+        let jobs = self
+            .jobs
+            .or(std::thread::available_parallelism().ok())
+            .filter(|_| !self.cluster && !self.verbose);
         let began = Instant::now();
         let results = run_all(&harness, cases, &options, jobs.map_or(1, Into::into))?;
 

@@ -110,7 +110,11 @@ impl Document {
     /// The value as a `T`, or an [`error`](Self::error) about the field that does not fit.
     pub fn decode<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
         serde_path_to_error::deserialize(&self.value).map_err(|error| {
-            self.error(error.path().to_string().trim_start_matches('.'), error.inner())
+            let message = error.inner().to_string();
+            // `off`, `no` and `1.20` look like text to whoever typed them.
+            let bare = ["boolean", "integer", "floating"].iter().any(|it| message.contains(it));
+            let fix = if bare && message.ends_with("a string") { "; put it in quotes" } else { "" };
+            self.error(error.path().to_string().trim_start_matches('.'), message + fix)
         })
     }
 

@@ -17,9 +17,6 @@ use crate::pattern::{self, State, essence};
 use crate::roll;
 use crate::run::{Mode, Still};
 
-/// Runs with late events, and again with failed writes.
-const ROUNDS: u64 = 3;
-
 /// Returns how many runs it took.
 pub fn check(harness: &Harness, case: &Case, seed: u64, calm: &[Still]) -> anyhow::Result<usize> {
     let calm_states = states(case, calm);
@@ -33,14 +30,17 @@ pub fn check(harness: &Harness, case: &Case, seed: u64, calm: &[Still]) -> anyho
     let crashes = (1..=most).map(|n| {
         (Disturbance::Crash(n), calm.iter().rposition(|it| it.writes >= n).unwrap_or(0) + 1)
     });
-    let seeds = (0..ROUNDS).map(|round| roll((seed, round)));
+    let seeds = [roll(seed), !roll(seed)].into_iter();
     let others = seeds.flat_map(|seed| [Disturbance::Delay(seed), Disturbance::Fail(seed)]);
     let runs: Vec<_> = crashes.chain(others.map(|disturbance| (disturbance, calm.len()))).collect();
     for &(disturbance, steps) in &runs {
         let run = || {
             let states = states(
                 case,
-                &harness.play(case, Mode { disturbance, steps, ..Mode::plain(seed) })?,
+                &harness.play(
+                    case,
+                    Mode { disturbance, calm: Some(&calm[..steps]), ..Mode::plain(seed) },
+                )?,
             );
             for (i, (pattern, state)) in patterns.iter().zip(&states).enumerate() {
                 let mut faults = pattern::compare(pattern, state, false);

@@ -88,9 +88,6 @@ impl Host {
 
     /// Lets the host work until nothing more happens.
     pub async fn settle(&mut self) -> anyhow::Result<()> {
-        if !self.journal().disturbance.delays() {
-            self.catch_up().await?;
-        }
         // A backoff can be minutes long, and a step stands for as much time as it takes.
         if self.journal().reports.values().any(|last| last.report.retry.is_some()) {
             self.engine.resync();

@@ -64,6 +64,7 @@ impl Harness {
             let mut run = Run::start(self, &case, cluster, seed, Disturbance::None).await?;
             let mut provided = BTreeSet::new();
             loop {
+                run.host.catch_up().await?;
                 run.host.settle().await?;
                 // Whoever applies the output has the kinds and namespaces that it needs.
                 let lacking: Vec<Id> = run

@@ -23,18 +23,18 @@ use crate::name::{Id, Objects};
 use crate::subject::Subject;
 
 #[derive(Clone, Copy)]
-pub struct Mode {
+pub struct Mode<'a> {
     pub seed: u64,
     pub disturbance: Disturbance,
     /// Whether expectations and the free checks apply.
     pub checked: bool,
-    /// The run ends after so many.
-    pub steps: usize,
+    /// How the steps ended undisturbed. A disturbed run has only so many.
+    pub calm: Option<&'a [Still]>,
 }
 
-impl Mode {
+impl Mode<'_> {
     pub fn plain(seed: u64) -> Self {
-        Self { seed, disturbance: Disturbance::None, checked: false, steps: usize::MAX }
+        Self { seed, disturbance: Disturbance::None, checked: false, calm: None }
     }
 }
 
@@ -59,6 +59,8 @@ pub struct Run<'a> {
     subject: Arc<Subject>,
     spec: Spec,
     clock: Clock,
+    /// Whether the host may start before it has heard of all that the step has done.
+    races: bool,
     /// What admission and the server have said of the step's own writes.
     denials: Vec<String>,
     warnings: Vec<String>,
@@ -69,12 +71,19 @@ impl<'a> Run<'a> {
         harness: &'a Harness,
         case: &'a Case,
         cluster: Cluster,
-        mode: Mode,
+        mode: Mode<'_>,
     ) -> anyhow::Result<Vec<Still>> {
         let mut run =
             Self::start(harness, case, cluster, Some(mode.seed), mode.disturbance).await?;
         let mut stills = Vec::new();
-        for (i, step) in case.steps.iter().enumerate().take(mode.steps) {
+        for (i, step) in
+            case.steps.iter().enumerate().take(mode.calm.map_or(usize::MAX, <[_]>::len))
+        {
+            // A result that is not complete leaves things as they were, so there the order in which
+            // the host learns of a step's actions rightly matters.
+            let completes =
+                |calm: &[Still]| calm[i].outcomes.values().all(|word| *word == "complete");
+            run.races = mode.disturbance.delays() && mode.calm.is_some_and(completes);
             stills.push(run.step(step, mode.checked).await.with_context(|| step.title(i))?);
         }
         Ok(stills)
@@ -117,10 +126,20 @@ impl<'a> Run<'a> {
         };
         let host = Host::start(cluster.clone(), plugin, journal, options)?;
         let (denials, warnings) = Default::default();
-        let mut run =
-            Self { case, cluster, host, harness, subject, spec, clock, denials, warnings };
+        let mut run = Self {
+            case,
+            cluster,
+            host,
+            harness,
+            subject,
+            spec,
+            clock,
+            races: false,
+            denials,
+            warnings,
+        };
         run.apply_all(&case.given, Manner::default()).await?;
-        run.host.objects = run.cluster.objects().await?;
+        run.host.catch_up().await?;
         Ok(run)
     }
 
@@ -129,6 +148,9 @@ impl<'a> Run<'a> {
         self.host.journal().step = Default::default();
         (self.denials, self.warnings) = Default::default();
         self.act(step).await?;
+        if !self.races {
+            self.host.catch_up().await?;
+        }
         self.host.settle().await?;
         let still = self.still();
         if checked {

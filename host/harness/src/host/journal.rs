@@ -77,7 +77,8 @@ pub enum Disturbance {
     None,
     /// The host dies after so many writes of each step.
     Crash(usize),
-    /// Watch events are late, each kind's by its own amount. This and the next hold a seed.
+    /// Watch events are late, each kind's by its own amount. This and the next hold a seed, and
+    /// the complement of this one puts the kinds in the opposite order.
     Delay(u64),
     /// Some writes fail, and some lose their replies.
     Fail(u64),

@@ -30,6 +30,8 @@ pub struct Tap {
     cluster: Cluster,
     journal: Arc<Mutex<Journal>>,
     process: u64,
+    /// In memory, writes go one at a time, so that a crash can fall between any two.
+    turn: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Tap {
@@ -38,6 +40,7 @@ impl Tap {
         let tap = Self {
             cluster: cluster.clone(),
             journal: journal.clone(),
+            turn: Arc::default(),
             process: lock(journal).process,
         };
         kube::Client::new(tower::service_fn(move |request| tap.clone().answer(request)), "default")
@@ -140,7 +143,8 @@ impl Tap {
         let frames = body.into_data_stream().map_ok(visible).enumerate().then(move |(i, data)| {
             let delay = match disturbance {
                 Disturbance::Delay(seed) => {
-                    Some(roll((seed, &resource)) % 400 + roll((seed, &resource, i)) % 100)
+                    let lag = roll((seed.min(!seed), &resource)) % 4000;
+                    Some(if seed < !seed { lag } else { 4000 - lag } + roll((seed, i)) % 20)
                 }
                 _ => None,
             };
@@ -168,6 +172,8 @@ impl Tap {
         if let Err(error) = self.cluster.claim(kind, &id).await {
             return Ok(Refusal::new(403, format!("{error:#}")).reply());
         }
+        let _turn = if self.cluster.is_real() { None } else { Some(self.turn.lock().await) };
+        self.hang_if_dead().await;
         let fate = self.fate();
         if fate == Fate::Fails {
             return Ok(Refusal::new(503, format!("a failure {INJECTED}")).reply());
