@@ -3,6 +3,8 @@
 //! `cargo xtask test` builds what these need and runs them. After that,
 //! `cargo test --test e2e FILTER` runs some again.
 
+mod admission;
+mod authoring;
 mod chart;
 mod control_plane;
 mod jaeger;

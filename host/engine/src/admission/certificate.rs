@@ -9,6 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, KeyPair};
 use rustls::ServerConfig;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
@@ -56,8 +57,11 @@ impl Certificate {
         let pem = String::from_utf8(file("tls.crt")?).ok()?;
         let certificate = CertificateDer::from_pem_slice(pem.as_bytes()).ok()?;
         let key = PrivateKeyDer::from_pem_slice(&file("tls.key")?).ok()?;
-        let tls =
-            ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key);
+        let tls = ServerConfig::builder_with_provider(CryptoProvider::get_default()?.clone())
+            .with_safe_default_protocol_versions()
+            .ok()?
+            .with_no_client_auth()
+            .with_single_cert(vec![certificate], key);
         Some(Self {
             pem,
             tls: tls.ok()?.into(),
