@@ -87,7 +87,7 @@ impl Step {
         selector: &str,
     ) -> Result<Vec<Live>, Halt> {
         let mut objects = observed.list_as::<Live>(self.kind(parent.previews()), selector)?;
-        objects.retain(|object| object.is_controlled_by(parent));
+        objects.retain(|object| parent.controls(&object.metadata));
         Ok(objects)
     }
 }
@@ -98,7 +98,7 @@ impl Step {
 pub struct Live {
     api_version: String,
     kind: String,
-    metadata: ObjectMeta,
+    pub metadata: ObjectMeta,
     #[serde(default)]
     pub spec: Value,
     #[serde(default)]
@@ -117,12 +117,6 @@ impl Live {
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
-    }
-
-    pub fn is_controlled_by(&self, parent: &ControlPlane) -> bool {
-        let mut owners = self.metadata.owner_references.iter().flatten();
-        owners
-            .any(|it| it.controller == Some(true) && Some(&it.uid) == parent.metadata.uid.as_ref())
     }
 
     /// The Ready condition, whatever its generation.

@@ -6,7 +6,7 @@ use pintle_sdk::build::meta;
 use pintle_sdk::k8s::api::core::v1::{Namespace, Secret, SecretReference};
 use pintle_sdk::k8s::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use pintle_sdk::prelude::*;
-use pintle_sdk::selector;
+use pintle_sdk::{secret, selector};
 use sha2::{Digest, Sha224};
 
 use crate::api::inputs::IDENTITY;
@@ -109,9 +109,8 @@ pub fn release(
     desired: &mut Desired,
 ) -> Result<(), Halt> {
     let Some(reference) = reference(parent) else { return Ok(()) };
-    let (namespace, watched) =
-        (reference.namespace.clone().unwrap_or_default(), observed.watched_namespaces());
-    if !watched.is_empty() && !watched.contains(&namespace) {
+    let namespace = reference.namespace.clone().unwrap_or_default();
+    if !observed.watches(&namespace) {
         return Ok(());
     }
     let there = observed.in_namespace(&namespace).fields(&["/metadata/finalizers"]);
@@ -164,7 +163,10 @@ impl IdentitySpec {
             "WorkloadIdentity" => vec![("AUTH_MODE", "workloadidentity".into())],
             "UserAssignedMSI" => vec![("AUTH_MODE", "podidentity".into())],
             "ServicePrincipal" | "ManualServicePrincipal" => {
-                vec![("AZURE_CLIENT_SECRET", required(&self.secret(observed)?, "clientSecret")?)]
+                vec![(
+                    "AZURE_CLIENT_SECRET",
+                    secret::require(&self.secret(observed)?, "clientSecret")?,
+                )]
             }
             "ServicePrincipalCertificate" if given(&self.cert_path).is_some() => {
                 let fix = "put the certificate in the Secret of spec.clientSecret";
@@ -173,10 +175,10 @@ impl IdentitySpec {
             "ServicePrincipalCertificate" => {
                 let secret = self.secret(observed)?;
                 vec![
-                    ("AZURE_CLIENT_CERTIFICATE", required(&secret, "certificate")?),
+                    ("AZURE_CLIENT_CERTIFICATE", secret::require(&secret, "certificate")?),
                     (
                         "AZURE_CLIENT_CERTIFICATE_PASSWORD",
-                        required(&secret, "password").unwrap_or_default(),
+                        secret::require(&secret, "password").unwrap_or_default(),
                     ),
                 ]
             }
@@ -210,11 +212,4 @@ impl IdentitySpec {
         let namespace = observed.fields(&["/metadata/labels"]).require::<Namespace>(namespace)?;
         Ok(selector::matches(selector, &namespace.metadata.labels))
     }
-}
-
-/// A key of a Secret. Waits until it is there.
-pub fn required(secret: &Secret, key: &str) -> Result<Vec<u8>, Halt> {
-    let value = secret.data.as_ref().and_then(|data| data.get(key)).filter(|it| !it.0.is_empty());
-    let missing = || Halt::waiting(format!("{} has no key {key}", secret.reference()));
-    value.map(|value| value.0.clone()).ok_or_else(missing)
 }

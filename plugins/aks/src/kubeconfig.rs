@@ -4,11 +4,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use pintle_sdk::build::meta;
 use pintle_sdk::k8s::api::core::v1::Secret;
 use pintle_sdk::prelude::*;
-use pintle_sdk::yaml;
+use pintle_sdk::{secret, yaml};
 
 use crate::api::CLUSTER_NAME;
 use crate::control_plane::Plane;
-use crate::identity::required;
 
 /// The suffixes of the Secrets that ASO exports to, and their key.
 pub const ADMIN_EXPORT: &str = "aso-kubeconfig";
@@ -25,7 +24,7 @@ pub struct Exports {
 impl Exports {
     /// Waits for each that the cluster should have.
     pub fn read(plane: &Plane, observed: &Observed) -> Result<Self, Halt> {
-        let read = |suffix| required(&observed.require(&plane.named(suffix))?, KEY);
+        let read = |suffix| secret::require(&observed.require(&plane.named(suffix))?, KEY);
         let admin = read(ADMIN_EXPORT)?;
         let user = plane.spec.has_managed_entra().then(|| read(USER_EXPORT)).transpose()?;
         Ok(Self { admin, user })
@@ -54,7 +53,9 @@ pub fn publish(
     })?;
     // Azure keeps the CA's key, yet Cluster API wants this entry to be there.
     let live = observed.get::<Secret>(&plane.named("ca"))?;
-    let key = live.and_then(|live| required(&live, "tls.key").ok()).unwrap_or("unavailable".into());
+    let key = live
+        .and_then(|live| secret::require(&live, "tls.key").ok())
+        .unwrap_or("unavailable".into());
     let ca = meta(plane.named("ca")).secret([("tls.crt", &authority), ("tls.key", &key)]);
     desired.child_with(ca, Policy::ADOPT);
 

@@ -20,6 +20,7 @@ mod steps;
 mod teardown;
 mod version;
 
+use pintle_sdk::given;
 use pintle_sdk::k8s::api::core::v1::{ConfigMap, Namespace, Secret};
 use pintle_sdk::prelude::*;
 
@@ -88,9 +89,4 @@ fn compact(mut value: Value) -> Value {
     }
     is_kept(&mut value);
     value
-}
-
-/// Cluster API's types read empty text as unset.
-fn given(text: &Option<String>) -> Option<&str> {
-    text.as_deref().filter(|text| !text.is_empty())
 }

@@ -77,7 +77,7 @@ impl Pass<'_> {
         let live = self.observed.get_as::<Live>(kind, &wanted.name)?;
         let live = live.as_ref();
         if let Some(live) = live {
-            if !live.is_controlled_by(plane.parent) {
+            if !plane.parent.controls(&live.metadata) {
                 self.desired.keep(reference);
                 return Ok(None);
             }

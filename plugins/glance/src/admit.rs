@@ -57,7 +57,7 @@ pub fn admit(
 }
 
 fn read(object: &Value) -> Result<OpenStackControlPlane, Halt> {
-    pintle_sdk::decode(object.to_string().as_bytes()).map_err(Halt::Invalid)
+    pintle_sdk::decode_value(object).map_err(Halt::Invalid)
 }
 
 fn unique_name(

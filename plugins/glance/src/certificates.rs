@@ -128,9 +128,6 @@ pub fn internal_cas(observed: &Observed) -> Result<String, Halt> {
 }
 
 fn pem(secret: &Secret, key: &str) -> Result<String, Halt> {
-    let bytes = secret.data.as_ref().and_then(|data| data.get(key));
-    let text =
-        bytes.and_then(|bytes| str::from_utf8(&bytes.0).ok()).filter(|text| !text.is_empty());
     let missing = || Halt::waiting(format!("Secret {} has no PEM text in {key}", secret.name()));
-    text.map(String::from).ok_or_else(missing)
+    pintle_sdk::secret::text(secret, key).map(String::from).ok_or_else(missing)
 }

@@ -11,7 +11,7 @@ use rsa::pkcs8::DecodePublicKey;
 use sha2::{Digest, Sha256, Sha512};
 
 use crate::config::Config;
-use crate::{pass, secrets};
+use crate::secrets;
 
 pub const TYPES: [&str; 3] = ["enterprise", "enterprise_trial", "enterprise-trial"];
 const SELECTOR: &str = "license.k8s.elastic.co/scope=operator";
@@ -155,7 +155,7 @@ impl PublicKey {
 }
 
 fn trial_key(config: &Config, observed: &Observed) -> Result<Option<PublicKey>, Halt> {
-    if !pass::is_watched(observed, &config.eck_namespace) {
+    if !observed.watches(&config.eck_namespace) {
         return Ok(None);
     }
     let status = observed.in_namespace(&config.eck_namespace).get::<Secret>("trial-status")?;

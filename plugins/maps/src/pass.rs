@@ -108,9 +108,3 @@ pub fn unreadable(
 fn is_ours(config: &Config, managed: Option<&str>, pause: Option<&str>) -> bool {
     (managed == Some("false")) == config.beside_eck && pause != Some("true")
 }
-
-/// Whether the host can answer for a namespace. A read of any other would end the call.
-pub fn is_watched(observed: &Observed, namespace: &str) -> bool {
-    let watched = observed.watched_namespaces();
-    watched.is_empty() || watched.iter().any(|name| name == namespace)
-}

@@ -3,20 +3,11 @@
 use pintle_sdk::certs::Pair;
 use pintle_sdk::k8s::api::core::v1::Secret;
 use pintle_sdk::prelude::*;
+pub use pintle_sdk::secret::{entry, text};
 
 pub const CA_CRT: &str = "ca.crt";
 pub const TLS_CRT: &str = "tls.crt";
 pub const TLS_KEY: &str = "tls.key";
-
-/// None if it is absent or empty.
-pub fn entry<'a>(secret: &'a Secret, key: &str) -> Option<&'a [u8]> {
-    Some(secret.data.as_ref()?.get(key)?.0.as_slice()).filter(|value| !value.is_empty())
-}
-
-/// As [`entry`], and none if it is not UTF-8.
-pub fn text<'a>(secret: &'a Secret, key: &str) -> Option<&'a str> {
-    str::from_utf8(entry(secret, key)?).ok()
-}
 
 pub fn entries(secret: &Secret) -> impl Iterator<Item = (&str, &[u8])> {
     secret.data.iter().flatten().map(|(key, value)| (key.as_str(), value.0.as_slice()))

@@ -96,12 +96,6 @@ pub fn remove(list: &mut Vec<Condition>, type_: &str) {
     list.retain(|condition| condition.type_ != type_);
 }
 
-pub fn remove_by_reason(list: &mut Vec<Condition>, type_: &str, reason: &str) {
-    list.retain(|condition| {
-        condition.type_ != type_ || condition.reason.as_deref() != Some(reason)
-    });
-}
-
 pub fn find<'a>(list: &'a [Condition], type_: &str) -> Option<&'a Condition> {
     list.iter().find(|condition| condition.type_ == type_)
 }
@@ -162,7 +156,7 @@ mod tests {
             set_by_reason(&mut list, Condition::new("Warning", true).reason(reason), at(0));
         }
         assert_eq!(list.len(), 2);
-        remove_by_reason(&mut list, "Warning", "A");
-        assert!(find_by_reason(&list, "Warning", "A").is_none() && is_true(&list, "Warning"));
+        assert!(find_by_reason(&list, "Warning", "B").is_some());
+        assert!(find_by_reason(&list, "Warning", "C").is_none());
     }
 }

@@ -36,6 +36,12 @@ pub trait Resource {
         Self::KIND.named(self.name()).in_namespace(self.namespace())
     }
 
+    /// Whether this is the other object's controller.
+    fn controls(&self, object: &ObjectMeta) -> bool {
+        let mut owners = object.owner_references.iter().flatten();
+        owners.any(|it| it.controller == Some(true) && Some(&it.uid) == self.meta().uid.as_ref())
+    }
+
     /// [`Self::KIND`] with its scope, which for a built-in kind is not known at compile time.
     fn kind() -> Kind {
         Self::KIND

@@ -57,6 +57,7 @@ pub mod native;
 mod observed;
 mod plugin;
 pub mod quantity;
+pub mod secret;
 pub mod selector;
 mod syntax;
 pub mod template;
@@ -119,6 +120,19 @@ macro_rules! export {
 /// Decodes JSON, with an error that names the field at fault.
 pub fn decode<T: serde::de::DeserializeOwned>(json: &[u8]) -> Result<T, String> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json)).map_err(fault)
+}
+
+/// As [`decode`], for an object that was first read as plain JSON.
+pub fn decode_value<T: serde::de::DeserializeOwned>(
+    value: &serde_json::Value,
+) -> Result<T, String> {
+    // Going through text spares the component a second deserializer for each type.
+    decode(value.to_string().as_bytes())
+}
+
+/// The text, unless it is absent or empty: an API that was written in Go cannot tell the two apart.
+pub fn given(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.is_empty())
 }
 
 fn fault(error: serde_path_to_error::Error<serde_json::Error>) -> String {

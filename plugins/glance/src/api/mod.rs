@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 pub use overrides::*;
 use pintle_sdk::conditions::Condition;
-use pintle_sdk::k8s::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+pub use pintle_sdk::given;
 use pintle_sdk::prelude::*;
 pub use template::*;
 
@@ -22,13 +22,6 @@ custom_resource! {
     pub struct OpenStackControlPlane: "core.openstack.org/v1beta1", "openstackcontrolplanes" {
         spec: Spec,
         status: Status,
-    }
-}
-
-impl OpenStackControlPlane {
-    pub fn controls(&self, object: &ObjectMeta) -> bool {
-        let mut owners = object.owner_references.iter().flatten();
-        owners.any(|it| it.controller == Some(true) && Some(&it.uid) == self.metadata.uid.as_ref())
     }
 }
 
@@ -203,11 +196,6 @@ pub struct Status {
 pub struct CaStatus {
     /// The Secret with the CAs that the services trust.
     pub ca_bundle_secret_name: Option<String>,
-}
-
-/// The text, if there is any. These APIs make no difference between absent and empty.
-pub fn given(text: &Option<String>) -> Option<&str> {
-    text.as_deref().filter(|text| !text.is_empty())
 }
 
 /// Gives a text that is absent or empty its default.

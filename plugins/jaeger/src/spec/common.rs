@@ -101,5 +101,5 @@ fn keep_first<T>(items: &mut Vec<T>, name: fn(&T) -> &String) {
 pub(super) fn remainder<'de, D: Deserializer<'de>>(from: D) -> Result<Common, D::Error> {
     let mut fields = Map::deserialize(from)?;
     fields.retain(|_, value| !value.is_null());
-    pintle_sdk::decode(Value::Object(fields).to_string().as_bytes()).map_err(D::Error::custom)
+    pintle_sdk::decode_value(&Value::Object(fields)).map_err(D::Error::custom)
 }

@@ -8,16 +8,12 @@ mod stack;
 mod tenants;
 
 pub use limits::*;
+pub use pintle_sdk::given as text;
 pub use pod::*;
 pub use ruler::*;
 pub use rules::*;
 pub use stack::*;
 pub use tenants::*;
-
-/// A text, unless it is absent or empty: the API does not tell the two apart.
-pub fn text(field: &Option<String>) -> Option<&str> {
-    field.as_deref().filter(|text| !text.is_empty())
-}
 
 /// A number, unless it is absent or 0.
 pub fn number(field: Option<i32>) -> Option<i32> {

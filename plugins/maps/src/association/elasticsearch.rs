@@ -7,7 +7,7 @@ use pintle_sdk::k8s::api::core::v1::{Secret, Service};
 use pintle_sdk::prelude::*;
 
 use super::{Association, Connection, Trust, account, client};
-use crate::pass::{self, Pass};
+use crate::pass::Pass;
 use crate::spec::ElasticMapsServer;
 use crate::{marks, secrets};
 
@@ -156,7 +156,7 @@ impl<'a> Target<'a> {
     }
 
     fn read(self, observed: &Observed) -> Result<Option<Value>, Halt> {
-        if !pass::is_watched(observed, self.namespace) {
+        if !observed.watches(self.namespace) {
             return Ok(None);
         }
         let fields = [UID, DEMANDS_CLIENT, TLS_DISABLED, TLS_SECRET, VERSION];

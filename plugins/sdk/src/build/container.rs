@@ -1,8 +1,8 @@
 //! A container, with the volumes that its mounts need.
 
 use k8s_openapi::api::core::v1::{
-    ConfigMapEnvSource, Container, ContainerPort, EnvFromSource, EnvVar, EnvVarSource, Probe,
-    ResourceRequirements, SecretEnvSource, SecurityContext, Volume, VolumeMount,
+    Container, ContainerPort, EnvFromSource, EnvVar, EnvVarSource, Probe, ResourceRequirements,
+    SecretEnvSource, SecurityContext, Volume, VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
@@ -73,14 +73,6 @@ impl ContainerBuilder {
         self
     }
 
-    /// Makes a variable of every key of a ConfigMap.
-    pub fn env_from_config_map(mut self, name: impl Into<String>) -> Self {
-        let config_map_ref = Some(ConfigMapEnvSource { name: name.into(), optional: None });
-        let source = EnvFromSource { config_map_ref, ..EnvFromSource::default() };
-        append(&mut self.container.env_from, [source]);
-        self
-    }
-
     /// Mounts a volume, and gives it to the Pod.
     pub fn mount(mut self, path: impl Into<String>, Mount { volume, mount }: Mount) -> Self {
         self.volumes.extend(volume);
@@ -100,11 +92,6 @@ impl ContainerBuilder {
 
     pub fn liveness(mut self, probe: impl Into<Probe>) -> Self {
         self.container.liveness_probe = Some(probe.into());
-        self
-    }
-
-    pub fn startup(mut self, probe: impl Into<Probe>) -> Self {
-        self.container.startup_probe = Some(probe.into());
         self
     }
 

@@ -1,18 +1,10 @@
 //! Where an environment variable's value can come from.
 
-use k8s_openapi::api::core::v1::{
-    ConfigMapKeySelector, EnvVarSource, ObjectFieldSelector, SecretKeySelector,
-};
+use k8s_openapi::api::core::v1::{EnvVarSource, ObjectFieldSelector, SecretKeySelector};
 
 pub fn secret_key(secret: impl Into<String>, key: impl Into<String>) -> EnvVarSource {
     let selector = SecretKeySelector { name: secret.into(), key: key.into(), optional: None };
     EnvVarSource { secret_key_ref: Some(selector), ..EnvVarSource::default() }
-}
-
-pub fn config_map_key(config_map: impl Into<String>, key: impl Into<String>) -> EnvVarSource {
-    let selector =
-        ConfigMapKeySelector { name: config_map.into(), key: key.into(), optional: None };
-    EnvVarSource { config_map_key_ref: Some(selector), ..EnvVarSource::default() }
 }
 
 /// A field of the Pod, such as `status.podIP`.

@@ -30,11 +30,11 @@ mod workload;
 use std::collections::BTreeMap;
 
 pub use container::{ContainerBuilder, container, requirements};
-pub use env::{config_map_key, field_ref, secret_key};
+pub use env::{field_ref, secret_key};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 pub use meta::{Meta, meta};
 pub use pod::{BuildError, Workload, pod_template};
-pub use probe::{ProbeBuilder, exec, http_get, tcp_socket};
+pub use probe::{ProbeBuilder, http_get};
 pub use service::{ServiceBuilder, service};
 pub use volume::{Mount, claim, config_map, empty_dir, existing, secret, volume};
 pub use workload::{cron_job, daemon_set, deployment, job, stateful_set};

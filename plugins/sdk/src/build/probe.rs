@@ -1,6 +1,6 @@
-//! Readiness, liveness and startup probes. Times are in seconds.
+//! HTTP probes. For another sort, give a container the `Probe` itself. Times are in seconds.
 
-use k8s_openapi::api::core::v1::{ExecAction, HTTPGetAction, Probe, TCPSocketAction};
+use k8s_openapi::api::core::v1::{HTTPGetAction, Probe};
 
 use super::Port;
 
@@ -12,16 +12,6 @@ pub fn http_get(port: impl Port, path: impl Into<String>) -> ProbeBuilder {
     let (port, path) = (port.into_port(), Some(path.into()));
     let action = HTTPGetAction { port, path, ..HTTPGetAction::default() };
     ProbeBuilder(Probe { http_get: Some(action), ..Probe::default() })
-}
-
-pub fn tcp_socket(port: impl Port) -> ProbeBuilder {
-    let action = TCPSocketAction { port: port.into_port(), host: None };
-    ProbeBuilder(Probe { tcp_socket: Some(action), ..Probe::default() })
-}
-
-pub fn exec(command: impl IntoIterator<Item = impl Into<String>>) -> ProbeBuilder {
-    let action = ExecAction { command: Some(command.into_iter().map(Into::into).collect()) };
-    ProbeBuilder(Probe { exec: Some(action), ..Probe::default() })
 }
 
 impl ProbeBuilder {
