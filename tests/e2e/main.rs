@@ -7,6 +7,7 @@ mod admission;
 mod authoring;
 mod chart;
 mod control_plane;
+mod frozen;
 mod jaeger;
 mod leader;
 mod metrics;

@@ -7,10 +7,9 @@ use pintle_engine::admission::{Endpoint, Webhooks};
 
 #[derive(clap::Args)]
 #[group(id = "webhook")]
-#[command(next_help_heading = "Admission")]
 pub struct Args {
     /// Serve the plugins' admission webhooks on this address, such as 0.0.0.0:9443
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, help_heading = "Admission", value_name = "ADDR")]
     webhook_listen: Option<SocketAddr>,
     /// The Service that leads to that address from port 443, in the host's namespace. It also names the webhook configurations, and with -tls the certificate's Secret
     #[arg(
@@ -21,7 +20,7 @@ pub struct Args {
     )]
     webhook_service: String,
     /// Have the API server call this https:// URL in place of the Service
-    #[arg(long, value_name = "URL", requires = "webhook_listen")]
+    #[arg(long, help_heading = "Admission", value_name = "URL", requires = "webhook_listen")]
     webhook_url: Option<String>,
 }
 

@@ -183,3 +183,33 @@ fn a_new_leader_finishes_the_rollout() {
         "the first step is not undone or repeated"
     );
 }
+
+#[test]
+fn the_old_version_admits_until_the_rollout_ends() {
+    let listen = format!("127.0.0.1:{}", free_port());
+    let flags = ["--webhook-listen", &listen, "--webhook-url", &format!("https://{listen}")];
+    let fleet = Fleet::start("admitting", &flags);
+    let (stage, parent) = (&fleet.stage, &fleet.first[0]);
+    let admitting = |number: u32, more: &[Value]| {
+        let mut spec = fleet.staged(version(number, more));
+        spec["config"]["admit"] = number.to_string().into();
+        spec
+    };
+    let answerer = || {
+        let path = format!("{}?dryRun=All", stage.api.path("Puppet", parent).unwrap());
+        let reply = stage.api.request("PUT", &path, Some(&stage.api.get("Puppet", parent)));
+        reply.map(|it| text(&it["metadata"]["annotations"]["test.example/by"]).to_owned()).ok()
+    };
+    // Admitting is more access than version 1 had.
+    let held = stage.apply(&admitting(2, &[]), "Held");
+    stage.apply(&with(admitting(2, &[]), "approval", held["approval"].clone()), "Running");
+    eventually("version 2 answers", || answerer().as_deref() == Some("2"));
+
+    let gate = json!({"get": {"as": "gate", "kind": "ConfigMap", "name": "gate"}});
+    stage.apply(&admitting(3, &[gate, json!({"healthy": "$gate"})]), "RollingOut");
+    fleet.wait_for(&fleet.first, 3);
+    assert_eq!(answerer().as_deref(), Some("2"));
+
+    stage.api.apply(&config_map("gate", json!({})));
+    eventually("version 3 answers", || answerer().as_deref() == Some("3"));
+}
