@@ -1,0 +1,4 @@
+apiVersion: jaegertracing.io/v1
+kind: Jaeger
+metadata: {name: traces}
+spec: {}

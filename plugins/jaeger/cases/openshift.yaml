@@ -1,0 +1,86 @@
+name: proxy
+about: The UI is behind a Route and an OAuth proxy, and what OpenShift fills in stays.
+serve: [Route, ConsoleLink, ImageStream]
+config: {oauthProxyImageStream: {namespace: openshift, name: oauth-proxy}}
+steps:
+- name: create
+  apply: [_traces.yaml]
+  patch: {Jaeger/traces: {spec: {ingress: {openshift: {timeout: 90s, delegateUrls: "{}"}}}}}
+  expect:
+    objects:
+      Ingress/*: null
+      ConsoleLink/*: null
+      Route/traces: {spec: {host: null, tls: {termination: reencrypt}}}
+      ClusterRoleBinding/default-traces-oauth-proxy-auth-delegator: {subjects: [{name: traces-ui-proxy}]}
+      ConfigMap/traces-ui-configuration: {data: {ui: {$yaml: {menu: [{label: Log Out}]}}}}
+      Deployment/traces:
+        spec:
+          template:
+            spec:
+              serviceAccountName: traces-ui-proxy
+              containers:
+              - {name: jaeger, args: [--collector.grpc.tls.enabled=true, --reporter.grpc.tls.enabled=true]}
+              - name: oauth-proxy
+                image: quay.io/openshift/origin-oauth-proxy:4.14
+                args: [--upstream-timeout=1m30s, {$matches: "^--cookie-secret=[A-Za-z0-9]{22}$"}]
+- name: OpenShift fills in the host and a bundle
+  manager: openshift
+  patch:
+    Route/traces: {spec: {host: traces.apps.example}}
+    ConfigMap/traces-trusted-ca: {data: {ca-bundle.crt: roots}}
+  restart: true
+  expect:
+    unchanged: [Route/*, ConfigMap/*, Deployment/*]
+    objects:
+      ConsoleLink/jaeger-default-traces: {spec: {href: "https://traces.apps.example"}}
+- name: the ImageStream appears
+  apply:
+  - apiVersion: image.openshift.io/v1
+    kind: ImageStream
+    metadata: {name: oauth-proxy, namespace: openshift}
+    status: {tags: [{items: [{dockerImageReference: registry.example/proxy:1}]}]}
+  expect:
+    objects:
+      Deployment/traces:
+        spec: {template: {spec: {containers: [{image: registry.example/proxy:1, args: {$changed: false}}]}}}
+- name: an application elsewhere gets the bundles
+  apply:
+  - apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: shop, namespace: apps, annotations: {sidecar.jaegertracing.io/inject: traces}}
+    spec:
+      selector: {matchLabels: {app: shop}}
+      template: {metadata: {labels: {app: shop}}, spec: {containers: [{name: web, image: web}]}}
+  expect:
+    objects:
+      ConfigMap/apps/traces-service-ca: {$any: true}
+      Deployment/apps/shop: {spec: {template: {spec: {volumes: [{name: traces-trusted-ca}, {name: traces-service-ca}]}}}}
+- name: delete
+  delete: [Jaeger/traces]
+  expect:
+    children: []
+    objects:
+      Jaeger/traces: null
+      Deployment/apps/shop: {spec: {template: {spec: {volumes: null}}}}
+---
+name: some-namespaces
+about: A host that watches only some namespaces makes nothing cluster-scoped. The redirect names the Route as cut.
+serve: [Route, ConsoleLink]
+namespace: a-namespace-with-a-name-that-is-so-long-that-little-fits
+watchNamespaces: [a-namespace-with-a-name-that-is-so-long-that-little-fits]
+steps:
+- apply:
+  - apiVersion: jaegertracing.io/v1
+    kind: Jaeger
+    metadata: {name: telemetry}
+    spec: {ingress: {hosts: [traces.example], openshift: {delegateUrls: "{}"}}}
+  expect:
+    outcome: complete
+    events: [{type: Warning, reason: NotClusterWide}]
+    objects:
+      ConsoleLink/*: null
+      ClusterRoleBinding/*: null
+      Route/teleme: {spec: {host: traces.example}}
+      ServiceAccount/telemetry-ui-proxy:
+        metadata:
+          annotations: {serviceaccounts.openshift.io/oauth-redirectreference.primary: {$yaml: {reference: {name: teleme}}}}
