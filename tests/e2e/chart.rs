@@ -43,6 +43,10 @@ fn the_image_converges_every_sample_with_the_charts_rights_and_uninstalls_cleanl
             sample.plugin
         );
     }
+    api.apply_yaml(
+        "{apiVersion: pintle.dev/v1alpha1, kind: Plugin, metadata: {name: maps}, spec: {}}",
+    );
+    api.wait("Plugin", "maps", |plugin| plugin["status"]["phase"] == "Running");
     assert_eq!(forbidden(&host), [""; 0]);
     let compiled = fs::read_dir(root.join("var/cache/pintle/compiled")).map_or(0, Iterator::count);
     assert_eq!(compiled, 0, "the image's plugins were not precompiled");

@@ -79,7 +79,7 @@ pub async fn run(args: Args) -> Exit {
     };
     let supervisor = Supervisor::new(engine.clone(), args.cache.sandbox()?, settings)?;
     webhooks.map(|webhooks| webhooks.start(&engine, supervisor.loaded())).transpose()?;
-    let scrape = metrics.map(|metrics| metrics.page(&engine, election.as_ref()));
+    let scrape = metrics.map(|metrics| metrics.page(&engine, &supervisor, election.as_ref()));
     args.listeners.start(listeners::readiness(&engine, &supervisor), scrape).await?;
 
     tokio::select! {

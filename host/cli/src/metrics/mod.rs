@@ -12,6 +12,7 @@ use std::sync::atomic::AtomicU64;
 
 use pintle_engine::admission::Webhooks;
 use pintle_engine::election::Election;
+use pintle_engine::supervisor::Supervisor;
 use pintle_engine::{Engine, Options};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -46,13 +47,19 @@ impl Metrics {
         metrics
     }
 
-    pub fn page(self, engine: &Engine, election: Option<&Election>) -> Scrape {
+    pub fn page(
+        self,
+        engine: &Engine,
+        supervisor: &Supervisor,
+        election: Option<&Election>,
+    ) -> Scrape {
+        let phases = supervisor.phases();
         let (engine, lease) = (engine.clone(), election.map(|it| it.lease().to_owned()));
         Arc::new(move || {
             let (mut page, mut text) = (Page::default(), String::new());
             self.passes.describe(&mut page, &engine);
             self.reviews.describe(&mut page);
-            state::describe(&mut page, &engine, lease.as_deref());
+            state::describe(&mut page, &engine, &phases, lease.as_deref());
             // Writing to a string cannot fail.
             prometheus_client::encoding::text::encode(&mut text, &page.0).ok();
             text

@@ -3,11 +3,12 @@
 use std::fs;
 use std::time::Duration;
 
+use pintle_engine::supervisor::Phases;
 use pintle_engine::{Engine, Routing};
 
 use super::{Page, and, labels, parent_labels, queue_labels};
 
-pub(super) fn describe(page: &mut Page, engine: &Engine, lease: Option<&str>) {
+pub(super) fn describe(page: &mut Page, engine: &Engine, phases: &Phases, lease: Option<&str>) {
     let build = page.gauges("pintle_build_info", "The host's version");
     build(&labels([("version", env!("CARGO_PKG_VERSION"))]), 1.0);
     let leads = engine.options().fence.is_open();
@@ -15,6 +16,10 @@ pub(super) fn describe(page: &mut Page, engine: &Engine, lease: Option<&str>) {
         let leader =
             page.gauges("leader_election_master_status", "1 on the leader, 0 on a standby");
         leader(&labels([("name", lease)]), leads.into());
+    }
+    let show = page.gauges("pintle_plugin_phase", "1 for the phase that a plugin is in");
+    for (plugin, phase) in phases.list() {
+        show(&labels([("plugin", &plugin), ("phase", &phase.to_string())]), 1.0);
     }
     let plugins = engine.plugins();
     let routings: Vec<_> = plugins.iter().filter_map(|it| engine.routing(it.name())).collect();

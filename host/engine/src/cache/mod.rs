@@ -420,15 +420,20 @@ impl Cache {
     }
 
     pub fn usage(&self) -> Vec<Usage> {
+        // A host may be meant to do without these: one that has only Roles, for a start.
+        let is_optional = |kind: &Kind| {
+            is_crd(kind)
+                || kind.group() == "pintle.dev"
+                || (kind.cluster_scoped && !self.0.namespaces.is_empty())
+        };
+        let is_failing = |kind: &Kind, health: &Health| match health {
+            Health::Forbidden => !is_optional(kind),
+            health => matches!(health, Health::Failing(_)),
+        };
         let usage = |(kind, table): (&Kind, &table::Table)| Usage {
             kind: kind.clone(),
             objects: table.objects.len(),
-            // The watch on CRDs only saves time.
-            failing: !is_crd(kind)
-                && table
-                    .scopes
-                    .values()
-                    .any(|scope| matches!(scope.health, Health::Forbidden | Health::Failing(_))),
+            failing: table.scopes.values().any(|scope| is_failing(kind, &scope.health)),
             body_bytes: table
                 .objects
                 .values()
