@@ -85,6 +85,13 @@ async fn diff(args: Args) -> Exit {
         );
     }
 
+    let is_unset = config.is_none() && !bundle::settings_of(plugin).exists();
+    if is_unset && old.as_ref().is_some_and(|old| old.config != new.config) {
+        eprintln!(
+            "warning: the running revision has a config, and this one has none; see --config"
+        );
+    }
+
     let budget = new.spec.rollout.deletion_budget;
     let report = Preflight { old, ..Preflight::new(engine, new, Depth::Fields) }.run().await;
     let held: Vec<_> = Objection::to_access(&report.more_access)

@@ -3,7 +3,7 @@
 //! While it is engaged there is a ConfigMap in the host's namespace, so it outlasts a restart.
 //! Deleting that ConfigMap releases it, and lets that revision's deletes through for one window.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -35,15 +35,8 @@ pub(crate) struct Brake {
 struct Orders {
     /// A revision, and the percentage of parents that it may delete nothing of.
     spared: (String, u8),
-    credit: Option<Credit>,
-}
-
-/// Deletes that a preflight has shown, and that therefore need no counting.
-struct Credit {
-    revision: String,
-    parents: usize,
-    spent: HashSet<Mark>,
-    since: Instant,
+    /// A revision, and how many of the deletes that its preflight showed are yet to come.
+    credit: Option<(String, usize)>,
 }
 
 #[derive(Default)]
@@ -82,10 +75,7 @@ impl Brake {
     pub fn follow(&self, Routing { stable, spared, foreseen, .. }: &Routing) {
         let mut orders = lock(&self.orders);
         orders.spared = (stable.revision.clone(), *spared);
-        if let Some((revision, parents)) = foreseen.clone() {
-            orders.credit =
-                Some(Credit { revision, parents, spent: HashSet::new(), since: Instant::now() });
-        }
+        orders.credit = foreseen.clone().or(orders.credit.take());
     }
 
     /// Whether a rollback keeps this revision from deleting or recreating anything of a parent's.
@@ -94,14 +84,14 @@ impl Brake {
         *percent > 0 && *revision == plugin.revision && percentile(uid) < *percent
     }
 
-    /// Whether this parent may lose children now. The error says why not.
-    pub async fn admit(&self, plugin: &Plugin, parent: Mark) -> Result<(), String> {
+    /// Whether this parent may lose so many children now. The error says why not.
+    pub async fn admit(&self, plugin: &Plugin, parent: Mark, deletes: usize) -> Result<(), String> {
         let mut state = self.state.lock().await;
         self.look(&mut state, plugin).await?;
         let waived = state.released.as_ref().is_some_and(|(when, revision)| {
             when.elapsed() < window(plugin) && *revision == plugin.revision
         });
-        if !self.engaged.load(Relaxed) && !waived && !self.was_foreseen(plugin, parent) {
+        if !self.engaged.load(Relaxed) && !waived && !self.spend_credit(plugin, deletes) {
             state.pruned.retain(|_, when| when.elapsed() < window(plugin));
             state.pruned.insert(parent, Instant::now());
             self.engaged
@@ -122,15 +112,13 @@ impl Brake {
         }
     }
 
-    fn was_foreseen(&self, plugin: &Plugin, parent: Mark) -> bool {
+    fn spend_credit(&self, plugin: &Plugin, deletes: usize) -> bool {
         let mut orders = lock(&self.orders);
-        let valid = |credit: &&mut Credit| {
-            credit.revision == plugin.revision && credit.since.elapsed() < window(plugin)
-        };
-        let Some(Credit { parents, spent, .. }) = orders.credit.as_mut().filter(valid) else {
-            return false;
-        };
-        spent.contains(&parent) || (spent.len() < *parents && spent.insert(parent))
+        let credit = orders
+            .credit
+            .as_mut()
+            .filter(|(revision, left)| *revision == plugin.revision && *left >= deletes);
+        credit.map(|(_, left)| *left -= deletes).is_some()
     }
 
     async fn record(&self, state: &mut State, message: &str) {

@@ -19,7 +19,7 @@ use crate::plugin::{Plugin, Spec};
 use crate::tasks::lock;
 
 /// A change is looked at once the folder has been quiet for this long.
-const QUIET: Duration = Duration::from_millis(15);
+const QUIET: Duration = Duration::from_millis(5);
 /// Some file systems tell of no change, and a folder that is replaced takes its watch with it.
 const POLL: Duration = Duration::from_secs(5);
 /// How long a file must stay away to count as removed. Many tools replace one by deleting it first.

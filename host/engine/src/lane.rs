@@ -30,7 +30,7 @@ pub struct Routing {
     pub canary: Option<(Arc<Plugin>, u8)>,
     /// The percentage of parents that the stable revision may delete nothing of, after a rollback.
     pub spared: u8,
-    /// A revision, and for how many parents its deletes are known and allowed.
+    /// A revision, and how many deletes of its own are known and allowed.
     pub foreseen: Option<(String, usize)>,
 }
 

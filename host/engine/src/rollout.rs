@@ -13,9 +13,12 @@ mod decide;
 mod loader;
 mod moves;
 mod record;
+mod removal;
 mod resource;
 mod slot;
 mod step;
+mod store;
+mod watch;
 
 pub use loader::{Sources, running_revision};
 pub use record::Phase;

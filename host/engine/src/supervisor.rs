@@ -102,8 +102,9 @@ impl Supervisor {
             Slots { host: host.clone(), only, tasks: JoinSet::new(), running: HashMap::new() };
         let mut starting = Vec::new();
         for name in bundled {
-            let is_pulled =
-                lock(&host.files).get(&name).is_some_and(|file| file.component.is_none());
+            let is_pulled = lock(&host.files)
+                .get(&name)
+                .is_some_and(|file| file.spec.as_ref().is_ok_and(|spec| spec.source.is_some()));
             let is_slow = is_pulled || cache.peek(&plugins.key("", &name)).is_some();
             match slots.wake(name) {
                 // One after another, so that the same one wins each time that two claim a kind.

@@ -91,6 +91,7 @@ impl Subject {
             spec: checked.spec.clone(),
             revision: checked.revision.clone(),
             config: checked.config.clone(),
+            crd_hash: checked.crd_hash.clone(),
         }))
     }
 }

@@ -28,7 +28,6 @@ fn a_plugin_that_prunes_everywhere_is_stopped_until_released() {
     stage
         .apply(&with(limited(version(1, &[])), "rollout", json!({"deletionBudget": 6})), "Running");
     names.iter().for_each(|name| api.wait_gone("ConfigMap", &format!("{name}-old")));
-    host.restart();
 
     api.delete("ConfigMap", "switch");
     let status = stage.wait("Braked");

@@ -59,7 +59,7 @@ fn shows_fields_and_no_secret_and_exits_as_kubectl_diff_does() {
         let (code, said) = diff(&new, &[against, &["-o", "json"]].concat());
         let report: Value = serde_json::from_str(&said).expect(&said);
         let counts = json!({
-            "unchangedParents": 1, "changedParents": 1, "failingParents": 0, "uncheckedParents": 0, "losingParents": 1,
+            "unchangedParents": 1, "changedParents": 1, "failingParents": 0, "uncheckedParents": 0,
             "created": 1, "updated": 2, "deleted": 1, "recreated": 1, "restarts": 2,
         });
         assert_eq!((code, &report["counts"]), (1, &counts), "{said}");
@@ -73,7 +73,7 @@ fn shows_fields_and_no_secret_and_exits_as_kubectl_diff_does() {
         );
     }
     let (_, said) = diff(&new, &[]);
-    println!("{said}");
+
     assert_says(
         &said,
         &[
@@ -88,6 +88,11 @@ fn shows_fields_and_no_secret_and_exits_as_kubectl_diff_does() {
     let (code, said) = diff(&json!({"config": {"after": [{"panic": "oops"}]}}), &[]);
     assert_eq!(code, 1);
     assert_says(&said, &["/a is failing", "oops"]);
+    let waiting = json!({"config": {"before": [{"wait": "a licence"}]}});
+    assert_says(
+        &diff(&waiting, &["--against", running.to_str().unwrap()]).1,
+        &["would wait", "a licence"],
+    );
     assert_eq!(diff(&json!({"config": {"nonsense": 1}}), &[]).0, 2);
     assert!(!cluster.requests(&user).iter().any(Request::is_write));
 }

@@ -146,6 +146,19 @@ fn a_file_that_drops_a_stateful_set_is_held_until_approved() {
 }
 
 #[test]
+fn a_file_that_needs_a_new_crd_field_waits_for_it() {
+    let stage = Stage::new("schema");
+    let apply_crds = |file| stage.api.apply_yaml(&output(pintle().arg("crds").arg(file)));
+    apply_crds(plugin("website"));
+    let host = stage.host().plugin("website").start();
+    host.wait_for_log(" running ");
+    host.write_file("website.wasm", &altered("website", |at| at.starts_with(b"credentials"), b'k'));
+    assert_says(&host.wait_for_log("is held"), &["websites.example.com/v1 spec.kredentials"]);
+    apply_crds(host.bundle().join("website.wasm"));
+    eventually("it goes ahead by itself", || swaps(&host) == 2);
+}
+
+#[test]
 fn two_hundred_swaps_lose_no_edit_and_leak_no_memory() {
     let (api, host) = start("swaps", &version(0, &[]));
     let components = [rebuilt_puppet(), fs::read(plugin("puppet")).unwrap()];
@@ -185,7 +198,11 @@ fn two_hundred_swaps_lose_no_edit_and_leak_no_memory() {
             for swap in 1..=200 {
                 match swap % 10 {
                     5 => host.write_file("puppet.wasm", &components[swap / 10 % 2]),
-                    _ => host.set_spec("puppet", &version(swap as u32, &[])),
+                    // One in ten changes what is written.
+                    _ => host.set_spec(
+                        "puppet",
+                        &version(swap as u32 / 10, &[json!({"if": [false, [{"log": swap}]]})]),
+                    ),
                 }
                 eventually("the swap is made", || {
                     swaps(&host) > swap || host.log().contains("is held")
@@ -200,7 +217,7 @@ fn two_hundred_swaps_lose_no_edit_and_leak_no_memory() {
         editor.join().unwrap();
         usages.unwrap()
     });
-    names.iter().for_each(|name| wait_for_version(&api, name, 200));
+    names.iter().for_each(|name| wait_for_version(&api, name, 20));
     let edits = || {
         api.list("ConfigMap")
             .iter()

@@ -50,6 +50,12 @@ fn rebuilt_puppet() -> Vec<u8> {
     [fs::read(plugin("puppet")).unwrap(), b"\0\x02\x01x".to_vec()].concat()
 }
 
+/// A built plugin with another first letter for each word that `picks` finds.
+fn altered(name: &str, picks: fn(&[u8]) -> bool, letter: u8) -> Vec<u8> {
+    let wasm = fs::read(plugin(name)).unwrap();
+    (0..wasm.len()).map(|i| if picks(&wasm[i..]) { letter } else { wasm[i] }).collect()
+}
+
 /// The writes to anything but Plugins and Events.
 fn changes(host: &Host) -> Vec<Request> {
     let mut writes = host.writes();

@@ -46,18 +46,41 @@ fn a_revision_is_held_with_nothing_written_until_it_is_approved() {
     stage.apply(&with(greedy, "approval", status["approval"].clone()), "Running");
     api.wait_gone("StatefulSet", "a");
     wait_for_version(api, "a", 3);
+
+    api.delete("Plugin", "puppet");
+    wait_for_version(api, "a", 1);
+}
+
+#[test]
+fn with_the_old_revision_lost_only_deletions_hold_the_new_one() {
+    let stage = Stage::new("lost");
+    let api = &stage.api;
+    api.apply(&parent("Puppet", "a", json!([{"child": workload("StatefulSet", "db:1")}])));
+    stage.ask("puppet", &version(1, &[]));
+    let mut host = stage.host().plugin("puppet").start();
+    api.wait("Plugin", "puppet", |plugin| plugin["status"]["healthy"] == "1/1");
+    host.kill();
+    // As when a new image has replaced the bundle and the cache.
+    let lose =
+        json!([{"op": "replace", "path": "/status/scopes/0/stable/digest", "value": "sha256:00"}]);
+    api.patch("Plugin", "puppet/status", &lose);
+    let mut dropping = version(2, &[]);
+    dropping["config"]["omit"] = json!("StatefulSet");
+    stage.ask("puppet", &dropping);
+    host.restart();
+    assert_eq!(condition(&stage.wait("Held"), "Available")["status"], "False");
+
+    stage.apply(&version(3, &[]), "Running");
+    wait_for_version(api, "a", 3);
+    assert!(!host.writes().iter().any(|write| write.verb == "delete"));
 }
 
 #[test]
 fn a_second_plugin_for_the_same_parents_is_refused() {
     let stage = Stage::new("claims");
     // The same component under a name that sorts first. Its kinds keep theirs.
-    let mut muppet = fs::read(plugin("puppet")).unwrap();
-    for i in 0..muppet.len() {
-        if muppet[i..].starts_with(b"puppet") && !muppet[i..].starts_with(b"puppets") {
-            muppet[i] = b'm';
-        }
-    }
+    let muppet =
+        altered("puppet", |at| at.starts_with(b"puppet") && !at.starts_with(b"puppets"), b'm');
     let mut host = stage.host().plugin("puppet").start();
     stage.apply(&json!({}), "Running");
     stage.ask("muppet", &json!({}));

@@ -223,7 +223,8 @@ impl Execution<'_> {
         let edited = self.memory.edited.as_ref().is_some_and(|(when, revision)| {
             when.elapsed() < window && *revision == plugin.revision
         });
-        if parent.entry.terminating || !steps.iter().any(|step| step.action == Action::Delete) {
+        let deletes = steps.iter().filter(|step| step.action == Action::Delete).count();
+        if parent.entry.terminating || deletes == 0 {
             return false;
         }
         if self.writer.spared {
@@ -243,7 +244,9 @@ impl Execution<'_> {
         if edited {
             return false;
         }
-        let Err(message) = self.brake.admit(plugin, parent.mark).await else { return false };
+        let Err(message) = self.brake.admit(plugin, parent.mark, deletes).await else {
+            return false;
+        };
         self.progress.notices.push(Notice {
             warning: true,
             reason: "DeletionBraked".into(),

@@ -24,6 +24,8 @@ pub struct Plugin {
     pub revision: String,
     /// `spec.config` as JSON.
     pub config: Arc<[u8]>,
+    /// Filled on first use.
+    pub crd_hash: tokio::sync::OnceCell<[u8; 16]>,
 }
 
 impl Plugin {
@@ -52,6 +54,7 @@ impl Plugin {
             spec,
             revision,
             config: config.into(),
+            crd_hash: Default::default(),
         }))
     }
 
@@ -66,6 +69,12 @@ impl Plugin {
 
     pub async fn crds(&self) -> anyhow::Result<Vec<Value>> {
         crds(&self.component).await
+    }
+
+    /// Tells whether two components ship the same CRDs, which take long to make and to read.
+    pub(crate) async fn crd_hash(&self) -> anyhow::Result<[u8; 16]> {
+        let hash = || async { anyhow::Ok(marks::hash(&self.component.crds().await?)) };
+        self.crd_hash.get_or_try_init(hash).await.copied()
     }
 
     /// Every kind that it may read.

@@ -48,6 +48,7 @@ pub(super) async fn parent(run: &Preflight, Subject { key, old, new }: Subject) 
     match compared {
         Ok(Ended::Gone) => None,
         Ok(Ended::Fails(cause)) => finding(Verdict::Failing, Some(mask.apply(&cause)), changes),
+        Ok(Ended::Waits(what)) => finding(Verdict::Changed, Some(mask.apply(&what)), changes),
         Ok(Ended::Compared) if changes.is_empty() => finding(Verdict::Unchanged, None, changes),
         Ok(Ended::Compared) => finding(Verdict::Changed, None, changes),
         Err(error) => finding(Verdict::Unchecked, Some(mask.apply(&format!("{error:#}"))), changes),
@@ -57,6 +58,8 @@ pub(super) async fn parent(run: &Preflight, Subject { key, old, new }: Subject) 
 enum Ended {
     Gone,
     Compared,
+    /// The old revision completes, and the new one stops short.
+    Waits(String),
     Fails(String),
 }
 
@@ -103,6 +106,7 @@ impl<'r> Comparison<'r> {
         let spared = percentile(parent.uid()) < run.spared;
         let old_fails = old.as_ref().is_some_and(|old| old.cause().is_some());
 
+        let completed = old.as_ref().is_some_and(|old| matches!(old.outcome, Outcome::Complete));
         let before = old.as_ref().map(|old| wishes(&old.intent)).unwrap_or_default();
         self.judge_shared_children(&mut new, &before, spared);
         let (scene, plan) = self.plan(&new).await?;
@@ -137,7 +141,14 @@ impl<'r> Comparison<'r> {
             let live = json!({"status": parent.status});
             self.change(Verb::Status, key, &live, &merged(&live, &json!({"status": patch})));
         }
-        Ok(cause.map_or(Ended::Compared, Ended::Fails))
+        Ok(match (cause, new.outcome) {
+            (Some(cause), _) => Ended::Fails(cause),
+            (None, Outcome::Waiting(what)) if completed => {
+                Ended::Waits(format!("it would wait, so what follows is not seen: {what}"))
+            }
+            (None, Outcome::Paused) if completed => Ended::Waits("it would be paused".into()),
+            (None, _) => Ended::Compared,
+        })
     }
 
     async fn ask<'a>(
@@ -210,7 +221,7 @@ impl<'r> Comparison<'r> {
             .find_map(|want| if let Want::Contribute(fields) = want { Some(fields) } else { None });
         match action {
             Action::Create { object, .. } => {
-                self.change(Verb::Create, key, &nothing, &bare(object))
+                self.change(Verb::Create, key, &key.stub(), &unmarked(bare(object)))
             }
             Action::Update(update) => {
                 self.judge_update(key, update, live, old_child(before, key)).await?
@@ -263,7 +274,7 @@ impl<'r> Comparison<'r> {
         let (mut verb, wanted) = (Verb::Update, bare(&update.object));
         if update.recreate || self.run.depth == Depth::Fields {
             match self.dry_run(key, &update.object).await {
-                // A former manager's fields stay in a dry run, so it is exact only for our own child.
+                // It leaves the fields of a former manager, which an adoption may remove.
                 Ok(after) => {
                     let (live, after) = (bare(live), bare(&after));
                     if live != after {

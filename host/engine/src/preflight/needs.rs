@@ -72,6 +72,7 @@ pub(super) async fn unserved(
 ) -> anyhow::Result<Vec<String>> {
     let before = match old {
         Some(old) if old.component.digest() == new.component.digest() => return Ok(Vec::new()),
+        Some(old) if old.crd_hash().await? == new.crd_hash().await? => return Ok(Vec::new()),
         Some(old) => old.crds().await?,
         None => Vec::new(),
     };

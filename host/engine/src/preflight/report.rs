@@ -36,8 +36,7 @@ pub struct Counts {
     pub changed_parents: usize,
     pub failing_parents: usize,
     pub unchecked_parents: usize,
-    /// Those of which something would be deleted.
-    pub losing_parents: usize,
+
     pub created: usize,
     pub updated: usize,
     pub deleted: usize,
@@ -50,7 +49,7 @@ pub struct Finding {
     #[serde(flatten, serialize_with = "identify")]
     pub parent: Key,
     pub verdict: Verdict,
-    /// Why it is failing or unchecked.
+    /// Why it is failing or unchecked, or what it would start to wait for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
     pub changes: Vec<Change>,
@@ -197,13 +196,15 @@ impl Report {
         counts.updated += count(Verb::Update) + count(Verb::Send);
         counts.deleted += count(Verb::Delete);
         counts.recreated += count(Verb::Recreate);
-        counts.losing_parents += count(Verb::Delete).min(1);
+
         counts.restarts += finding.changes.iter().filter(|change| change.restarts).count();
         if depth == Depth::Fields {
             return self.parents.extend((finding.verdict != Verdict::Unchanged).then_some(finding));
         }
         finding.changes.retain(Change::loses);
-        if finding.cause.is_some() || !finding.changes.is_empty() {
+        if matches!(finding.verdict, Verdict::Failing | Verdict::Unchecked)
+            || !finding.changes.is_empty()
+        {
             // The first by name, so that a second run words its message the same.
             let verdict = finding.verdict;
             self.parents.insert(

@@ -10,19 +10,19 @@ use std::time::Duration;
 
 use anyhow::Context;
 use pintle_sandbox::Component;
-use serde_json::json;
+
 use tokio::sync::{Notify, RwLock, oneshot};
 use tokio::time::{Instant, sleep};
 
 use super::loader::{Ask, Loaded, Loader, Request, Sources};
 use super::moves::Progress;
 use super::record::{Phase, Record, State};
-use super::resource::{self, MANAGER, Resource};
+use super::resource::{self, Resource};
 use crate::key::{Key, Kind};
 use crate::lane::Routing;
 use crate::plugin::{Plugin, Spec};
 use crate::tasks::lock;
-use crate::{Engine, bundle, crds};
+use crate::{Engine, crds};
 
 /// How often health, the brake and whatever failed are looked at.
 pub(super) const TICK: Duration = Duration::from_secs(2);
@@ -63,20 +63,20 @@ pub(super) struct Order {
 pub(crate) struct Slot {
     pub(super) host: Arc<Host>,
     pub(super) name: String,
-    key: Key,
+    pub(super) key: Key,
     wake: Arc<Notify>,
     /// Dropped once the plugin runs, or is known not to.
     starting: Option<oneshot::Sender<()>>,
     /// As last saved.
     pub(super) record: Record,
     pub(super) progress: Progress,
-    loader: Loader,
+    pub(super) loader: Loader,
     /// The UID of the resource that the record is of.
     origin: Option<String>,
     /// The kinds whose objects may bear our finalizers.
-    claimed: BTreeSet<Kind>,
-    /// The component whose CRDs were installed last.
-    installed: Option<String>,
+    pub(super) claimed: BTreeSet<Kind>,
+    /// The component whose CRDs were installed last, and their hash.
+    installed: Option<(String, [u8; 16])>,
     /// Some watches may have no reader left.
     pub(super) untidy: bool,
     last_error: Option<String>,
@@ -205,7 +205,7 @@ impl Slot {
         Ok(Some(Order { spec: resource.spec(), generation: resource.generation(), uid, file }))
     }
 
-    fn resource(&self) -> anyhow::Result<Option<Resource>> {
+    pub(super) fn resource(&self) -> anyhow::Result<Option<Resource>> {
         let entry = self.host.engine.shared.cache.peek(&self.key);
         entry.map(Resource::parse).transpose().with_context(|| format!("reading {}", self.key))
     }
@@ -271,10 +271,12 @@ impl Slot {
             .map(|it| (it.plugin.clone(), percent));
         // While the candidate cannot be loaded, what it made must not be pruned.
         let spared = record.spared().max(if canary.is_none() { percent } else { 0 });
-        let losing = canary
-            .as_ref()
+        let before = engine.routing(&self.name);
+        let begins =
+            canary.as_ref().filter(|_| before.as_ref().is_none_or(|it| it.canary.is_none()));
+        let losing = begins
             .zip(record.preflight)
-            .map(|((plugin, _), counts)| (plugin.revision.clone(), counts.losing_parents));
+            .map(|((plugin, _), counts)| (plugin.revision.clone(), counts.deleted));
         let routing =
             Routing { stable, canary, spared, foreseen: self.progress.foreseen.take().or(losing) };
         let shape = |routing: &Routing| {
@@ -284,7 +286,6 @@ impl Slot {
                 .map(|(plugin, percent)| (Arc::as_ptr(plugin).addr(), *percent));
             (Arc::as_ptr(&routing.stable).addr(), canary, routing.spared)
         };
-        let before = engine.routing(&self.name);
         if before.as_ref().map(shape) == Some(shape(&routing)) {
             return running;
         }
@@ -341,88 +342,6 @@ impl Slot {
         Ok(())
     }
 
-    /// Makes this the record. It fails if the order, or the stored record, has changed meanwhile.
-    pub(super) async fn save(&mut self, order: &Order, record: Record) -> anyhow::Result<bool> {
-        if order.uid.is_some()
-            && !self
-                .store(order, &record)
-                .await
-                .with_context(|| format!("updating {}", self.key))?
-        {
-            return Ok(false);
-        }
-        let before = self.record.phases();
-        for (phase, message) in record.phases().into_iter().filter(|phase| !before.contains(phase))
-        {
-            let place = match (&order.uid, &order.file) {
-                (None, Some(file)) => bundle::settings_of(&file.path).display().to_string(),
-                _ => self.key.to_string(),
-            };
-            let (plugin, message) = (&self.name, message.replace(char::is_control, " "));
-            match phase {
-                Phase::Running | Phase::Preflight | Phase::Braked => {}
-                Phase::RollingOut | Phase::RollingBack => tracing::info!(plugin, "{message}"),
-                Phase::Held | Phase::RollbackHeld => tracing::warn!(plugin, "{message} in {place}"),
-                Phase::RolledBack | Phase::Failed => tracing::error!(plugin, "{place}: {message}"),
-            }
-        }
-        lock(&self.host.phases).insert(self.name.clone(), record.phases()[0].0);
-        self.record = record;
-        Ok(true)
-    }
-
-    async fn store(&self, order: &Order, record: &Record) -> anyhow::Result<bool> {
-        let namespaces = &self.host.engine.options().namespaces;
-        loop {
-            let current = |it: &Resource| {
-                (order.uid.as_deref(), order.generation) == (Some(it.entry.uid()), it.generation())
-                    && !it.entry.terminating
-                    && it.record(namespaces).is_none_or(|stored| *stored == self.record)
-            };
-            let Some(resource) = self.resource()?.filter(current) else { return Ok(false) };
-            // With a file to fall back on, deleting the resource removes no plugin.
-            let guarded = order.file.is_none() && record.stable.is_some();
-            let stored = match resource.finalizer_patch(true).filter(|_| guarded) {
-                Some(patch) => self.patch(&patch).await.map(|_| false),
-                None if resource.record(namespaces) == Some(record) => Ok(true),
-                None => self.write_status(&resource, Some(record)).await,
-            };
-            if stored? {
-                return Ok(true);
-            }
-        }
-    }
-
-    /// Returns false if the resource has changed; the cache then has what it is now.
-    async fn write_status(
-        &self,
-        resource: &Resource,
-        record: Option<&Record>,
-    ) -> anyhow::Result<bool> {
-        let options = self.host.engine.options();
-        let status = resource.status_with(&options.namespaces, record, &options.clock.timestamp());
-        self.patch(&json!([
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": resource.entry.version()},
-            {"op": "add", "path": "/status", "value": status},
-        ]))
-        .await
-    }
-
-    /// A list is a JSON patch of the status, which keeps a config's nulls. Else it is a merge patch.
-    async fn patch(&self, patch: &serde_json::Value) -> anyhow::Result<bool> {
-        let (cache, path) = (&self.host.engine.shared.cache, self.key.path());
-        let reply = match patch.is_array() {
-            true => cache.api().json_patch(&format!("{path}/status"), MANAGER, patch).await,
-            false => cache.api().merge(&path, MANAGER, patch).await,
-        };
-        match reply {
-            Ok(reply) => cache.wrote(&self.key.kind, &reply, None).map(|_| true),
-            Err(error) if error.code == 409 => cache.fetch(&self.key).await.map(|_| false),
-            Err(error) if error.code == 404 && cache.fetch(&self.key).await?.is_none() => Ok(false),
-            Err(error) => Err(error.into()),
-        }
-    }
-
     async fn install_crds(&mut self, newest: Option<&Loaded>) -> anyhow::Result<()> {
         // After a rollback the newer CRDs stay, as the older ones could prune what users have set.
         let rejected = matches!(self.record.state(), Some(State::Rejected { .. }));
@@ -430,62 +349,14 @@ impl Slot {
         else {
             return Ok(());
         };
-        if self.installed.as_deref() != Some(plugin.component.digest()) {
+        if self.installed.as_ref().is_some_and(|(digest, _)| digest == plugin.component.digest()) {
+            return Ok(());
+        }
+        let hash = plugin.crd_hash().await?;
+        if self.installed.as_ref().is_none_or(|(_, installed)| *installed != hash) {
             crds::install(self.host.engine.api(), plugin.crds().await?).await?;
-            self.installed = Some(plugin.component.digest().into());
         }
+        self.installed = Some((plugin.component.digest().into(), hash));
         Ok(())
-    }
-
-    /// Takes our finalizers off the parents of all kinds but these, and off a Plugin that is going.
-    async fn free_parents(&mut self, kept: Vec<Kind>) -> anyhow::Result<()> {
-        let dropped = |kind: &&Kind| !kept.iter().any(|kept| kept.is(kind.group(), &kind.kind));
-        let kinds: Vec<_> = self.claimed.iter().filter(dropped).cloned().collect();
-        let engine = &self.host.engine;
-        for key in engine.remove_finalizers(&self.name, &kinds).await? {
-            tracing::info!(plugin = self.name, "released {key}");
-        }
-        self.untidy |= !kinds.is_empty();
-        self.claimed = kept.into_iter().collect();
-        while engine.shared.cache.peek(&self.key).is_some_and(|entry| entry.terminating)
-            && let Some(resource) = self.resource()?
-        {
-            // The last host to be done lets it go.
-            match (resource.record(&engine.options().namespaces), resource.finalizer_patch(false)) {
-                (Some(_), _) => self.write_status(&resource, None).await?,
-                (None, Some(patch)) if resource.records.is_empty() => self.patch(&patch).await?,
-                (None, _) => break,
-            };
-        }
-        Ok(())
-    }
-
-    async fn retire(&mut self) -> anyhow::Result<Option<Duration>> {
-        let host = self.host.clone();
-        if host.engine.routing(&self.name).is_some() {
-            host.engine.remove(&self.name).await;
-            tracing::info!(plugin = self.name, "removed");
-        }
-        lock(&host.phases).remove(&self.name);
-        (self.record, self.loader) = Default::default();
-        if !host.engine.options().fence.is_open() {
-            return Ok(Some(TICK));
-        }
-        self.free_parents(Vec::new()).await?;
-        let Ok(_alone) = host.watching.try_write() else { return Ok(Some(TICK)) };
-        self.release_watches();
-        // Another host may still be at work on it.
-        Ok(host.engine.shared.cache.peek(&self.key).map(|_| TICK))
-    }
-
-    fn release_watches(&self) {
-        let engine = &self.host.engine;
-        let routings: Vec<_> =
-            engine.plugins().iter().filter_map(|plugin| engine.routing(plugin.name())).collect();
-        let access = routings
-            .iter()
-            .flat_map(Routing::plugins)
-            .flat_map(|plugin| &plugin.description.access);
-        engine.release_watches(access.map(|access| &access.kind));
     }
 }

@@ -63,7 +63,14 @@ impl Files {
                     _ = self.good.insert(path.clone(), (name, Arc::new(file), stamp.clone()))
                 }
                 Ok(None) => _ = self.good.remove(path),
-                Err(error) => tracing::error!("{error:#}"),
+                Err(error) => {
+                    tracing::error!("{error:#}");
+                    // Broken settings do not bring back a component that was deleted.
+                    let deleted = stamp.component.is_none();
+                    self.good.retain(|other, (_, file, _)| {
+                        !(deleted && other == path && file.component.is_some())
+                    });
+                }
             }
         }
         self.seen = found;
