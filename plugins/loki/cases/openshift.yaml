@@ -48,3 +48,24 @@ steps:
       ServiceAccount/logs-ruler: null
       ClusterRole/logs-*: null
       ClusterRoleBinding/logs-*: null
+- name: a binding that the stock operator made for a namesake is not asked for
+  apply:
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRoleBinding
+    metadata: {name: logs-ruler-authorizer}
+    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: logs-ruler-authorizer}
+    subjects: [{kind: ServiceAccount, name: logs-ruler, namespace: other}]
+  patch: {LokiStack/logs: {spec: {tenants: {mode: openshift-logging}}}}
+  expect:
+    objects:
+      ClusterRole/logs-ruler-authorizer: null
+      LokiStack/logs: {status: {conditions: [{reason: ChildRefused, status: "True", message: {$contains: serves a stack in other}}]}}
+- name: it is deleted
+  delete: [ClusterRoleBinding/logs-ruler-authorizer]
+  expect:
+    objects:
+      ClusterRoleBinding/logs-ruler-authorizer: {subjects: [{namespace: default}]}
+      LokiStack/logs: {status: {conditions: [{type: Ready, status: "True"}]}}
+- name: the RBAC goes with the stack
+  delete: [LokiStack/logs]
+  expect: {children: []}

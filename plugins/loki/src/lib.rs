@@ -14,6 +14,7 @@ mod inputs;
 mod monitoring;
 mod network;
 mod openshift;
+mod rbac;
 mod reconcile;
 mod rules;
 mod schemas;
@@ -62,7 +63,7 @@ pub fn plugin() -> Plugin {
         .admit(Access::to::<RulerConfig>().when(RULER), admission::admit::<RulerConfig>)
         .access(children())
         .access(inputs())
-        .grants(openshift::grants())
+        .grants(rbac::grants())
         .former_manager("manager")
         .checked_config(Settings::faults)
         .crd(|| {

@@ -1,4 +1,4 @@
-//! What OpenShift adds: its tenants, its cluster-wide settings, its Alertmanagers, and RBAC.
+//! What OpenShift adds: its tenants, its cluster-wide settings, and its Alertmanagers.
 
 use pintle_sdk::build::{ContainerBuilder, config_map};
 use pintle_sdk::k8s::api::core::v1::{ConfigMap, Service};
@@ -9,7 +9,6 @@ use crate::api::{
 };
 use crate::component::{Component, Names};
 use crate::fault::Fault;
-use crate::workloads;
 
 pub const ROUTE: Kind = Kind::new("route.openshift.io/v1", "Route", "routes");
 pub const API_SERVER: Kind =
@@ -23,7 +22,6 @@ pub const USER_MONITORING: &str = "openshift-user-workload-monitoring";
 
 const ALERTMANAGER_CA_DIR: &str = "/var/run/ca/alertmanager";
 const ACCOUNT_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
-const RBAC: &str = "rbac.authorization.k8s.io";
 
 pub fn tenants(mode: Mode) -> &'static [&'static str] {
     match mode {
@@ -125,108 +123,4 @@ pub fn reach_alertmanager(ruler: ContainerBuilder, names: Names) -> ContainerBui
         .arg(format!("-ruler.alertmanager-client.tls-server-name=alertmanager-main.{MONITORING}.svc.cluster.local"))
         .arg(format!("-ruler.alertmanager-client.credentials-file={ACCOUNT_TOKEN}"))
         .mount(ALERTMANAGER_CA_DIR, config_map(names.of("ruler-ca-bundle")).read_only())
-}
-
-type Words = &'static [&'static str];
-
-/// Both a rule of a role and the grant that lets the plugin write it.
-enum Rule {
-    Resources { group: Words, resources: Words, verbs: Words },
-    Urls { urls: Words, verbs: Words },
-}
-
-const REVIEW_USERS: &[Rule] = &[
-    Rule::Resources {
-        group: &["authentication.k8s.io"],
-        resources: &["tokenreviews"],
-        verbs: &["create"],
-    },
-    Rule::Resources {
-        group: &["authorization.k8s.io"],
-        resources: &["subjectaccessreviews"],
-        verbs: &["create"],
-    },
-];
-
-const SEND_ALERTS: &[Rule] = &[
-    Rule::Resources {
-        group: &["monitoring.coreos.com"],
-        resources: &["alertmanagers"],
-        verbs: &["patch"],
-    },
-    Rule::Resources {
-        group: &["monitoring.coreos.com"],
-        resources: &["alertmanagers/api"],
-        verbs: &["create"],
-    },
-    Rule::Urls { urls: &["/api/v2/alerts"], verbs: &["create"] },
-];
-
-const READ: Words = &["get", "list", "watch"];
-const FIND_TARGETS: &[Rule] = &[
-    Rule::Resources { group: &[""], resources: &["endpoints", "pods", "services"], verbs: READ },
-    Rule::Resources { group: &["discovery.k8s.io"], resources: &["endpointslices"], verbs: READ },
-];
-
-pub fn grants() -> impl Iterator<Item = Grant> {
-    let grant = |rule: &Rule| match *rule {
-        Rule::Resources { group, resources, verbs } => Grant::new(verbs, group, resources),
-        Rule::Urls { urls, verbs } => Grant::urls(verbs, urls),
-    };
-    let for_prometheus =
-        FIND_TARGETS.iter().map(move |rule| grant(rule).when("/featureGates/openshift/enabled"));
-    REVIEW_USERS.iter().chain(SEND_ALERTS).map(grant).chain(for_prometheus)
-}
-
-pub fn admit_prometheus(names: Names, desired: &mut Desired) {
-    bind(names, "Role", "metrics-discovery", FIND_TARGETS, (MONITORING, "prometheus-k8s"), desired);
-}
-
-pub fn authorize_gateway(names: Names, desired: &mut Desired) {
-    let account = (names.namespace, &*names.of("gateway"));
-    bind(names, "ClusterRole", "gateway-authorizer", REVIEW_USERS, account, desired);
-}
-
-pub fn authorize_ruler(names: Names, desired: &mut Desired) {
-    let account = names.of("ruler");
-    desired.child(workloads::account(names.component(Component::Gateway).named(&account)));
-    desired.child(injected_ca(names, names.of("ruler-ca-bundle")));
-    bind(
-        names,
-        "ClusterRole",
-        "ruler-authorizer",
-        SEND_ALERTS,
-        (names.namespace, &account),
-        desired,
-    );
-}
-
-/// A role of this kind, and its binding to a ServiceAccount.
-fn bind(
-    names: Names,
-    kind: &str,
-    suffix: &str,
-    rules: &[Rule],
-    (namespace, account): (&str, &str),
-    desired: &mut Desired,
-) {
-    let rule = |rule: &Rule| match rule {
-        Rule::Resources { group, resources, verbs } => {
-            json!({"apiGroups": group, "resources": resources, "verbs": verbs})
-        }
-        Rule::Urls { urls, verbs } => json!({"nonResourceURLs": urls, "verbs": verbs}),
-    };
-    let (api_version, name) = (format!("{RBAC}/v1"), names.of(suffix));
-    let metadata = names.component(Component::Gateway).named(&name).build();
-    let rules: Value = rules.iter().map(rule).collect();
-    desired.child(
-        json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "rules": rules}),
-    );
-    desired.child(json!({
-        "apiVersion": api_version,
-        "kind": format!("{kind}Binding"),
-        "metadata": metadata,
-        "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
-        "subjects": [{"kind": "ServiceAccount", "namespace": namespace, "name": account}],
-    }));
 }

@@ -11,7 +11,7 @@ use crate::fault::Fault;
 use crate::network::StoragePorts;
 use crate::settings::Settings;
 use crate::stack::Stack;
-use crate::{certificates, monitoring, network, schemas, status, workloads};
+use crate::{certificates, monitoring, network, rbac, schemas, status, workloads};
 
 pub fn stack(
     parent: &LokiStack,
@@ -27,8 +27,8 @@ pub fn stack(
     // Asking is also what lets the host write status beside a refused child.
     let refusals = observed.refusals();
     match pass(parent, &observed.config()?, observed, desired) {
-        Ok(Pass::Listed) => {
-            status::report(parent, status::refused(&refusals), observed, desired)?;
+        Ok(Pass::Listed { clash }) => {
+            status::report(parent, clash.or(status::refused(&refusals)), observed, desired)?;
             Ok(desired.complete())
         }
         Ok(Pass::Waiting(what)) => Err(Halt::Waiting(what)),
@@ -56,8 +56,10 @@ pub fn unreadable(
 }
 
 enum Pass {
-    /// Every child has been asked for.
-    Listed,
+    /// Every child has been asked for, but one whose name is another stack's.
+    Listed {
+        clash: Option<Fault>,
+    },
     Waiting(String),
 }
 
@@ -82,8 +84,7 @@ fn pass(
     }
     children(&stack, &ports, observed, desired)?;
     status::confirm(&stack, &ports, desired);
-
-    Ok(Pass::Listed)
+    Ok(Pass::Listed { clash: rbac::children(&stack, observed, desired) })
 }
 
 fn children(

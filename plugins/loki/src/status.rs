@@ -13,6 +13,7 @@ use crate::fault::Fault;
 use crate::stack::Stack;
 use crate::{schemas, zones};
 
+pub const CHILD_REFUSED: &str = "ChildRefused";
 pub const OLD_SCHEMA: &str = "StorageNeedsSchemaUpdate";
 
 const MAIN_TYPES: [&str; 4] = ["Degraded", "Failed", "Pending", "Ready"];
@@ -78,7 +79,7 @@ pub fn refused(refusals: &[Refusal]) -> Option<Fault> {
     let (Refusal { object, message, .. }, others) = refusals.split_first()?;
     let more =
         if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
-    Some(Fault::new("ChildRefused", format!("{object} was refused: {message}{more}")))
+    Some(Fault::new(CHILD_REFUSED, format!("{object} was refused: {message}{more}")))
 }
 
 /// Whether the spec is new since the conditions were written, or its schemas were found wrong.

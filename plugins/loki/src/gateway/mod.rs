@@ -161,10 +161,6 @@ impl Built<'_> {
         }
         if stack.gates.openshift.enabled {
             desired.child(openshift::injected_ca(names, names.gateway_ca_bundle()));
-            openshift::admit_prometheus(names, desired);
-        }
-        if gateway.spec.mode.is_openshift() {
-            openshift::authorize_gateway(names, desired);
         }
     }
 }

@@ -23,6 +23,8 @@ const SECRET: Reasons = Reasons { missing: "MissingRulerSecret", invalid: "Inval
 /// A ConfigMap holds 1 MiB, and this leaves room for its metadata.
 const SHARD_BYTES: usize = 998_576;
 
+const MAX_WARNINGS: usize = 10;
+
 pub struct Ruler {
     pub settings: Option<RulerSpec>,
     /// For remote write.
@@ -101,11 +103,15 @@ impl Ruler {
                 stack.names.component(Component::Ruler).named(shard_name(stack.names, index));
             desired.child(meta.config_map(shard.iter().map(|file| (&file.name, &file.text))));
         }
-        for cause in &self.rejected {
+        for cause in self.rejected.iter().take(MAX_WARNINGS) {
             desired.warning("RuleLeftOut", cause);
         }
         if stack.spec.in_openshift_mode() {
-            openshift::authorize_ruler(stack.names, desired);
+            let names = stack.names;
+            desired.child(workloads::account(
+                names.component(Component::Gateway).named(names.of("ruler")),
+            ));
+            desired.child(openshift::injected_ca(names, names.of("ruler-ca-bundle")));
         }
     }
 

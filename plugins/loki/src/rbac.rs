@@ -1,0 +1,145 @@
+//! The roles that a stack needs on OpenShift, and the grants that let the plugin write them.
+
+use pintle_sdk::k8s::api::rbac::v1::ClusterRoleBinding;
+use pintle_sdk::prelude::*;
+
+use crate::component::{Component, Names};
+use crate::fault::Fault;
+use crate::openshift::MONITORING;
+use crate::stack::Stack;
+use crate::status::CHILD_REFUSED;
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+/// Returns why a ClusterRole is left out, if one is.
+pub fn children(stack: &Stack, observed: &Observed, desired: &mut Desired) -> Option<Fault> {
+    let names = stack.names;
+    if stack.gateway.is_some() && stack.gates.openshift.enabled {
+        bind(
+            names,
+            "Role",
+            "metrics-discovery",
+            FIND_TARGETS,
+            (MONITORING, "prometheus-k8s"),
+            desired,
+        );
+    }
+    let mut clash = None;
+    for (runs, account, rules) in [
+        (stack.gateway.is_some(), "gateway", REVIEW_USERS),
+        (stack.ruler.is_some(), "ruler", SEND_ALERTS),
+    ] {
+        if runs && stack.spec.in_openshift_mode() {
+            let suffix = format!("{account}-authorizer");
+            match of_namesake(names, &names.of(&suffix), observed) {
+                Some(fault) => clash = Some(fault),
+                None => bind(
+                    names,
+                    "ClusterRole",
+                    &suffix,
+                    rules,
+                    (names.namespace, &names.of(account)),
+                    desired,
+                ),
+            }
+        }
+    }
+    clash
+}
+
+/// The stock operator's bindings have no owner, so with adoption on, the host would give one to the
+/// first stack that asks. Once a binding has the host's marks, the host keeps others off it.
+fn of_namesake(names: Names, name: &str, observed: &Observed) -> Option<Fault> {
+    let narrowed = observed.fields(&["/metadata/labels", "/subjects"]);
+    let live: Value = narrowed.get_as(ClusterRoleBinding::kind(), name).ok()??;
+    let mut labels = live["metadata"]["labels"].as_object().into_iter().flatten();
+    let marked = labels.any(|(key, _)| key.starts_with("pintle.dev/"));
+    let other =
+        live["subjects"][0]["namespace"].as_str().filter(|it| !marked && *it != names.namespace)?;
+    let fix = "delete it if that stack is gone, or else rename this one";
+    Some(Fault::new(
+        CHILD_REFUSED,
+        format!("ClusterRoleBinding {name} serves a stack in {other}; {fix}"),
+    ))
+}
+
+type Words = &'static [&'static str];
+
+/// Both a rule of a role and the grant that lets the plugin write it.
+enum Rule {
+    Resources { group: Words, resources: Words, verbs: Words },
+    Urls { urls: Words, verbs: Words },
+}
+
+const REVIEW_USERS: &[Rule] = &[
+    Rule::Resources {
+        group: &["authentication.k8s.io"],
+        resources: &["tokenreviews"],
+        verbs: &["create"],
+    },
+    Rule::Resources {
+        group: &["authorization.k8s.io"],
+        resources: &["subjectaccessreviews"],
+        verbs: &["create"],
+    },
+];
+
+const SEND_ALERTS: &[Rule] = &[
+    Rule::Resources {
+        group: &["monitoring.coreos.com"],
+        resources: &["alertmanagers"],
+        verbs: &["patch"],
+    },
+    Rule::Resources {
+        group: &["monitoring.coreos.com"],
+        resources: &["alertmanagers/api"],
+        verbs: &["create"],
+    },
+    Rule::Urls { urls: &["/api/v2/alerts"], verbs: &["create"] },
+];
+
+const READ: Words = &["get", "list", "watch"];
+const FIND_TARGETS: &[Rule] = &[
+    Rule::Resources { group: &[""], resources: &["endpoints", "pods", "services"], verbs: READ },
+    Rule::Resources { group: &["discovery.k8s.io"], resources: &["endpointslices"], verbs: READ },
+];
+
+pub fn grants() -> impl Iterator<Item = Grant> {
+    let grant = |rule: &Rule| match *rule {
+        Rule::Resources { group, resources, verbs } => Grant::new(verbs, group, resources),
+        Rule::Urls { urls, verbs } => Grant::urls(verbs, urls),
+    };
+    let for_prometheus =
+        FIND_TARGETS.iter().map(move |rule| grant(rule).when("/featureGates/openshift/enabled"));
+    REVIEW_USERS.iter().chain(SEND_ALERTS).map(grant).chain(for_prometheus)
+}
+
+/// A role of this kind, and its binding to a ServiceAccount.
+fn bind(
+    names: Names,
+    kind: &str,
+    suffix: &str,
+    rules: &[Rule],
+    (namespace, account): (&str, &str),
+    desired: &mut Desired,
+) {
+    let rule = |rule: &Rule| match rule {
+        Rule::Resources { group, resources, verbs } => {
+            json!({"apiGroups": group, "resources": resources, "verbs": verbs})
+        }
+        Rule::Urls { urls, verbs } => json!({"nonResourceURLs": urls, "verbs": verbs}),
+    };
+    let (api_version, name) = (format!("{RBAC}/v1"), names.of(suffix));
+    let metadata = names.component(Component::Gateway).named(&name).build();
+    let rules: Value = rules.iter().map(rule).collect();
+    desired.child(
+        json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "rules": rules}),
+    );
+    desired.child(json!({
+        "apiVersion": api_version,
+        "kind": format!("{kind}Binding"),
+        "metadata": metadata,
+        "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
+        "subjects": [{"kind": "ServiceAccount", "namespace": namespace, "name": account}],
+    }));
+}
