@@ -30,7 +30,9 @@ fn a_leader_that_is_stopped_hands_over_to_a_warm_standby() {
     assert!(leader.terminate().success());
     site.wait_for_leader("second");
     site.reconciles("after");
-    let written: Vec<_> = standby.settle().into_iter().map(|write| write.name).collect();
+    let mut written: Vec<_> = standby.settle().into_iter().map(|write| write.name).collect();
+    // It installs this CRD too, unless another test's host has.
+    written.retain(|name| name != "plugins.pintle.dev");
     assert_eq!(written, ["after"]);
     assert_eq!(lists(), 1);
 }
