@@ -135,6 +135,12 @@ fn compare(wanted: &Value, live: &Value, ours: &Value, others: &[Claim], rules: 
     match wanted {
         Value::Object(map) if has_parts(ours) => compare_map(map, live, ours, others, rules),
         Value::Array(items) if has_parts(ours) => compare_list(items, live, ours, others, rules),
+        // A map whose last key was removed has not merely had a zero omitted.
+        Value::Object(map)
+            if json::is_blank(live) && map.values().any(|it| !it.is_object() && !it.is_array()) =>
+        {
+            Err(here(others))
+        }
         // A map whose keys were all taken looks like a whole value.
         _ if !json::is_blank(wanted) && others.iter().any(|claim| has_parts(claim.fields)) => {
             Err(here(others))
