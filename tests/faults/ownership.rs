@@ -70,6 +70,26 @@ fn the_planner_deletes_only_its_own_and_is_idempotent() {
     assert!(later.iter().all(|write| write.name == "last"), "{later:#?}");
 }
 
+#[test]
+fn children_that_were_orphaned_while_no_host_ran_stay() {
+    let [api, far] = ["orphans", "orphans-far"].map(|name| cluster().namespace(name));
+    let mut host = cluster().host().plugin("puppet").namespace(api.namespace()).start();
+    let mut distant = config_map("distant", "");
+    distant["metadata"]["namespace"] = far.namespace().into();
+    api.apply(&puppet(
+        "parent",
+        json!([{"child": config_map("near", "")}, "wave", {"child": distant}]),
+    ));
+    far.wait("ConfigMap", "distant", |_| true);
+
+    host.kill();
+    api.delete_with("Puppet", "parent", "Orphan");
+    api.wait("Puppet", "parent", |it| it["metadata"]["finalizers"] == json!(["pintle.dev/puppet"]));
+    host.restart();
+    api.wait_gone("Puppet", "parent");
+    assert!(api.find("ConfigMap", "near").is_some() && far.find("ConfigMap", "distant").is_some());
+}
+
 struct Script {
     steps: Vec<Value>,
     wanted: BTreeSet<String>,

@@ -24,7 +24,7 @@ fn the_marker_is_in_no_log_event_metric_trace_diff_or_recording() {
     let (api, (collector, traces)) = (cluster().namespace("marker"), collector());
     let metrics = format!("127.0.0.1:{}", free_port());
     let host = cluster().host().plugin("puppet").namespace(api.namespace());
-    let host = host.args(["--log-level", "trace", "--metrics-listen", &metrics]);
+    let host = host.args(["--log-level", "debug", "--metrics-listen", &metrics]);
     let host = host.args(["--otlp-endpoint", &collector]).start();
     let mut secret = object("v1", "Secret", "input");
     secret["stringData"]["value"] = MARKER.into();

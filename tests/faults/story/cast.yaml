@@ -110,6 +110,7 @@ puppet:
     spec:
       steps:
       - child: {apiVersion: v1, kind: ConfigMap, metadata: {name: strings, namespace: far}}
+      - child: {apiVersion: v1, kind: ConfigMap, metadata: {name: strings}}
       - status: {phase: Strung}
       finalize:
       - amend: [{kind: ConfigMap, name: theirs}, {data: {finalized: "yes"}}]

@@ -280,9 +280,18 @@ fn sweep(author: Author, intent: &Intent, scene: &Scene) -> Vec<Step> {
         wanted(|want| matches!(want, Want::Child(_))),
         wanted(|want| matches!(want, Want::Contribute(_))),
     );
+    // The `orphan` finalizer may have come and gone while no host ran. Its work remains.
+    let is_orphan = |(key, entry): &(Key, Entry)| {
+        let uncontrolled = entry.ties.as_ref().is_some_and(|ties| ties.controller.is_none());
+        entry.owner() == Some(parent.mark)
+            && uncontrolled
+            && parent.can_own(key)
+            && entry.label(RETAIN_LABEL).is_none()
+    };
+    let orphaning = parent.entry.orphaning || scene.tied.iter().any(is_orphan);
     let mut steps = Vec::new();
     for (key, entry) in &scene.tied {
-        let spared = leaving && (parent.entry.orphaning || is_collected(parent, entry));
+        let spared = leaving && (orphaning || is_collected(parent, entry));
         let contributed = entry.ties.iter().any(|ties| ties.contributors.contains(&parent.mark))
             && !(leaving && *key == parent.key);
         // Inserting also keeps an object that is watched at two versions from going twice.
