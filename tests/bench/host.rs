@@ -85,22 +85,28 @@ pub fn admission(options: &Options) -> anyhow::Result<Table> {
     running.rest(options)?;
 
     let mut table = Table::new("The answer of an admission webhook");
-    for (name, copy) in names.iter().zip(&fleet.copies) {
-        let crd = &crds(name)[0]["spec"]["names"];
-        let parent = copy.iter().find(|it| it["kind"] == crd["kind"]);
-        let parent = parent.with_context(|| format!("{name} has no sample of {}", crd["kind"]))?;
-        let api = fleet.cluster.api().within(text(&parent["metadata"]["namespace"]));
-        let live = api.get(&kind_of(parent), text(&parent["metadata"]["name"]));
-        for (column, kind) in [("Defaulting", "Mutating"), ("Validation", "Validating")] {
-            let configurations = api.list(&format!("{kind}WebhookConfiguration"));
-            let mut hooks = configurations.iter().flat_map(|it| items(&it["webhooks"]));
-            let covers = |rule: &Value| items(&rule["resources"]).any(|it| *it == crd["plural"]);
-            let hook = hooks.find(|hook| items(&hook["rules"]).any(covers));
-            let hook = hook.with_context(|| format!("no {kind} webhook covers {}", crd["kind"]))?;
-            let times = ask(options, &hook["clientConfig"], &review(&live, text(&crd["plural"])))?;
-            table.set(text(&crd["kind"]), column, times);
+    let api = fleet.cluster.api();
+    for (column, kind) in [("Defaulting", "Mutating"), ("Validation", "Validating")] {
+        let configurations = api.list(&format!("{kind}WebhookConfiguration"));
+        let hooks: Vec<_> = configurations.iter().flat_map(|it| items(&it["webhooks"])).collect();
+        for (name, copy) in names.iter().zip(&fleet.copies) {
+            let admitted = |crd: Value| {
+                let names = &crd["spec"]["names"];
+                let covers = |rule: &Value| items(&rule["resources"]).any(|it| *it == names["plural"]);
+                let hook = hooks.iter().find(|hook| items(&hook["rules"]).any(covers))?;
+                let parent = copy.iter().find(|it| it["kind"] == names["kind"])?;
+                Some((hook, parent, text(&names["plural"]).to_owned()))
+            };
+            let found = crds(name).into_iter().find_map(admitted);
+            let (hook, parent, plural) = found.with_context(|| format!("no {kind} webhook covers a sample of {name}"))?;
+            let api = api.within(text(&parent["metadata"]["namespace"]));
+            let live = api.get(&kind_of(parent), text(&parent["metadata"]["name"]));
+            let times = ask(options, &hook["clientConfig"], &review(&live, &plural))?;
+            table.set(text(&parent["kind"]), column, times);
         }
-        table.target(text(&crd["kind"]), "p99 under 5 ms");
+    }
+    for parent in fleet.copies.iter().flatten() {
+        table.target(text(&parent["kind"]), "p99 under 5 ms");
     }
     Ok(table)
 }
