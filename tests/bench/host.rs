@@ -92,13 +92,15 @@ pub fn admission(options: &Options) -> anyhow::Result<Table> {
         for (name, copy) in names.iter().zip(&fleet.copies) {
             let admitted = |crd: Value| {
                 let names = &crd["spec"]["names"];
-                let covers = |rule: &Value| items(&rule["resources"]).any(|it| *it == names["plural"]);
+                let covers =
+                    |rule: &Value| items(&rule["resources"]).any(|it| *it == names["plural"]);
                 let hook = hooks.iter().find(|hook| items(&hook["rules"]).any(covers))?;
                 let parent = copy.iter().find(|it| it["kind"] == names["kind"])?;
                 Some((hook, parent, text(&names["plural"]).to_owned()))
             };
             let found = crds(name).into_iter().find_map(admitted);
-            let (hook, parent, plural) = found.with_context(|| format!("no {kind} webhook covers a sample of {name}"))?;
+            let (hook, parent, plural) =
+                found.with_context(|| format!("no {kind} webhook covers a sample of {name}"))?;
             let api = api.within(text(&parent["metadata"]["namespace"]));
             let live = api.get(&kind_of(parent), text(&parent["metadata"]["name"]));
             let times = ask(options, &hook["clientConfig"], &review(&live, &plural))?;

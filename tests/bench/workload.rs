@@ -47,8 +47,8 @@ impl Fleet {
             copies.extend(in_parallel(size, 8, |n| copy(cluster.api(), name, &objects, n))?);
         }
         cluster.refresh_collector();
-// The garbage collector's own start would compete with the operator's.
-std::thread::sleep(std::time::Duration::from_secs(options.rest));
+        // The garbage collector's own start would compete with the operator's.
+        std::thread::sleep(std::time::Duration::from_secs(options.rest));
         Ok(Self { cluster, copies, parent_resources })
     }
 

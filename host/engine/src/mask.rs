@@ -8,10 +8,12 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use crate::json;
+use crate::key::Key;
 
 pub const MASKED: &str = "[masked]";
 /// A shorter value is masked only where it stands as a word, or it would garble every message.
 const SHORT: usize = 6;
+const IN_A_NAME: usize = 10;
 
 /// The Secrets that one call read or wrote. They are parsed only if there is text to mask.
 #[derive(Clone, Default)]
@@ -55,6 +57,14 @@ impl Mask {
             }
         }
         masked
+    }
+
+    /// An object's name as it may be shown. A short value is left, as a bucket or a user is often
+    /// called what a part of many names is.
+    pub fn name(&self, key: &Key) -> String {
+        let name = key.to_string();
+        let masked = self.apply(&name);
+        if name.len() - masked.replace(MASKED, "").len() >= IN_A_NAME { masked } else { name }
     }
 }
 

@@ -263,6 +263,7 @@ impl Execution<'_> {
             Err(Setback::Awaited) => self.progress.awaited.push(key.clone()),
             Err(Setback::Refused { code, message }) => self.progress.refusals.push(Refusal {
                 key: key.clone(),
+                name: self.trail.mask.name(key),
                 code,
                 message: masked(&message),
             }),
@@ -271,7 +272,8 @@ impl Execution<'_> {
                 self.memory.doubts.push(key.clone());
             }
             Err(Setback::Failed(message)) => {
-                self.progress.failure = Some(format!("writing {key}: {}", masked(&message)));
+                let name = self.trail.mask.name(key);
+                self.progress.failure = Some(format!("writing {name}: {}", masked(&message)));
                 self.memory.doubts.push(key.clone());
             }
         }

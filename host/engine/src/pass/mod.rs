@@ -92,6 +92,8 @@ pub enum Failure {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Refusal {
     pub key: Key,
+    /// The key as it may be shown.
+    pub name: String,
     pub code: u16,
     pub message: String,
 }
@@ -136,7 +138,7 @@ impl Report {
         let refused = self
             .refusals
             .iter()
-            .map(|Refusal { key, message, .. }| ("WriteRefused", format!("{key}: {message}")));
+            .map(|Refusal { name, message, .. }| ("WriteRefused", format!("{name}: {message}")));
         ending.into_iter().chain(refused).collect()
     }
 }
@@ -261,6 +263,7 @@ impl Pass<'_> {
             parent,
             ticket,
             sender: &engine.options.sender,
+            mask: &trail.mask,
             spared: !parent.entry.terminating && brake.spares(plugin, parent.uid()),
             ledger: Default::default(),
         };

@@ -257,7 +257,7 @@ impl Reads for Session {
 
     fn refusals(&self) -> Vec<pintle_sandbox::Refusal> {
         lock(&self.trail).saw_refusals = true;
-        let convert = |Refusal { key, code, message }: &Refusal| pintle_sandbox::Refusal {
+        let convert = |Refusal { key, code, message, .. }: &Refusal| pintle_sandbox::Refusal {
             object: ObjectRef {
                 kind: pintle_sandbox::Kind {
                     api_version: key.kind.api_version.clone(),

@@ -15,6 +15,7 @@ use crate::cache::{Cache, Entry, Fields};
 use crate::json;
 use crate::key::Key;
 use crate::marks::{self, APPLIED_ANNOTATION};
+use crate::mask::Mask;
 use crate::plan::{Action, Parent, Share, Step, Update, Verified, hash_of};
 use crate::plugin::Plugin;
 use crate::queue::Ticket;
@@ -31,6 +32,7 @@ pub(super) struct Writer<'a> {
     pub sender: &'a crate::engine::Sender,
     /// A rollback is held, so nothing of this parent's may be deleted or recreated.
     pub spared: bool,
+    pub mask: &'a Mask,
     pub ledger: Mutex<Ledger>,
 }
 
@@ -285,7 +287,7 @@ impl Writer<'_> {
 
     async fn traced<T>(&self, verb: &str, key: &Key, write: impl Future<Output = T>) -> T {
         write
-            .instrument(tracing::debug_span!(target: crate::TRACE, "write", verb, object = %key))
+            .instrument(tracing::debug_span!(target: crate::TRACE, "write", verb, object = self.mask.name(key)))
             .await
     }
 }
