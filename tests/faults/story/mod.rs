@@ -94,7 +94,9 @@ fn perform(
     stage.reset();
     for (chapter, expected) in story {
         let (chapter, upheaval) = (*chapter, upheaval(*chapter));
-        let kills = if upheaval == Some(Upheaval::FrozenLeader) { 0 } else { most_kills };
+        // A new process would have live watches, and no lease to lose.
+        let is_spared = matches!(upheaval, Some(Upheaval::DeadWatches | Upheaval::FrozenLeader));
+        let kills = if is_spared { 0 } else { most_kills };
         let lines = plan(random, expected.writes, kills);
         println!(
             "{chapter:?} with {upheaval:?}, and for {} writes {:?}",
