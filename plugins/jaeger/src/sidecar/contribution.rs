@@ -53,6 +53,7 @@ pub(super) fn of(site: &Site, chosen: &Choice, observed: &Observed) -> Result<Va
         }
     }
 
+    let pull_secrets = sidecar.pull_secrets.iter().map(|it| json!({"name": it.name})).collect();
     let mut containers = application_containers(site, &sidecar, observed)?;
     containers.push(to_json(&sidecar.container)?);
     Ok(json!({
@@ -65,8 +66,8 @@ pub(super) fn of(site: &Site, chosen: &Choice, observed: &Observed) -> Result<Va
         },
         "spec": {"template": {"spec": {
             "containers": containers,
-            "volumes": non_empty(volumes),
-            "imagePullSecrets": non_empty(sidecar.pull_secrets),
+            "volumes": in_order_of(&site.pod["volumes"], volumes),
+            "imagePullSecrets": in_order_of(&site.pod["imagePullSecrets"], pull_secrets),
         }}},
     }))
 }
@@ -115,7 +116,7 @@ fn application_containers(
             held @ Value::Object(_) if held["value"].is_null() => Some(json!({"name": name})),
             _ => Some(json!({"name": name, "value": value})),
         };
-        let env = non_empty(variables.iter().filter_map(variable).collect::<Vec<_>>());
+        let env = in_order_of(&container["env"], variables.iter().filter_map(variable).collect());
         (misplaced || env.is_some()).then(|| json!({"name": container["name"], "env": env}))
     };
     Ok(site.containers().filter_map(part).collect())
@@ -131,6 +132,13 @@ fn is_in_config_map(site: &Site, variable: &str, observed: &Observed) -> Result<
         }
     }
     Ok(false)
+}
+
+/// An apply puts the items that it names in its own order, and any new order restarts the Pods.
+fn in_order_of(live: &Value, mut wanted: Vec<Value>) -> Option<Vec<Value>> {
+    let place = |new: &Value| items(live).iter().position(|old| old["name"] == new["name"]);
+    wanted.sort_by_key(|new| place(new).unwrap_or(usize::MAX));
+    non_empty(wanted)
 }
 
 /// Whether `live` is `wanted`, but for what the server fills in.
