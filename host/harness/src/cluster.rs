@@ -134,6 +134,9 @@ impl Cluster {
                 tenancy.check_free(self, kind, id).await?;
             }
             lock(&self.ledger).claimed.insert(id.clone(), kind.clone());
+            if self.is_real() && kind.resource() == "namespaces" {
+                self.announce(&kind.path("", &id.name)).await?;
+            }
         }
         Ok(())
     }

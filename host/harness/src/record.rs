@@ -172,6 +172,9 @@ impl Live<'_> {
             drop_server_set(&mut object);
             if let Some(annotations) = object.pointer_mut("/metadata/annotations") {
                 take(annotations, "kubectl.kubernetes.io/last-applied-configuration");
+                if *annotations == json!({}) {
+                    take(&mut object["metadata"], "annotations");
+                }
             }
             objects.push(object);
         }

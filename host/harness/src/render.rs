@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{bail, ensure};
 use pintle_engine::yaml::Document;
 use serde_json::Value;
 
@@ -89,7 +88,7 @@ impl Harness {
                     run.cluster.ensure_namespace(&id.namespace).await.ok();
                 }
             }
-            report(&run, &mut rendered)?;
+            report(&run, &mut rendered);
             rendered.objects = output(&run);
             Ok(rendered)
         })
@@ -132,14 +131,16 @@ impl Harness {
     }
 }
 
-fn report(run: &Run, rendered: &mut Rendered) -> anyhow::Result<()> {
+fn report(run: &Run, rendered: &mut Rendered) {
     rendered.problems = run.offences(None);
     let (journal, home) = (run.host.journal(), &run.case.namespace);
     if journal.reports.is_empty() {
         let controllers = run.host.plugin.description.controllers.iter().filter(|it| !it.guest);
         let kinds: Vec<String> = controllers.map(|it| it.parent.to_string()).collect();
-        ensure!(!kinds.is_empty(), "the input holds nothing that the plugin's controllers select");
-        bail!("the input holds no parent; the plugin takes {}", kinds.join(", "));
+        rendered.problems.push(match kinds.is_empty() {
+            true => "the input holds nothing that the plugin's controllers select".into(),
+            false => format!("the input holds no parent; the plugin takes {}", kinds.join(", ")),
+        });
     }
     for ((id, _), last) in &journal.reports {
         let (label, (word, message)) = (id.label(home), outcome(&last.report));
@@ -183,7 +184,6 @@ fn report(run: &Run, rendered: &mut Rendered) -> anyhow::Result<()> {
         .keys()
         .map(|id| format!("{} goes to another cluster, and is not printed", id.label("")));
     rendered.notes.extend(sent);
-    Ok(())
 }
 
 /// Each child as it was last applied, and the whole of any other object that the plugin edited.

@@ -29,7 +29,8 @@ fn json(text: &str) -> Option<Vec<(Value, Arc<Lines>)>> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
     let (mut documents, mut start, mut lines_before) = (Vec::new(), 0, 0);
     while let Some(value) = stream.next() {
-        let value = value.ok().filter(|value| height(value) <= MAX_DEPTH)?;
+        let mut value = value.ok().filter(|value| height(value) <= MAX_DEPTH)?;
+        scalar::make_whole(&mut value);
         let source = text.get(start..stream.byte_offset())?;
         let as_yaml = Reader::new(source, lines_before).documents().ok().and_then(|mut d| d.pop());
         let first_line = || Arc::new(Lines { line: lines_before + 1, ..Lines::default() });

@@ -44,6 +44,18 @@ pub fn plain(text: &str) -> Result<Value, String> {
     })
 }
 
+/// Turns each `2.0` that came from JSON into the `2` that kubectl would send.
+pub fn make_whole(value: &mut Value) {
+    match value {
+        Value::Object(map) => map.values_mut().for_each(make_whole),
+        Value::Array(items) => items.iter_mut().for_each(make_whole),
+        Value::Number(number) if number.is_f64() => {
+            *number = float(&number.to_string()).unwrap_or_else(|| number.clone());
+        }
+        _ => {}
+    }
+}
+
 fn number(text: &str) -> Option<Number> {
     if text.starts_with('.') {
         return float(text);

@@ -53,6 +53,7 @@ fn scalars_mean_what_they_mean_to_kubectl() {
     for text in ["2024-01-02", "1:30", "1.2.3", "1e999", "-inf", "0x", "yES", "100m", "_1", "="] {
         assert_eq!(values(format!("a: {text}")), json!([{"a": text}]));
     }
+    assert_eq!(values(r#"{"a": [2.0, 2.5]}"#), json!([{"a": [2, 2.5]}]));
     assert_eq!(values("['on', !!str 1, !!int '2', !!binary aGk=]"), json!([["on", "1", 2, "hi"]]));
 }
 

@@ -1,5 +1,8 @@
 //! A part of a case's file, which knows the folder that its paths start from.
 
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{Read, read_to_string};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
@@ -20,9 +23,10 @@ impl Source {
     /// The documents of a file, with `$file` and `$repeat` expanded.
     pub fn read(path: &Path) -> anyhow::Result<Vec<Self>> {
         let folder = path.parent().unwrap_or(path);
+        let room = Cell::new(yaml::MAX_BYTES);
         let expand = |mut document: Document| {
             let mut value = document.value.take();
-            expand(&mut value, folder)
+            expand(&mut value, folder, &room)
                 .map_err(|(field, error)| document.error(&field, format!("{error:#}")))?;
             document.value = value;
             Ok(Self { document, folder: folder.into() })
@@ -119,16 +123,21 @@ pub fn check_identity(object: &Document) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// An error comes with the path of the form.
-fn expand(value: &mut Value, folder: &Path) -> Result<(), (String, anyhow::Error)> {
+/// `room` is how much text the file's forms may still make. An error comes with the form's path.
+fn expand(
+    value: &mut Value,
+    folder: &Path,
+    room: &Cell<usize>,
+) -> Result<(), (String, anyhow::Error)> {
     let below = |step: &str, value: &mut Value| {
-        expand(value, folder).map_err(|(path, error)| (crate::object::join(step, &path), error))
+        expand(value, folder, room)
+            .map_err(|(path, error)| (crate::object::join(step, &path), error))
     };
     match value {
         Value::Object(map)
             if map.len() == 1 && (map.contains_key("$file") || map.contains_key("$repeat")) =>
         {
-            *value = form(value, folder).map_err(|error| (String::new(), error))?.into();
+            *value = form(value, folder, room).map_err(|error| (String::new(), error))?.into();
             Ok(())
         }
         Value::Object(map) => map.iter_mut().try_for_each(|(key, member)| below(key, member)),
@@ -139,13 +148,21 @@ fn expand(value: &mut Value, folder: &Path) -> Result<(), (String, anyhow::Error
     }
 }
 
-fn form(form: &Value, folder: &Path) -> anyhow::Result<String> {
-    if let Some(repeat) = form.get("$repeat") {
-        let (count, text): (usize, String) =
-            serde_json::from_value(repeat.clone()).context("$repeat takes [COUNT, TEXT]")?;
-        ensure!(count.saturating_mul(text.len()) <= yaml::MAX_BYTES, "$repeat makes too much text");
-        return Ok(text.repeat(count));
-    }
-    let path = folder.join(form["$file"].as_str().context("$file takes a path")?);
-    std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))
+fn form(form: &Value, folder: &Path, room: &Cell<usize>) -> anyhow::Result<String> {
+    let (count, text): (usize, String) = match form.get("$repeat") {
+        Some(repeat) => {
+            serde_json::from_value(repeat.clone()).context("$repeat takes [COUNT, TEXT]")?
+        }
+        None => {
+            let path = folder.join(form["$file"].as_str().context("$file takes a path")?);
+            let read =
+                File::open(&path).and_then(|file| read_to_string(file.take(room.get() as u64 + 1)));
+            (1, read.with_context(|| format!("cannot read {}", path.display()))?)
+        }
+    };
+    let left = room.get().checked_sub(count.saturating_mul(text.len()));
+    room.set(left.with_context(|| {
+        format!("$file and $repeat make more than {} MiB of text", yaml::MAX_BYTES >> 20)
+    })?);
+    Ok(text.repeat(count))
 }

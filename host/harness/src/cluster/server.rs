@@ -169,6 +169,15 @@ impl Tenancy {
 }
 
 impl Cluster {
+    /// Brings a watch event for an object that was there all along, and hidden until now.
+    pub(super) async fn announce(&self, path: &str) -> anyhow::Result<()> {
+        for mark in [json!(""), Value::Null] {
+            let patch = json!({"metadata": {"annotations": {INSTALLED: mark}}});
+            unless_gone(self.request(Method::PATCH, path, MERGE, &patch).await)?;
+        }
+        Ok(())
+    }
+
     /// Does the garbage collector's work, as a real one takes half a minute to notice a new kind,
     /// and a bare API server has none. Returns whether there was any.
     pub async fn collect(&self, objects: &Objects) -> anyhow::Result<bool> {

@@ -206,7 +206,12 @@ impl Faults {
             _ => (&[], ""),
         };
         for field in fields {
-            if crate::object::field(new, field) != crate::object::field(old, field) {
+            let value = |object| crate::object::field(object, field).cloned();
+            let (mut new, mut old) = (value(new), value(old));
+            if matches!(*field, "spec.template" | "spec.volumeClaimTemplates") {
+                new.iter_mut().chain(&mut old).for_each(drop_defaults);
+            }
+            if new != old {
                 self.0.push(format!("{field}: {fault}"));
             }
         }
@@ -221,6 +226,23 @@ impl Faults {
 }
 
 const LABEL: &str = "must be a DNS label of at most 63 characters";
+
+/// What a real server adds to a template, which an object that was exported from one has.
+fn drop_defaults(value: &mut Value) {
+    match value {
+        Value::Object(map) => map.retain(|name, member| {
+            drop_defaults(member);
+            let added = matches!(name.as_str(), "apiVersion" | "status")
+                || matches!(
+                    (name.as_str(), text(member)),
+                    ("kind", "PersistentVolumeClaim") | ("volumeMode", "Filesystem")
+                );
+            !added && member.as_object().is_none_or(|map| !map.is_empty())
+        }),
+        Value::Array(items) => items.iter_mut().for_each(drop_defaults),
+        _ => {}
+    }
+}
 
 fn size(map: &Value) -> usize {
     members(map).map(|(key, value)| key.len() + text(value).len()).sum()

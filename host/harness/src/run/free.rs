@@ -37,11 +37,17 @@ impl Run<'_> {
                 failures.insert((id.clone(), failure.to_string()));
             }
         }
-        let expected = |id: &Id| {
+        // A bare `failed` means the plugin's own failure, and must not excuse a trap.
+        let expected = |id: &Id, cause: &str| {
             let mut outcomes = expect.iter().flat_map(|it| &it.outcomes);
-            outcomes.any(|wanted| wanted.word == "failed" && self.names(&wanted.parents, id))
+            outcomes.any(|wanted| {
+                wanted.word == "failed"
+                    && !wanted.text.is_empty()
+                    && cause.contains(&wanted.text)
+                    && self.names(&wanted.parents, id)
+            })
         };
-        let failures = failures.into_iter().filter(|(id, _)| !expected(id));
+        let failures = failures.into_iter().filter(|(id, cause)| !expected(id, cause));
         failures
             .map(|(id, cause)| format!("{}: {cause}", self.label(&id)))
             .chain(refusals)

@@ -159,7 +159,12 @@ impl Run<'_> {
         } else {
             None
         };
-        let refused = |error: ApiError| source.error(&field_of(&error), error);
+        let refused = |error: ApiError| {
+            // An apply's refusal repeats the field after a preamble that tells the reader nothing.
+            let field = field_of(&error);
+            let fault = error.message.split_once(&format!("): .{field}: ")).map(|(_, fault)| fault);
+            source.error(&field, fault.unwrap_or(&error.message))
+        };
         let written = match body == json!({}) {
             true => Ok(Vec::new()),
             false if manner.admitted => self.admit(target, body).await,
