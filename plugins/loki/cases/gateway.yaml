@@ -35,8 +35,9 @@ steps:
 - name: withdrawing every binding restarts the gateway alone
   patch: {LokiStack/logs: {spec: {tenants: {authorization: {roleBindings: []}}}}}
   expect: {changed: [Deployment/logs-gateway], unchanged: [StatefulSet/*]}
-- name: passthrough, with the user's certificate
+- name: the user has a certificate
   apply: [{apiVersion: v1, kind: Secret, metadata: {name: own}, stringData: {chain: certificate-text, key: key-text, root: root-text}}]
+- name: passthrough serves it
   patch:
     LokiStack/logs:
       spec:

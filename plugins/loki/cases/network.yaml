@@ -1,10 +1,11 @@
 about: Policies need no tenants, and open the port behind the object store's Service.
 include: [_stack.yaml]
 steps:
-- name: the Service leads nowhere yet
+- name: the store is in the cluster
   apply: [{apiVersion: v1, kind: Service, metadata: {name: objects, namespace: storage}, spec: {ports: [{name: api, port: 80, targetPort: s3}]}}]
+  patch: {Secret/store: {stringData: {endpoint: "http://objects.storage.svc"}}}
+- name: its Service leads nowhere yet
   patch:
-    Secret/store: {stringData: {endpoint: "http://objects.storage.svc"}}
     LokiStack/logs: {spec: {managementState: Managed, networkPolicies: {ruleSet: RestrictIngressEgress}, proxy: {httpsProxy: "http://out.example:3128"}}}
   expect:
     outcome: {waiting: EndpointSlice}

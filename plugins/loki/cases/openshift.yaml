@@ -23,9 +23,11 @@ steps:
     objects:
       Deployment/logs-gateway: {spec: {template: {spec: {containers: [{name: opa, args: [--tls.min-version=VersionTLS13]}]}}}}
       Deployment/logs-querier: {spec: {template: {spec: {containers: [{env: [{name: http_proxy, value: "http://out.example"}]}]}}}}
-- name: a namesake does not take the ClusterRoles
+- name: another namespace has a store
   apply:
   - {apiVersion: v1, kind: Secret, metadata: {name: store, namespace: other}, stringData: {bucketnames: lines, region: eu-north-1, role_arn: some-role}}
+- name: a namesake there does not take the ClusterRoles
+  apply:
   - apiVersion: loki.grafana.com/v1
     kind: LokiStack
     metadata: {name: logs, namespace: other}
@@ -48,13 +50,14 @@ steps:
       ServiceAccount/logs-ruler: null
       ClusterRole/logs-*: null
       ClusterRoleBinding/logs-*: null
-- name: a binding that the stock operator made for a namesake is not asked for
+- name: the stock operator has left a binding for a namesake
   apply:
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: ClusterRoleBinding
     metadata: {name: logs-ruler-authorizer}
     roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: logs-ruler-authorizer}
     subjects: [{kind: ServiceAccount, name: logs-ruler, namespace: other}]
+- name: it is not asked for
   patch: {LokiStack/logs: {spec: {tenants: {mode: openshift-logging}}}}
   expect:
     objects:

@@ -34,8 +34,10 @@ steps:
     unchanged: [StatefulSet/logs-ingester]
     objects:
       ConfigMap/logs-rules-1: {data: {$length: 1}}
-- name: remote write waits for its Secret
+- name: the spare ConfigMap goes
   delete: [AlertingRule/a, RecordingRule/team/b]
+  expect: {objects: {ConfigMap/logs-rules-0: {data: null}, ConfigMap/logs-rules-1: null}}
+- name: remote write waits for its Secret
   apply:
   - apiVersion: loki.grafana.com/v1
     kind: RulerConfig
@@ -50,7 +52,6 @@ steps:
   apply: [{apiVersion: v1, kind: Secret, metadata: {name: push}, stringData: {bearer_token: 'odd"token'}}]
   expect:
     objects:
-      ConfigMap/logs-rules-1: null
       ConfigMap/logs-config:
         data:
           config.yaml:

@@ -4,10 +4,8 @@ steps:
 - name: create
   patch: {LokiStack/logs: {spec: {managementState: Managed}}}
   expect: {outcome: complete}
-- name: an edit waits for a broken Secret
-  patch:
-    Secret/store: {stringData: {endpoint: "https://s3.eu-west-1.amazonaws.com", region: eu-north-1}}
-    LokiStack/logs: {spec: {template: {querier: {replicas: 2}}}}
+- name: the Secret breaks
+  patch: {Secret/store: {stringData: {endpoint: "https://s3.eu-west-1.amazonaws.com", region: eu-north-1}}}
   expect:
     unchanged: [ConfigMap/*, Deployment/*, StatefulSet/*, Service/*]
     events: [{type: Warning, reason: InvalidObjectStorageSecret}]
@@ -17,6 +15,9 @@ steps:
           storage: {credentialMode: null, schemas: [{version: v13}]}
           networkPolicyStatus: null
           conditions: [{type: Degraded, status: "True", message: {$contains: '"endpoint"'}}, {type: Ready, status: "False"}]
+- name: an edit waits
+  patch: {LokiStack/logs: {spec: {template: {querier: {replicas: 2}}}}}
+  expect: {unchanged: [Deployment/*]}
 - name: a role brings token credentials, and the endpoint no longer matters
   patch: {Secret/store: {stringData: {role_arn: "arn:aws:iam::1:role/x", audience: mine}}}
   expect:
@@ -28,12 +29,13 @@ steps:
           template:
             metadata: {annotations: {loki.grafana.com/object-store-hash: {$changed: true}}}
             spec: {volumes: [{projected: {sources: [{serviceAccountToken: {audience: mine}}]}}]}
-- name: Azure, from a Secret that is named as one of our volumes
+- name: a Secret that is named as one of our volumes
   apply:
   - apiVersion: v1
     kind: Secret
     metadata: {name: config}
     stringData: {container: lines, account_name: acme, account_key: a2V5a2V5, environment: AzureGlobal, endpoint_suffix: blob.core.chinacloudapi.cn}
+- name: Azure
   patch: {LokiStack/logs: {spec: {storage: {secret: {name: config, type: azure}}}}}
   expect:
     outcome: complete

@@ -1,7 +1,7 @@
 about: A Pod learns its zone from its Node, and the stack says when no Node has one.
 include: [_stack.yaml]
 steps:
-- name: no Node has both labels
+- name: a Pod is pending
   apply:
   - {apiVersion: v1, kind: Node, metadata: {name: loki-zones, labels: {example.com/hall: east}}}
   - apiVersion: v1
@@ -18,6 +18,7 @@ steps:
         app.kubernetes.io/created-by: lokistack-controller
     spec: {nodeName: loki-zones, containers: [{name: loki, image: loki}]}
     status: {phase: Pending}
+- name: no Node has both labels
   patch:
     LokiStack/logs: {spec: {managementState: Managed, replication: {zones: [{topologyKey: example.com/hall}, {topologyKey: example.com/rack}]}}}
   expect:
