@@ -10,6 +10,7 @@ mod control_plane;
 mod frozen;
 mod jaeger;
 mod leader;
+mod loki;
 mod metrics;
 mod oci;
 mod promises;
