@@ -93,7 +93,9 @@ fn show(api: &Api, samples: &Samples, writes: &[Request]) -> anyhow::Result<()> 
                 ["type", "status", "message"].map(|key| text(&condition[key]));
             println!("    {}", format!("{kind}={status}  {message}").trim_end());
         }
-        for event in api.within(namespace).events(name) {
+        // Events may be of a state that has passed, so they only stand in for conditions.
+        let is_mute = parent["status"]["conditions"].is_null();
+        for event in api.within(namespace).events(name).iter().filter(|_| is_mute) {
             println!("    {}: {}", text(&event["type"]), text(&event["message"]));
         }
     }
@@ -103,7 +105,7 @@ fn show(api: &Api, samples: &Samples, writes: &[Request]) -> anyhow::Result<()> 
     }
     for (resource, mut names) in created {
         names.sort_unstable();
-        println!("  + {resource:<22} {}", names.join(", "));
+        println!("  + {resource:<24} {}", names.join(", "));
     }
     Ok(())
 }

@@ -23,26 +23,10 @@ static IMAGE: LazyLock<Scratch> = LazyLock::new(|| {
 #[test]
 fn the_image_converges_every_sample_with_the_charts_rights_and_uninstalls_cleanly() {
     let cluster = ControlPlane::start_with(&[STRICT]);
-    let (api, products) = (cluster.api(), products().unwrap());
-    let plugins: Value = products.iter().map(|name| (name, json!({"enabled": true}))).collect();
-    let release = Release::install(&cluster, json!({"plugins": plugins}));
+    let api = cluster.api();
+    let release = Release::install(&cluster, json!({"plugins": all_enabled()}));
     let (host, root) = release.run_pod();
-
-    let samples: Vec<_> = products.iter().map(|name| Samples::apply(api, name).unwrap()).collect();
-    for sample in &samples {
-        let goal = format!("the samples of {} have a status", sample.plugin);
-        eventually(&goal, || !sample.reconciled(&host.writes()).is_empty());
-    }
-    let writes = host.settle();
-    for sample in &samples {
-        // Maps makes nothing without a licence.
-        assert_eq!(
-            sample.created(&writes).is_empty(),
-            sample.plugin == "maps",
-            "{}",
-            sample.plugin
-        );
-    }
+    assert_converges(&host, &apply_samples(api));
     api.apply_yaml(
         "{apiVersion: pintle.dev/v1alpha1, kind: Plugin, metadata: {name: maps}, spec: {}}",
     );
@@ -55,6 +39,23 @@ fn the_image_converges_every_sample_with_the_charts_rights_and_uninstalls_cleanl
         kinds.map(|kind| api.list(kind)).concat()
     };
     assert!(webhooks().iter().any(|it| items(&it["webhooks"]).count() > 0));
+
+    eventually("the API server asks the host's webhook", || {
+        api.within("jaeger").patch("Jaeger", "traces", &json!({}));
+        let (_, page) = http_get(&format!("http://127.0.0.1:{}/metrics", release.metrics)).unwrap();
+        page.contains(r#"admissions_total{plugin="jaeger",phase="validate",result="allowed"}"#)
+    });
+    for line in host.log().lines() {
+        assert!(line.parse::<Value>().is_ok_and(|it| it["message"].is_string()), "{line}");
+    }
+
+    let registered = webhooks().into_iter().map(|it| it["webhooks"].clone()).collect::<Vec<_>>();
+    let writes = host.settle().len();
+    let mut upgrade = helm(&cluster);
+    upgrade.args(["upgrade", "pintle", "--reuse-values", "--set=replicas=3"]);
+    output(upgrade.arg(repo().join("deploy/chart")));
+    host.assert_no_writes_since(writes);
+    assert!(webhooks().iter().map(|it| &it["webhooks"]).eq(&registered));
 
     let kept = || {
         let kinds = ["CustomResourceDefinition", "Deployment", "StatefulSet"];
@@ -75,22 +76,24 @@ fn the_image_converges_every_sample_with_the_charts_rights_and_uninstalls_cleanl
 #[test]
 fn works_with_roles_alone() {
     let cluster = ControlPlane::start_with(&[STRICT]);
-    cluster.install_crds("jaeger");
-    let samples = Samples::apply(cluster.api(), "jaeger").unwrap();
+    let products = products().unwrap();
+    for name in &products {
+        cluster.api().apply_yaml(&output(pintle().arg("crds").arg(plugin(name))));
+    }
+    let samples = apply_samples(cluster.api());
     let release = Release::install(
         &cluster,
         json!({
-            "plugins": {"jaeger": {"enabled": true}},
-            "watchNamespaces": ["jaeger", "default"],
+            "plugins": all_enabled(),
+            "watchNamespaces": products,
             "rbac": {"clusterWide": false},
             "installCRDs": false,
             "webhook": {"enabled": false},
         }),
     );
     let (host, _root) = release.run_pod();
-
-    eventually("the samples have a status", || !samples.reconciled(&host.writes()).is_empty());
-    assert!(!samples.created(&host.settle()).is_empty());
+    assert_converges(&host, &samples);
+    assert!(!host.log().contains("ReconcileFailed") && !host.log().contains("WriteRefused"));
     let within_namespaces = forbidden(&host).into_iter().filter(|it| it.contains("/namespaces/"));
     assert_eq!(within_namespaces.collect::<Vec<_>>(), [""; 0]);
     let bindings = cluster.api().list("ClusterRoleBinding");
@@ -172,6 +175,27 @@ fn monitoring_comes_only_where_its_kinds_are_served_and_promtool_accepts_the_rul
     );
 }
 
+fn all_enabled() -> Value {
+    products().unwrap().into_iter().map(|name| (name, json!({"enabled": true}))).collect()
+}
+
+fn apply_samples(api: &Api) -> Vec<Samples> {
+    products().unwrap().iter().map(|name| Samples::apply(api, name).unwrap()).collect()
+}
+
+fn assert_converges(host: &Host, samples: &[Samples]) {
+    for sample in samples {
+        // Maps makes nothing without a licence.
+        let makes_nothing = sample.plugin == "maps";
+        eventually(&format!("the samples of {} have converged", sample.plugin), || {
+            let writes = host.writes();
+            !sample.reconciled(&writes).is_empty()
+                && sample.created(&writes).is_empty() == makes_nothing
+        });
+    }
+    host.settle();
+}
+
 fn template() -> Command {
     let mut helm = Command::new(program("helm"));
     helm.env("KUBECONFIG", "/dev/null")
@@ -193,6 +217,7 @@ fn forbidden(host: &Host) -> Vec<String> {
 struct Release<'a> {
     cluster: &'a ControlPlane,
     health: u16,
+    metrics: u16,
 }
 
 impl<'a> Release<'a> {
@@ -209,7 +234,7 @@ impl<'a> Release<'a> {
         let mut install = helm(cluster);
         install.args(["install", "pintle", "--create-namespace", "--values"]).arg(file);
         output(install.arg(repo().join("deploy/chart")));
-        Self { cluster, health }
+        Self { cluster, health, metrics }
     }
 
     /// Returns once the readiness probe passes, with the container's root.
