@@ -7,7 +7,7 @@ use pintle_tests::*;
 use std::collections::BTreeMap;
 
 const LIMITS: &str = "\
-This control plane has no nodes, so no Pod runs and no workload becomes ready.
+This control plane has no nodes, so no Pod runs, whatever Jaeger and Loki say of themselves.
   aks      Nothing reaches Azure. Schemaless CRDs with no controller stand in for Azure Service
            Operator and Cluster API, so the cluster waits for its first Azure resources.
   glance   A schemaless CRD with no controller stands in for glance-operator, so the Glance is
@@ -63,7 +63,7 @@ fn demo(once: bool) -> anyhow::Result<()> {
         kubectl.display()
     );
     println!("  kubectl get jaegers,lokistacks,deployments,statefulsets --all-namespaces");
-    println!("  kubectl delete deployments --all --namespace jaeger    # they come back at once");
+    println!("  kubectl delete deployment traces --namespace jaeger    # it comes back at once");
     println!("  curl http://{metrics}/metrics");
     println!("  tail -f '{}'", host.log_file().display());
     println!("\nReplace a file in {} to swap a plugin.", host.bundle().display());
