@@ -13,9 +13,7 @@ Usage: cargo xtask faults [OPTION VALUE]…
   --kills N       Go on until the host has been killed so often (default: 200)
   --faults N      and until so many other faults have been injected (default: 1000)
   --minutes N     How long memory must stay flat under churn (default: 30)
-  --only TEST     Run only `story` or only `churn`
-
-With PINTLE_DIST it tests the host and plugins in that folder, and builds none.";
+  --only TEST     Run only `story` or only `churn`";
 
 pub fn long(flags: &[&str]) -> anyhow::Result<()> {
     let toolchain = Toolchain::for_wasm()?;
