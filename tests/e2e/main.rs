@@ -8,6 +8,7 @@ mod authoring;
 mod chart;
 mod control_plane;
 mod frozen;
+mod harness;
 mod jaeger;
 mod leader;
 mod loki;

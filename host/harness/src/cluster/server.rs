@@ -77,9 +77,10 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         let (cluster, names) = (self.cluster(), std::mem::take(&mut *lock(&self.tenancy.crds)));
-        let remove = async |name: &String| cluster.delete(&crd_path(name)).await;
+        let paths: Vec<String> = names.keys().map(|name| crd_path(name)).collect();
         // One that stays is marked, and the next run takes it over.
-        self.runtime.block_on(futures::future::join_all(names.keys().map(|name| remove(name))));
+        self.runtime
+            .block_on(futures::future::join_all(paths.iter().map(|path| cluster.delete(path))));
     }
 }
 

@@ -19,6 +19,7 @@ pub const INJECTED: &str = "injected by --faults";
 /// No plugin that converges writes to one object, or in all, so often in a step.
 const MAX_WRITES_TO_ONE: usize = 50;
 const MAX_WRITES: usize = 100_000;
+const FIGHT_WRITES: usize = 10;
 
 #[derive(Default)]
 pub struct Journal {
@@ -152,6 +153,10 @@ impl Journal {
         self.step.edited.extend(edits.map(|(key, _)| Id::from(key)));
         match &report.ending {
             Ending::Postponed => self.step.runaway = true,
+            // The host slows a fight down, so its end need not be waited for.
+            Ending::Answered(_) if is_put_off(report) => {
+                self.step.runaway |= self.step.counts.values().any(|count| *count >= FIGHT_WRITES);
+            }
             Ending::Failed(Failure::Cluster(cause)) if !cause.contains("declare") => {}
             Ending::Failed(failure) => {
                 _ = self.step.offences.insert((parent.clone(), failure.to_string()))
@@ -177,10 +182,7 @@ impl Journal {
                 {
                     cause
                 }
-                Ending::Failed(_) | Ending::Answered(Outcome::Failed(_)) => return None,
-                _ if report.retry.is_some() && report.refusals.is_empty() => {
-                    "its writes keep being put off"
-                }
+                _ if is_put_off(report) => "its writes keep being put off",
                 _ => return None,
             };
             Some(format!("{}: {cause}", parent.label(&self.home)))
@@ -211,6 +213,12 @@ impl Journal {
             describe_change(&old, &new)
         ))
     }
+}
+
+/// Whether the host will come back for writes that neither failed nor were refused.
+fn is_put_off(Report { ending, retry, refusals, .. }: &Report) -> bool {
+    let failed = matches!(ending, Ending::Failed(_) | Ending::Answered(Outcome::Failed(_)));
+    retry.is_some_and(|delay| !delay.is_zero()) && refusals.is_empty() && !failed
 }
 
 /// How a pass ended, in a case's word, and its message.
