@@ -226,7 +226,8 @@ fn two_hundred_swaps_lose_no_edit_and_leak_no_memory() {
     };
     eventually("one child of each parent's edits is left", || edits() == names.len());
     println!("KiB of memory, and mappings of code: {early:?} after 50 swaps, {late:?} after 200");
-    assert!(late.0 < early.0 + 4096 && late.1 <= early.1 * 2, "{early:?} grew to {late:?}");
+    // A host that keeps every revision grows by over 3 MiB here, and a sound one by a tenth of that.
+    assert!(late.0 < early.0 + 2048 && late.1 <= early.1 * 2, "{early:?} grew to {late:?}");
 }
 
 #[test]
