@@ -130,6 +130,21 @@ fn validation_sees_what_a_later_webhook_changed() {
 }
 
 #[test]
+fn a_generated_name_is_checked_once_it_exists() {
+    let stage = Stage::new("generated");
+    ControlPlane::shared().install_crds("website");
+    let _host = stage.host(stage.port, "v1").plugin("website").start();
+    let create = |prefix: &str| {
+        let site = json!({"apiVersion": "example.com/v1", "kind": "Website", "metadata": {"generateName": prefix}, "spec": {}});
+        stage.api.request("POST", &stage.api.path("Website", "").unwrap(), Some(&site))
+    };
+    eventually("a bad one is denied", || {
+        create("1st-").is_err_and(|it| it.message.contains("start with a letter"))
+    });
+    create("blog-").unwrap();
+}
+
+#[test]
 fn other_kinds_are_narrowed_and_fail_open() {
     let stage = Stage::new("guests");
     let (api, host, guest) = (&stage.api, stage.start(), "test.example/guest");
@@ -195,6 +210,22 @@ fn configurations_follow_the_plugins() {
     std::fs::remove_file(host.bundle().join("puppet.wasm")).unwrap();
     eventually("no webhook is left", || stage.webhooks().is_empty());
     api.apply(&puppet("free", &json!({"steps": [{"invalid": "never"}]})));
+}
+
+#[test]
+fn with_no_url_it_registers_the_service() {
+    let stage = Stage::new("service");
+    let flags = ["--webhook-listen=127.0.0.1:0", "--webhook-service", stage.name()];
+    let host = ControlPlane::shared().host().plugin("puppet").spec("puppet", &stamped("v1"));
+    let host = host
+        .namespace(stage.api.namespace())
+        .env("POD_NAMESPACE", stage.name())
+        .args(flags)
+        .start();
+    eventually("both kinds are registered twice", || stage.webhooks().len() == 4);
+    let expected = json!({"namespace": stage.name(), "name": stage.name(), "port": 443, "path": "/mutate/puppet"});
+    assert_eq!(stage.webhooks()[0]["clientConfig"]["service"], expected);
+    assert_eq!(host.settle().len(), 3, "the Secret and each configuration are written once");
 }
 
 #[test]

@@ -138,7 +138,11 @@ impl Engine {
                 Level::Warn | Level::Error => tracing::warn!(plugin, object = %key, "{text}"),
             }
         }
-        let checked = finished.result.map_err(anyhow::Error::from).and_then(|verdict| {
+        let checked = finished.result.map_err(anyhow::Error::from).and_then(|mut verdict| {
+            // With `generateName` the name comes only after defaulting, and a check may need it.
+            if phase == Phase::Mutate && json::is_blank(&request["object"]["metadata"]["name"]) {
+                verdict.denials.clear();
+            }
             let show_all =
                 |texts: &[String]| texts.iter().take(MAX_TEXTS).map(|it| show(it)).collect();
             let wanted = phase == Phase::Mutate && verdict.denials.is_empty();
