@@ -184,6 +184,13 @@ impl Tap {
             head.uri = format!("{}&fieldValidation=Strict", head.uri).parse()?;
         }
         let (code, answer) = self.exchange(head, body.clone()).await?;
+        // A real server quotes the whole object first, and the host would cut off the rest.
+        if code == 422
+            && let Ok(status) = serde_json::from_slice::<Value>(&answer)
+            && let Some((_, fault)) = text(&status["message"]).split_once("strict decoding error: ")
+        {
+            return Ok(Refusal::new(code, fault).reply());
+        }
         if code < 300 {
             let (asked, stored) = (Identity::of(&body), Identity::of(&answer));
             let changed = asked.resource_version.is_empty()
