@@ -1,6 +1,5 @@
 //! The `pintle` command.
 
-mod allocator;
 mod build;
 mod common;
 mod compile;
@@ -12,6 +11,7 @@ mod leader;
 mod listeners;
 mod live;
 mod logs;
+mod memory;
 mod metrics;
 mod new;
 mod oci;
@@ -61,7 +61,7 @@ enum Command {
 fn main() -> ExitCode {
     let Cli { command } = Cli::parse();
     if !matches!(command, Command::CompileChild) {
-        allocator::tune();
+        memory::tune_allocator();
     }
     pintle_engine::api::install_tls();
     match &command {

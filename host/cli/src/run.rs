@@ -13,7 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::common::{CacheArgs, ClusterArgs, Exit};
 use crate::leader::Identity;
 use crate::metrics::Metrics;
-use crate::{allocator, leader, listeners, logs, traces};
+use crate::{leader, listeners, logs, memory, traces};
 
 /// How long running passes get to end. One that is cut off is safe to repeat.
 const DRAIN: Duration = Duration::from_secs(1);
@@ -85,7 +85,7 @@ pub async fn run(args: Args) -> Exit {
     tokio::select! {
         _ = leader::campaign(election.as_ref()) => {}
         _ = supervisor.run() => {}
-        _ = allocator::trim_when(|| engine.is_idle()) => {}
+        _ = memory::give_back_at_rest(&engine) => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }

@@ -291,6 +291,11 @@ impl Engine {
             && self.shared.events.is_idle()
     }
 
+    /// A number that grows with each call of a plugin, and each change to those that run.
+    pub fn activity(&self) -> u64 {
+        self.shared.calls.load(Relaxed) + *self.shared.changes.borrow()
+    }
+
     /// Starts no further pass, and waits for those that run.
     pub async fn drain(&self) {
         futures::future::join_all(self.shared.lanes().iter().map(|lane| lane.queue.drain())).await;
@@ -370,14 +375,9 @@ impl Shared {
     }
 
     pub fn moment(&self) -> Moment {
-        let mut seed = [0; 32];
+        let (mut seed, call) = ([0; 32], self.calls.fetch_add(1, Relaxed));
         match self.options.seed {
-            Some(fixed) => {
-                seed = marks::hash(&[
-                    fixed.to_be_bytes(),
-                    self.calls.fetch_add(1, Relaxed).to_be_bytes(),
-                ])
-            }
+            Some(fixed) => seed = marks::hash(&[fixed.to_be_bytes(), call.to_be_bytes()]),
             // Going on with a seed that could be guessed would be worse.
             None => getrandom::fill(&mut seed).expect("the system has no source of randomness"),
         }

@@ -102,6 +102,12 @@ impl Component {
         &self.0.digest
     }
 
+    /// The addresses of its native code, which stay its own for as long as it lives.
+    pub fn addresses(&self) -> std::ops::Range<usize> {
+        let image = self.0.ready.component().image_range();
+        image.start.addr()..image.end.addr()
+    }
+
     /// Whether it exports `admission`.
     pub fn admits(&self) -> bool {
         self.0.admission.is_some()
