@@ -95,9 +95,18 @@ impl Tenancy {
             cluster.request(Method::PATCH, &crd_path(name), MERGE, &stamp).await?;
             return Ok(());
         }
-        let live = once_not_terminating(cluster, &crd_path(name)).await?;
+        let mut live = once_not_terminating(cluster, &crd_path(name)).await?;
         if live.as_ref().is_some_and(|live| live["metadata"]["annotations"][INSTALLED].is_null()) {
             return Ok(());
+        }
+        // From here on it is unknown what the server has, until the new one is in.
+        lock(&self.crds).insert(name.into(), Arc::default());
+        let (group, kind) = (&crd["spec"]["group"], &crd["spec"]["names"]["kind"]);
+        let in_use = !cluster.claimed(|id| *group == id.group && *kind == id.kind).is_empty();
+        if live.is_some() && !in_use {
+            // An update could not drop a version that an earlier case's CRD stored.
+            cluster.delete(&crd_path(name)).await?;
+            live = once_not_terminating(cluster, &crd_path(name)).await?;
         }
         let mut marked = Value::clone(crd);
         drop_server_set(&mut marked);
