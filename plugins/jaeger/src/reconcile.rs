@@ -113,6 +113,12 @@ fn converge(
 
     let held = scaling::held_back(jaeger, &deployments, &autoscaled, observed)?;
     if held.is_empty() {
+        for deployment in &deployments {
+            if !observed.is_rolled_out(Deployment::KIND, deployment.name())? {
+                desired.healthy(false);
+                break;
+            }
+        }
         return Ok(Rollout::Done);
     }
     held.into_iter().for_each(|object| desired.keep(object));

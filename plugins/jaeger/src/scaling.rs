@@ -50,7 +50,7 @@ fn autoscaler(meta: Meta, (min, max): (Option<i32>, Option<i32>)) -> Value {
 }
 
 /// The Deployments and autoscalers that are no longer wanted, but stay until the wanted Deployments
-/// are ready. Readiness is read only while there are any, so at rest a Pod's restart brings no call.
+/// are ready.
 pub fn held_back(
     jaeger: &Jaeger,
     deployments: &[Deployment],

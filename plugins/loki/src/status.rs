@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use pintle_sdk::build::non_empty;
 use pintle_sdk::conditions::{self, Condition};
+use pintle_sdk::k8s::api::apps::v1::{Deployment, StatefulSet};
 use pintle_sdk::prelude::*;
 use pintle_sdk::{Refusal, merge, names, selector};
 
@@ -32,7 +33,7 @@ pub fn report(
         Some(fault) => degraded(fault),
         None => from_pods(&parent.spec, &pods, observed)?,
     };
-    desired.healthy(main.type_ == "Ready");
+    desired.healthy(main.type_ == "Ready" && is_rolled_out(Names::new(parent), observed)?);
 
     let mut list = conditions_of(parent).to_vec();
     let holding: Vec<_> = [main].into_iter().chain(warnings(&parent.spec)).collect();
@@ -113,6 +114,22 @@ fn pods(names: Names, observed: &Observed) -> Result<Pods, Halt> {
         }
     }
     Ok(pods)
+}
+
+/// A stack is Ready while it has no Pods or only old ones, which says nothing of a new template.
+fn is_rolled_out(names: Names, observed: &Observed) -> Result<bool, Halt> {
+    if !names::is_label_value(names.stack) {
+        return Ok(false);
+    }
+    let (outlines, ours) = (observed.fields(&["/metadata/name"]), selector::from_labels(names.labels()));
+    for kind in [StatefulSet::KIND, Deployment::KIND] {
+        for workload in outlines.list_as::<Value>(kind, &ours)? {
+            if !observed.is_rolled_out(kind, workload["metadata"]["name"].as_str().unwrap_or_default())? {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
 }
 
 fn from_pods(spec: &Spec, pods: &Pods, observed: &Observed) -> Result<Condition, Halt> {

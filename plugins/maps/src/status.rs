@@ -1,5 +1,6 @@
 //! The server's status, and the Events that mark its changes.
 
+use pintle_sdk::k8s::api::apps::v1::Deployment;
 use pintle_sdk::k8s::api::core::v1::Pod;
 use pintle_sdk::prelude::*;
 use pintle_sdk::selector;
@@ -34,7 +35,9 @@ pub fn follow_workload(
     if !available && status.health.as_deref() == Some("green") {
         desired.warning("Unhealthy", "the Deployment is no longer available");
     }
-    desired.healthy(available);
+    // Old Pods keep it available while a new image fails.
+    let name = pass.server.child_name("");
+    desired.healthy(available && pass.observed.is_rolled_out(Deployment::KIND, &name)?);
     status.health = Some(if available { "green" } else { "red" }.into());
     status.count = observed.replicas.unwrap_or_default();
     status.available_nodes = observed.available_replicas.filter(|&count| count != 0);

@@ -60,6 +60,25 @@ impl<'a> Observed<'a> {
         self.source.get(&self.locate(kind, name), &["/metadata/name"]).is_some()
     }
 
+    /// Whether a Deployment or StatefulSet has just the Pods that its spec asks for, all of its
+    /// current template and ready. Old Pods that still serve do not hide a new image that fails.
+    pub fn is_rolled_out(&self, kind: Kind, name: &str) -> Result<bool, Halt> {
+        const FIELDS: [&str; 6] = [
+            "/metadata/generation",
+            "/status/observedGeneration",
+            "/spec/replicas",
+            "/status/replicas",
+            "/status/updatedReplicas",
+            "/status/readyReplicas",
+        ];
+        let live: Option<serde_json::Value> = self.fields(&FIELDS).get_as(kind, name)?;
+        Ok(live.is_some_and(|live| {
+            let [generation, seen, wanted, counts @ ..] =
+                FIELDS.map(|field| live.pointer(field).and_then(|it| it.as_i64()).unwrap_or(0));
+            seen >= generation && counts == [wanted; 3]
+        }))
+    }
+
     /// Sorted by namespace and name. `selector` is a label selector; empty matches all.
     pub fn list<T: Resource + DeserializeOwned>(&self, selector: &str) -> Result<Vec<T>, Halt> {
         self.list_as(T::KIND, selector)
@@ -110,7 +129,7 @@ impl<'a> Observed<'a> {
         self.source.watched_namespaces()
     }
 
-    /// Whether the host can answer for a namespace. A read in any other ends the call.
+    /// Whether the host serves a namespace. A read in another needs rights that it may lack.
     pub fn watches(&self, namespace: &str) -> bool {
         let watched = self.watched_namespaces();
         watched.is_empty() || watched.iter().any(|name| name == namespace)
