@@ -5,6 +5,7 @@ steps:
   apply: [_traces.yaml]
   expect:
     outcome: complete
+    healthy: false
     events: []
     children:
     - ServiceAccount/traces
@@ -33,7 +34,10 @@ steps:
 - name: the Pod comes up and the host restarts
   ready: [Deployment/traces]
   restart: true
-  expect: {unchanged: ["*"]}
+  expect: {unchanged: ["*"], healthy: true}
+- name: a new image has only the old Pod
+  patch: {Jaeger/traces: {spec: {allInOne: {image: "example/broken:1"}}}}
+  expect: {healthy: false}
 - name: drift
   patch: {Service/traces-query: {spec: {type: NodePort}}}
   delete: [ConfigMap/traces-sampling-configuration]

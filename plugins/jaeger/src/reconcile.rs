@@ -4,6 +4,7 @@
 //! status stays as it was.
 
 use pintle_sdk::build::non_empty;
+use pintle_sdk::k8s::api::apps::v1::Deployment;
 use pintle_sdk::prelude::*;
 use serde_json::Map;
 

@@ -5,6 +5,7 @@ steps:
   patch: {LokiStack/logs: {spec: {managementState: Managed}}}
   expect:
     outcome: complete
+    healthy: false
     children: [ConfigMap/logs-config, ServiceAccount/logs, Service/logs-*, PodDisruptionBudget/logs-*, Deployment/logs-*, StatefulSet/logs-*]
     objects:
       StatefulSet/logs-ruler: null
@@ -20,6 +21,9 @@ steps:
         status:
           storage: {credentialMode: static, schemas: [{version: v13}]}
           conditions: [{type: Ready, status: "True"}, {reason: InsufficientIngesterReplicas, status: "True"}]
+- name: its workloads roll out
+  ready: [StatefulSet/*, Deployment/*]
+  expect: {healthy: true, unchanged: ["*"]}
 - name: a Pod is pending
   apply:
   - apiVersion: v1

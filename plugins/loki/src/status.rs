@@ -121,10 +121,13 @@ fn is_rolled_out(names: Names, observed: &Observed) -> Result<bool, Halt> {
     if !names::is_label_value(names.stack) {
         return Ok(false);
     }
-    let (outlines, ours) = (observed.fields(&["/metadata/name"]), selector::from_labels(names.labels()));
+    let (outlines, ours) =
+        (observed.fields(&["/metadata/name"]), selector::from_labels(names.labels()));
     for kind in [StatefulSet::KIND, Deployment::KIND] {
         for workload in outlines.list_as::<Value>(kind, &ours)? {
-            if !observed.is_rolled_out(kind, workload["metadata"]["name"].as_str().unwrap_or_default())? {
+            if !observed
+                .is_rolled_out(kind, workload["metadata"]["name"].as_str().unwrap_or_default())?
+            {
                 return Ok(false);
             }
         }

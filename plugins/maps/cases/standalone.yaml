@@ -44,7 +44,10 @@ steps:
       ElasticMapsServer/atlas: {status: {health: green, count: 1, availableNodes: 1, version: 8.19.9}}
 - name: a restart writes nothing
   restart: true
-  expect: {unchanged: ["*"]}
+  expect: {unchanged: ["*"], healthy: true}
+- name: only an old Pod serves
+  patch: {Deployment/atlas-ems: {status: {updatedReplicas: 0}}}
+  expect: {healthy: false, unchanged: ["*"]}
 - name: an outage
   patch:
     Deployment/atlas-ems: {status: {availableReplicas: 0, conditions: [{type: Available, status: "False"}]}}

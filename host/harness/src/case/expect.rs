@@ -16,6 +16,7 @@ pub struct Expect {
     pub unchanged: Vec<Named>,
     pub changed: Vec<Named>,
     pub outcomes: Vec<WantedOutcome>,
+    pub healthy: Option<bool>,
     pub events: Option<Vec<WantedEvent>>,
     pub refused: Vec<Named>,
     pub denied: Vec<String>,
@@ -42,7 +43,7 @@ pub struct WantedEvent {
 impl Expect {
     pub fn read(source: &Source) -> anyhow::Result<Self> {
         source.allow(
-            "objects sent children unchanged changed outcome events refused denied warnings",
+            "objects sent children unchanged changed outcome healthy events refused denied warnings",
         )?;
         let (objects, sent) = (source.by_name("objects")?, source.by_name("sent")?);
         objects
@@ -58,6 +59,7 @@ impl Expect {
             unchanged: source.names("unchanged")?,
             changed: source.names("changed")?,
             outcomes: outcomes(source)?,
+            healthy: source.document.get("healthy").map(|it| it.decode()).transpose()?,
             events: has("events").then(|| each(source, "events")).transpose()?,
             refused: source.names("refused")?,
             denied: each(source, "denied")?,

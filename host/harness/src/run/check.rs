@@ -26,6 +26,7 @@ impl Run<'_> {
         for wanted in &expect.outcomes {
             faults.extend(self.outcome(wanted));
         }
+        faults.extend(self.health(expect));
         faults.extend(self.admission(expect));
         if let Some(children) = &expect.children {
             faults.extend(self.children(expect, children, &still.objects));
@@ -166,6 +167,20 @@ impl Run<'_> {
             (found != word || !message.contains(text)).then(|| fault(parents, line))
         });
         wrong.collect()
+    }
+
+    fn health(&self, expect: &Expect) -> Option<String> {
+        let wanted = expect.healthy?;
+        let journal = self.host.journal();
+        let mut parents = journal.reports.iter().filter(|(_, last)| !last.report.guest).peekable();
+        let wrong = match parents.peek() {
+            None => "the plugin has no parent".into(),
+            Some(_) => {
+                let ((id, _), _) = parents.find(|(_, last)| last.report.healthy != wanted)?;
+                format!("{} is {}", self.label(id), if wanted { "not healthy" } else { "healthy" })
+            }
+        };
+        Some(format!("{}: {wrong}", expect.document.locate("healthy")))
     }
 
     fn events(&self, expect: &Expect, wanted: &[WantedEvent]) -> Vec<String> {
