@@ -42,6 +42,18 @@ impl Plugin {
         dist.join(format!("plugins/{}.wasm", self.name))
     }
 
+    /// An example in another language has the cases of the one in Rust.
+    pub fn cases(&self) -> PathBuf {
+        self.folder.with_file_name(self.name.trim_end_matches("-python")).join("cases")
+    }
+
+    /// Runs its cases on what is staged.
+    pub fn test(&self) -> Command {
+        let mut test = pintle();
+        test.arg("test").arg(self.component(&staged())).arg(self.cases());
+        test
+    }
+
     pub fn is_rust(&self) -> bool {
         self.folder.join("Cargo.toml").exists()
     }

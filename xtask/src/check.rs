@@ -8,6 +8,16 @@ use anyhow::ensure;
 use std::path::Path;
 use std::time::Instant;
 
+/// `--faults` runs a case once for each of its writes, so the products have only these run so here.
+/// `cargo xtask faults` runs them all.
+const FAULT_CASES: [(&str, &str); 5] = [
+    ("aks", "brought"),
+    ("glance", "lifecycle"),
+    ("jaeger", "all-in-one/defaults"),
+    ("loki", "schemas"),
+    ("maps", "rotation/server"),
+];
+
 pub fn test() -> anyhow::Result<()> {
     let mut steps = Steps::default();
     let (toolchain, plugins) = (Toolchain::for_wasm()?, Plugin::all()?);
@@ -26,15 +36,13 @@ pub fn test() -> anyhow::Result<()> {
     let components = plugins.iter().map(|plugin| plugin.component(&staged()));
     steps.run("compile plugins", || run(build::pintle().arg("compile").args(components)));
     steps.run("unit tests", || cargo_test(&[]));
-    for plugin in &plugins {
-        // An example in another language passes the cases of the one in Rust.
-        let original = plugin.folder.with_file_name(plugin.name.trim_end_matches("-python"));
-        let (component, cases) = (plugin.component(&staged()), original.join("cases"));
-        for flag in [None, Some("--faults")].into_iter().filter(|_| cases.exists()) {
-            steps.run(&format!("cases of {} {}", plugin.name, flag.unwrap_or_default()), || {
-                run(build::pintle().arg("test").arg(&component).arg(&cases).args(flag))
-            });
-        }
+    for plugin in plugins.iter().filter(|plugin| plugin.cases().exists()) {
+        steps.run(&format!("cases of {}", plugin.name), || run(&mut plugin.test()));
+        let chosen = FAULT_CASES.iter().filter(|(name, _)| *name == plugin.name);
+        let filters = chosen.map(|(_, case)| format!("--filter={case}"));
+        steps.run(&format!("cases of {} with faults", plugin.name), || {
+            run(plugin.test().arg("--faults").args(filters))
+        });
     }
     steps.run("generated manifests", deploy::check);
     // These include the same cases with `--cluster`. They mostly wait, so cores can be shared.

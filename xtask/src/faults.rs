@@ -13,7 +13,7 @@ Usage: cargo xtask faults [OPTION VALUE]…
   --kills N       Go on until the host has been killed so often (default: 200)
   --faults N      and until so many other faults have been injected (default: 1000)
   --minutes N     How long memory must stay flat under churn (default: 30)
-  --only TEST     Run only `story` or only `churn`";
+  --only TEST     Run only `cases` (every plugin's, with --faults), `story` or `churn`";
 
 pub fn long(flags: &[&str]) -> anyhow::Result<()> {
     let toolchain = Toolchain::for_wasm()?;
@@ -21,13 +21,14 @@ pub fn long(flags: &[&str]) -> anyhow::Result<()> {
     test.args(["test", "--test=faults"]).args(build::ALL).args(["--", "--ignored", "--nocapture"]);
     let seed = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
     test.env("PINTLE_FAULTS_SEED", seed.to_string());
+    let mut only = None;
     for pair in flags.chunks(2) {
         match *pair {
             ["--help" | "-h", ..] => {
                 println!("{HELP}");
                 return Ok(());
             }
-            ["--only", name @ ("story" | "churn")] => test.arg(name),
+            ["--only", name @ ("cases" | "story" | "churn")] => test.arg(only.insert(name)),
             [flag @ ("--seed" | "--kills" | "--faults" | "--minutes"), value] => {
                 value.parse::<u64>().with_context(|| format!("{flag} takes a number"))?;
                 test.env(format!("PINTLE_FAULTS_{}", flag[2..].to_uppercase()), value)
@@ -40,5 +41,10 @@ pub fn long(flags: &[&str]) -> anyhow::Result<()> {
     let mut plugins = Plugin::all()?;
     plugins.retain(Plugin::is_rust);
     build::stage(&toolchain, &plugins)?;
-    run(build::with_stage(&mut test))
+    if only.is_none_or(|only| only == "cases") {
+        for plugin in plugins.iter().filter(|plugin| plugin.cases().exists()) {
+            run(plugin.test().arg("--faults"))?;
+        }
+    }
+    if only == Some("cases") { Ok(()) } else { run(build::with_stage(&mut test)) }
 }
