@@ -228,7 +228,8 @@ impl Api {
         let verb = method.parse().expect("an HTTP method");
         let request = self.http.request(verb, format!("{}{path}", self.url));
         let request = request.bearer_auth(&self.token).header(header, value);
-        let reply = request.body(body.map(pintle_engine::json::apply_body).unwrap_or_default()).send();
+        let reply =
+            request.body(body.map(pintle_engine::json::apply_body).unwrap_or_default()).send();
         let (code, reply) = reply
             .and_then(|reply| Ok((reply.status().as_u16(), reply.text()?)))
             .unwrap_or_else(|error| (0, format!("{:#}", anyhow::Error::new(error))));
