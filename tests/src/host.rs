@@ -232,7 +232,7 @@ impl Bundle {
 
     #[track_caller]
     fn add(&self, name: &str) {
-        self.write(&format!("{name}.wasm"), &must(fs::read(plugin(name))));
+        self.write(format!("{name}.wasm"), &must(fs::read(plugin(name))));
     }
 
     fn set_spec(&self, name: &str, spec: &Value) {
@@ -242,7 +242,7 @@ impl Bundle {
             "metadata": {"name": name},
             "spec": spec,
         });
-        self.write(&format!("{name}.yaml"), file.to_string().as_bytes());
+        self.write(format!("{name}.yaml"), file.to_string().as_bytes());
     }
 
     fn write(&self, name: impl AsRef<Path>, content: &[u8]) {

@@ -63,7 +63,7 @@ impl Events {
                 letter.deliver(&api).await;
                 counter.fetch_sub(1, Relaxed);
             };
-            letters.for_each_concurrent(2, |letter| deliver(letter)).await;
+            letters.for_each_concurrent(2, &deliver).await;
         });
         Self { outbox, pending, clock }
     }

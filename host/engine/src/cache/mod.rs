@@ -86,8 +86,10 @@ pub(crate) struct Follower {
     /// Empty for all. Another namespace's objects may be cached too, for someone's read.
     pub namespaces: Vec<String>,
     /// Called under the cache's lock.
-    pub wake: Box<dyn Fn(&Name, Urgency) + Send>,
+    pub wake: Wake,
 }
+
+type Wake = Box<dyn Fn(&Name, Urgency) + Send>;
 
 impl Follower {
     fn follows(&self, name: &Name, entry: &Entry) -> bool {

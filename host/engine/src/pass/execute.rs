@@ -204,7 +204,8 @@ impl Execution<'_> {
         // Steps for one object go one after another, and objects side by side.
         let mut chains: std::collections::BTreeMap<&Key, Vec<&Step>> = Default::default();
         for step in steps.iter().filter(|step| !matches!(step.action, Action::Unchanged(_))) {
-            if !(braked && step.action == Action::Delete) && !self.is_fought_over(step, scene) {
+            let held = braked && step.action == Action::Delete;
+            if !held && !self.is_fought_over(step, scene) {
                 chains.entry(&step.key).or_default().push(step);
             }
         }
