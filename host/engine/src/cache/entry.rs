@@ -233,8 +233,10 @@ fn contributors(managed: &str) -> Vec<Mark> {
         manager: Cow<'a, str>,
     }
 
-    let entries =
-        managed.contains(marks::PREFIX).then(|| serde_json::from_str::<Vec<Managed>>(managed).ok());
+    // Every child names the host, and few have a contribution, so the text is searched first.
+    let mut names = managed.split(marks::PREFIX).skip(1).filter_map(|rest| rest.split('"').next());
+    let possible = names.any(|name| name.contains('/'));
+    let entries = possible.then(|| serde_json::from_str::<Vec<Managed>>(managed).ok());
     entries
         .flatten()
         .iter()
