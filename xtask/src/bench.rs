@@ -11,7 +11,12 @@ pub fn run(flags: &[&str]) -> anyhow::Result<()> {
     let folder = root().join("target/bench");
     // The limit client is a part of this program, and a slow one would flatter the host.
     let programs = ["--bin=pintle", "--bin=pintle-bench", "--features=pintle-tests/bench"];
-    shell::run(toolchain.cargo().args(["build", "--release"]).args(programs))?;
+    shell::run(
+        toolchain
+            .cargo()
+            .args(["build", "--release", "--package=pintle", "--package=pintle-tests"])
+            .args(programs),
+    )?;
     let mut bench = command(shell::target()?.join("release/pintle-bench"));
     if flags.iter().any(|flag| ["--help", "-h"].contains(flag)) {
         return Err(bench.args(flags).exec().into());
