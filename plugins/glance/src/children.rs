@@ -85,11 +85,14 @@ impl<'a> Children<'a> {
                 names.any(|name| object.name == credential::name(name))
             },
         ));
-        ours.extend(glances.iter().map(|glance| Glance::KIND.named(glance.name())));
 
-        self.desired.next_wave();
-        for object in ours.into_iter().filter(|object| !self.wanted.contains(object)) {
-            self.desired.remove(object);
+        // A credential is known by its Glance's name, so that must outlast it, across a crash too.
+        let glances = glances.iter().map(|glance| Glance::KIND.named(glance.name())).collect();
+        for wave in [ours, glances] {
+            self.desired.next_wave();
+            for object in wave.into_iter().filter(|object| !self.wanted.contains(object)) {
+                self.desired.remove(object);
+            }
         }
         Ok(self.desired.complete())
     }
