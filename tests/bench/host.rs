@@ -77,8 +77,22 @@ fn first_write(running: &mut Running, since: Timestamp) -> anyhow::Result<f64> {
 pub fn admission(options: &Options) -> anyhow::Result<Table> {
     let products = products()?;
     let address = format!("127.0.0.1:{}", free_port());
-    let flags = ["--webhook-listen", &address, "--webhook-url", &format!("https://{address}")];
-    let operator = Operator::Pintle(products.clone(), flags.map(String::from).into());
+    // Loki admits nothing until its config says so, and so has a bundle of its own.
+    let gated = Scratch::new()?;
+    let file = json!({
+        "apiVersion": "pintle.dev/v1alpha1",
+        "kind": "Plugin",
+        "spec": {"config": {"featureGates": {"lokiStackWebhook": true}}},
+    });
+    fs::write(gated.join("loki.yaml"), file.to_string())?;
+    fs::copy(plugin("loki"), gated.join("loki.wasm"))?;
+    let flags = [
+        format!("--webhook-listen={address}"),
+        format!("--webhook-url=https://{address}"),
+        format!("--plugins={}", gated.join("loki.wasm").display()),
+    ];
+    let others = products.iter().filter(|name| *name != "loki").cloned().collect();
+    let operator = Operator::Pintle(others, flags.into());
     let names: Vec<&str> = products.iter().map(String::as_str).collect();
     let fleet = Fleet::new(options, &operator, &names, 1)?;
     let mut running = operator.start(&fleet.cluster)?;
