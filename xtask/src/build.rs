@@ -116,10 +116,18 @@ pub fn dist() -> anyhow::Result<()> {
     let dist = root().join("dist");
     run(toolchain.cargo().args(["build", "--locked", "--release", "--package=pintle"]))?;
     fresh(&dist)?;
-    assemble(&toolchain, "release", &Plugin::bundle()?, &dist)?;
+    let bundle = Plugin::bundle()?;
+    assemble(&toolchain, "release", &bundle, &dist)?;
+    // The host looks for this folder beside itself, and so starts without compiling.
+    let mut compile = command(dist.join("pintle"));
+    compile.args(["compile", "--cache-dir"]).arg(dist.join("precompiled"));
+    run(compile.args(bundle.iter().map(|plugin| plugin.component(&dist))))?;
     copy(&root().join("LICENSE"), &dist.join("LICENSE"))?;
     let archive = format!("pintle-{}-{ARCH}-{OS}.tar.gz", env!("CARGO_PKG_VERSION"));
-    run(command("tar").current_dir(dist).args(["-czf", &archive, "pintle", "plugins", "LICENSE"]))
+    // The host maps only code that belongs to root or to its own user.
+    let mut tar = command("tar");
+    tar.current_dir(dist).args(["--owner=0", "--group=0", "-czf", &archive]);
+    run(tar.args(["pintle", "plugins", "precompiled", "LICENSE"]))
 }
 
 pub fn assemble(
