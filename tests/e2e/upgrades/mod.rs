@@ -42,7 +42,8 @@ fn with(mut spec: Value, field: &str, value: Value) -> Value {
 
 #[track_caller]
 fn wait_for_version(api: &Api, parent: &str, number: u32) {
-    api.wait("ConfigMap", parent, |child| child["data"]["version"] == number.to_string());
+    let version = number.to_string();
+    api.wait("ConfigMap", parent, |child| child["data"]["version"] == version);
 }
 
 /// The puppet under another digest: a custom section is added.
