@@ -37,7 +37,8 @@ pub async fn config(
         None if options.context.is_some() => {
             kube::Config::from_kubeconfig(&options).await.map_err(Into::into)
         }
-        None => kube::Config::infer().await.map_err(Into::into),
+        // Its message holds its causes already.
+        None => kube::Config::infer().await.map_err(|error| anyhow::anyhow!("{error}")),
     };
     let mut config = config.context("no cluster was found; set KUBECONFIG or pass --kubeconfig")?;
     // A write that is repeated behind our back would break the count of what may have happened.
