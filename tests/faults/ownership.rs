@@ -1,6 +1,7 @@
 //! Property: whatever a plugin asks for, the host deletes only that parent's own children, and a
 //! second plan over the result is empty.
 
+use crate::proxy::Proxy;
 use crate::{Random, cluster, config_map, puppet, random};
 use pintle_tests::*;
 use rand::RngExt;
@@ -73,7 +74,9 @@ fn the_planner_deletes_only_its_own_and_is_idempotent() {
 #[test]
 fn children_that_were_orphaned_while_no_host_ran_stay() {
     let [api, far] = ["orphans", "orphans-far"].map(|name| cluster().namespace(name));
-    let mut host = cluster().host().plugin("puppet").namespace(api.namespace()).start();
+    let proxy = Proxy::start(cluster(), 1, || {});
+    let host = cluster().host().plugin("puppet").namespace(api.namespace());
+    let mut host = host.server(&proxy.url).start();
     let mut distant = config_map("distant", "");
     distant["metadata"]["namespace"] = far.namespace().into();
     api.apply(&puppet(
@@ -82,12 +85,22 @@ fn children_that_were_orphaned_while_no_host_ran_stay() {
     ));
     far.wait("ConfigMap", "distant", |_| true);
 
+    // The collector orphans only what it has seen, and it sees ConfigMaps in order.
+    let mut stray = config_map("stray", "");
+    stray["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "none", "uid": "none"}]);
+    api.create(&stray);
+    api.wait_gone("ConfigMap", "stray");
+
     host.kill();
     api.delete_with("Puppet", "parent", "Orphan");
     api.wait("Puppet", "parent", |it| it["metadata"]["finalizers"] == json!(["pintle.dev/puppet"]));
+    // The child that shows what happened is the last to be listed.
+    proxy.state().slow = Some((api.namespace().into(), "configmaps"));
     host.restart();
     api.wait_gone("Puppet", "parent");
-    assert!(api.find("ConfigMap", "near").is_some() && far.find("ConfigMap", "distant").is_some());
+    assert!(api.find("ConfigMap", "near").is_some());
+    assert!(far.find("ConfigMap", "distant").is_some());
 }
 
 struct Script {

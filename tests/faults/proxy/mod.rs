@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::sync::{broadcast, watch};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::sleep;
 pub use wire::Target;
 use wire::{Connection, Incoming};
 
@@ -104,6 +104,8 @@ pub struct State {
     pub open: usize,
     /// Counts requests, those for leases aside.
     pub requests: usize,
+    /// Reads of this namespace and resource are passed on a second late.
+    pub slow: Option<(String, &'static str)>,
     random: Random,
 }
 
@@ -133,6 +135,7 @@ impl Proxy {
                 resources: BTreeSet::new(),
                 open: 0,
                 requests: 0,
+                slow: None,
                 random: Random::seed_from_u64(seed),
             }),
         });
@@ -232,6 +235,12 @@ impl Shared {
             }
             _ => {}
         }
+        let Target { namespace, resource, .. } = &request.target;
+        let is_slow =
+            self.state().slow.as_ref().is_some_and(|it| (&it.0, it.1) == (namespace, resource));
+        if is_slow && !request.is_write() {
+            sleep(Duration::from_secs(1)).await;
+        }
         let reply = request.forward(&self.client, &self.server).await?;
         let code = reply.status().as_u16();
         if request.is_watch() && code == 200 {
@@ -278,7 +287,7 @@ impl Shared {
             }
             match upset {
                 Upset::Drop => return None,
-                Upset::Delay(time) => sleep_until(Instant::now() + time).await,
+                Upset::Delay(time) => sleep(time).await,
                 Upset::Stall(time) => {
                     return tokio::time::timeout(time, host.closed()).await.ok();
                 }

@@ -15,7 +15,7 @@ use crate::engine::{Moment, Shared};
 use crate::key::Key;
 use crate::marks::{self, Mark, Note};
 use crate::plan::{self, Author, Intent, Live, Parent, Plan, Proofs, Scene, Want};
-use crate::plugin::{Controller, Plugin};
+use crate::plugin::{Controller, Plugin, Verb};
 
 const FETCHES_AT_ONCE: usize = 4;
 
@@ -254,7 +254,20 @@ pub(crate) async fn survey(
         };
     }
 
-    for (kind, namespace) in Note::read(&parent.metadata, plugin.name()).search {
+    let search = Note::read(&parent.metadata, plugin.name()).search;
+    // Only the children beside the parent can tell that it was deleted with `orphan`.
+    if parent.entry.terminating && !search.is_empty() {
+        let home = parent.key.name.namespace();
+        for kind in plugin.access(Verb::Own).map(|access| &access.kind) {
+            let health = cache.health(kind, home, reader).await;
+            if let Some(problem) =
+                health.problem(kind, home).filter(|_| health != Health::Forbidden)
+            {
+                anyhow::bail!("teardown cannot begin: {problem}");
+            }
+        }
+    }
+    for (kind, namespace) in search {
         // Anyone who can edit the parent can edit its note, so it must not start just any watch.
         if plugin.kinds().any(|declared| *declared == kind)
             && let Err(error) = cache.sync(&kind, &namespace, reader).await
