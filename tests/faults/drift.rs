@@ -1,7 +1,8 @@
 //! Property: the check that spares a write never misses drift that a dry-run apply sees.
 
 use crate::{Random, cluster, random, yaml};
-use pintle_engine::plan::Share;
+use pintle_engine::json::Index;
+use pintle_engine::plan::{Digest, Share};
 use pintle_tests::*;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
@@ -26,7 +27,7 @@ fn the_no_write_check_misses_no_drift() {
 
             let share = Share::new(&live, "host");
             let by_fields = share.drift(intent, false).is_some();
-            let by_digest = share.digest() != Share::new(&applied, "host").digest();
+            let by_digest = digest(&live) != digest(&applied);
             assert!(
                 !drifted || (by_fields && by_digest),
                 "{kind}: {edit} is missed ({by_fields}, {by_digest})"
@@ -37,6 +38,10 @@ fn the_no_write_check_misses_no_drift() {
         }
     }
     assert!(drifts > 50 && spared > 10, "{drifts} drifts and {spared} spared writes prove little");
+}
+
+fn digest(object: &Value) -> Digest {
+    Digest::new(Index::new(object.to_string().into_bytes()).unwrap().root(), "host")
 }
 
 fn content(mut object: Value) -> Value {

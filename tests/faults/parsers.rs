@@ -1,7 +1,8 @@
 //! Fuzzes the host's parsers. Those of the SDK are fuzzed in its own tests.
 
 use crate::mutate::{fuzz, fuzz_text};
-use pintle_engine::plan::Share;
+use pintle_engine::json::{Index, Raw};
+use pintle_engine::plan::{Digest, Share};
 use pintle_engine::plugin::Spec;
 use pintle_engine::selector::Selector;
 use pintle_engine::{Kind, marks, oci, yaml};
@@ -29,6 +30,27 @@ fn yaml_that_is_read_is_written_as_the_same_value() {
             assert_eq!(again.unwrap()[0].value, document.value);
         }
         true
+    });
+}
+
+#[test]
+fn an_index_finds_what_a_parser_does() {
+    fn rebuilt(raw: Raw) -> Value {
+        match raw.parse().unwrap_or_default() {
+            Value::Object(_) => {
+                raw.members().map(|(name, it)| (name.text(), rebuilt(it))).collect()
+            }
+            Value::Array(_) => raw.items().map(rebuilt).collect(),
+            Value::String(_) => raw.text().into(),
+            scalar => scalar,
+        }
+    }
+
+    let json = r#"{"a\"\u00e9": [1.5e-3, {"b": null}, "é\\", []], "c": true}"#;
+    fuzz("JSON", &[json], 20_000, |bytes| {
+        let found = Index::new(bytes).map(|index| rebuilt(index.root()));
+        let parsed = serde_json::from_slice::<Value>(bytes);
+        parsed.inspect(|parsed| assert_eq!(found.unwrap(), *parsed)).is_ok()
     });
 }
 
@@ -82,7 +104,8 @@ fn no_mark_on_an_object_makes_the_host_panic() {
         live["metadata"]["managedFields"] =
             json!([{"manager": "a", "operation": "Apply", "fieldsV1": fields}]);
         let share = Share::new(&live, "a");
-        let _ = (share.digest(), share.exclusive());
+        let index = Index::new(live.to_string().into_bytes()).unwrap();
+        let _ = (Digest::new(index.root(), "a"), share.exclusive());
         share.drift(&wanted, true).is_none()
     });
 }

@@ -286,9 +286,7 @@ pub fn http_get(url: &str) -> Option<(u16, String)> {
 }
 
 fn client() -> ClientBuilder {
-    // This fails only if a provider is installed already.
-    #[expect(deprecated, reason = "ring is the provider that the host is built with")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    pintle_engine::api::install_tls();
     Client::builder().no_proxy().user_agent("pintle-tests").timeout(Duration::from_secs(90))
 }
 

@@ -13,6 +13,7 @@ use crate::cache::{Cache, Entry, Fields, Usage};
 use crate::clock::Clock;
 use crate::events::Events;
 use crate::fence::Fence;
+use crate::json::Index;
 use crate::key::{Key, Kind, Name};
 use crate::lane::{Lane, Routing, Standing};
 use crate::marks::{self, Note};
@@ -210,11 +211,8 @@ impl Engine {
                     match cache.api().merge(&key.path(), &manager, &patch).await {
                         Err(error) if matches!(error.code, 404 | 409) => {}
                         reply => {
-                            cache.wrote(
-                                &key.kind,
-                                &reply.with_context(|| format!("releasing {key}"))?,
-                                None,
-                            )?;
+                            let reply = reply.with_context(|| format!("releasing {key}"))?;
+                            cache.wrote(&key.kind, Index::new(&*reply)?.root(), None)?;
                             freed.push(key.clone());
                             break;
                         }
@@ -317,17 +315,6 @@ impl Engine {
     /// One object, through the cache. The entry has its body.
     pub async fn get(&self, key: &Key) -> anyhow::Result<Option<Entry>> {
         self.shared.cache.get(key, &Fields::ALL, None).await
-    }
-
-    /// The parents that a controller would serve.
-    pub async fn parents(&self, controller: &Controller) -> anyhow::Result<Vec<Name>> {
-        let names = Fields::new(vec!["/metadata/name".into()])?;
-        let found = self
-            .shared
-            .cache
-            .list(&controller.parent, "", &controller.selector, &names, None)
-            .await?;
-        Ok(found.into_iter().map(|(key, _)| key.name).collect())
     }
 
     /// What a plugin would do for one parent, if that exists. Nothing is written or subscribed

@@ -1,5 +1,8 @@
 //! Small operations on JSON values.
 
+mod index;
+
+pub use index::{Index, Raw};
 use serde_json::{Map, Value};
 
 /// The items of an array; none if it is anything else.
@@ -8,7 +11,7 @@ pub fn items(value: &Value) -> impl Iterator<Item = &Value> + Clone {
 }
 
 /// The members of an object; none if it is anything else.
-pub fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+pub fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> + Clone {
     value.as_object().into_iter().flatten()
 }
 
@@ -59,19 +62,22 @@ pub fn merge_diff(from: &Value, to: &Value) -> Value {
 
 /// Copies what lies at a JSON pointer to the same place in `to`. A pointer that runs into a list
 /// takes the whole list.
-pub fn copy_at(from: &Value, pointer: &str, to: &mut Value) {
-    let (mut from, mut path) = (from, Vec::new());
+pub fn copy_at(mut from: Raw, pointer: &str, to: &mut Value) -> serde_json::Result<()> {
+    let mut path = Vec::new();
     for token in pointer.split('/').skip(1) {
+        if from.is_array() {
+            break;
+        }
         let key = token.replace("~1", "/").replace("~0", "~");
-        match from {
-            Value::Array(_) => break,
-            Value::Object(map) if map.contains_key(&key) => from = &map[&key],
-            _ => return,
+        from = from.get(&key);
+        if !from.exists() {
+            return Ok(());
         }
         path.push(key);
     }
-    *path.into_iter().fold(to, |to, key| object(to).entry(key).or_insert(Value::Null)) =
-        from.clone();
+    let part = serde_json::from_str(from.json())?;
+    *path.into_iter().fold(to, |to, key| object(to).entry(key).or_insert(Value::Null)) = part;
+    Ok(())
 }
 
 /// The value as an object, which it becomes if it is anything else.
@@ -100,7 +106,7 @@ pub fn apply_body(value: &Value) -> Vec<u8> {
             '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
         )
     };
-    if !text.contains(special) {
+    if text.bytes().all(|byte| byte < 0x7f) {
         return text.into_bytes();
     }
     let escape = |c: char| if special(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };

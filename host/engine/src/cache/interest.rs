@@ -7,7 +7,7 @@ use anyhow::ensure;
 use serde_json::Value;
 
 use super::Entry;
-use crate::json;
+use crate::json::{self, Index};
 use crate::key::{Key, Kind, Name};
 use crate::selector::Selector;
 
@@ -59,17 +59,18 @@ impl Fields {
 
     fn select(&self, view: &View) -> Option<Value> {
         let (pointers, mut part) = (self.0.as_ref()?, view.key.stub());
-        let object = if self.needs_body() { view.whole()? } else { &view.entry.outline(view.key) };
-        pointers.iter().for_each(|pointer| json::copy_at(object, pointer, &mut part));
+        let outline = || Index::new(view.entry.outline(view.key).to_string().into_bytes()).ok();
+        let object = if self.needs_body() { view.whole()? } else { &outline()? };
+        pointers.iter().try_for_each(|it| json::copy_at(object.root(), it, &mut part)).ok()?;
         Some(part)
     }
 }
 
-/// An entry whose body is parsed at most once, however many reads it is compared for.
+/// An entry whose body is indexed at most once, however many reads it is compared for.
 pub(super) struct View<'a> {
     pub key: &'a Key,
     pub entry: &'a Entry,
-    whole: OnceCell<Option<Value>>,
+    whole: OnceCell<Option<Index<'static>>>,
 }
 
 impl<'a> View<'a> {
@@ -77,10 +78,8 @@ impl<'a> View<'a> {
         Self { key, entry, whole: OnceCell::new() }
     }
 
-    fn whole(&self) -> Option<&Value> {
-        self.whole
-            .get_or_init(|| serde_json::from_slice(&self.entry.body.as_ref()?.json()).ok())
-            .as_ref()
+    fn whole(&self) -> Option<&Index<'static>> {
+        self.whole.get_or_init(|| Index::new(self.entry.body.as_ref()?.json()).ok()).as_ref()
     }
 }
 

@@ -9,6 +9,7 @@
 mod entry;
 mod interest;
 mod read;
+mod received;
 mod store;
 mod table;
 mod watch;
@@ -17,16 +18,17 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
-use entry::Received;
+use anyhow::anyhow;
 pub use entry::{Body, Entry, OwnerReference};
 pub use interest::Fields;
 use interest::Interest;
+use received::Received;
 use store::{Source, Store, Subscriber};
 use table::Scope;
 use tokio::sync::Notify;
 
 use crate::api::Api;
+use crate::json::{Index, Raw};
 use crate::key::{Key, Kind, Name};
 use crate::marks::Mark;
 use crate::queue::{Ticket, Urgency};
@@ -189,8 +191,8 @@ impl Cache {
 
     /// Takes in the reply to a write, and returns its entry. The `author` is not woken as the
     /// object's owner, though it is as a reader.
-    pub fn wrote(&self, kind: &Kind, reply: &[u8], author: Option<Mark>) -> anyhow::Result<Entry> {
-        let received = Received::parse(kind, reply, true).context("reading the server's reply")?;
+    pub fn wrote(&self, kind: &Kind, reply: Raw, author: Option<Mark>) -> anyhow::Result<Entry> {
+        let received = Received::new(kind, reply, true)?;
         match received.released {
             true => self.store().bury(&received.key, received.entry.uid(), Source::Write(author)),
             false => self.store().put(&received, Source::Write(author)),
@@ -200,7 +202,8 @@ impl Cache {
 
     /// Takes in the reply to a delete: the object if something holds it, else anything.
     pub fn deleted(&self, key: &Key, uid: &str, reply: &[u8], author: Option<Mark>) {
-        match Received::parse(&key.kind, reply, true) {
+        let index = Index::new(reply);
+        match Received::new(&key.kind, index.as_ref().map(Index::root).unwrap_or_default(), true) {
             Ok(held) if held.entry.terminating && !held.released => {
                 self.store().put(&held, Source::Write(author))
             }

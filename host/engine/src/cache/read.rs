@@ -5,10 +5,11 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 use futures::{StreamExt, TryStreamExt};
 
-use super::entry::Received;
 use super::interest::{Interest, Listing};
+use super::received::Received;
 use super::store::{Source, Store};
 use super::{Cache, Entry, Fields};
+use crate::json::Index;
 use crate::key::{Key, Kind, Name};
 use crate::marks::Mark;
 use crate::selector::Selector;
@@ -129,8 +130,9 @@ impl Cache {
             known.into_iter().for_each(|gone| self.store().bury(key, gone.uid(), Source::Read));
             return Ok(None);
         };
-        let received =
-            Received::parse(&key.kind, &json, true).with_context(|| format!("reading {key}"))?;
+        let reading = || format!("reading {key}");
+        let index = Index::new(&*json).with_context(reading)?;
+        let received = Received::new(&key.kind, index.root(), true).with_context(reading)?;
         if received.key != *key {
             bail!("reading {key}: the server answered with {}", received.key);
         }

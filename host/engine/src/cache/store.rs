@@ -5,8 +5,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::entry::{Received, is_later};
+use super::entry::is_later;
 use super::interest::Interest;
+use super::received::Received;
 use super::table::Table;
 use super::{Entry, Health};
 use crate::key::{Key, Kind, Name};
@@ -74,6 +75,9 @@ impl Store {
         }
         self.counter += 1;
         entry.heard = self.counter;
+        // The author takes its proof from the reply itself.
+        entry.settled |=
+            matches!(source, Source::Write(author @ Some(_)) if author == entry.owner());
         if table.wants_body(&key.name, &entry) {
             entry.body = received.body();
         }

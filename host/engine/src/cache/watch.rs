@@ -11,11 +11,13 @@ use serde_json::value::RawValue;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::entry::{Received, is_later};
+use super::entry::is_later;
+use super::received::Received;
 use super::store::Source;
 use super::table::Table;
 use super::{Cache, Health, is_watched_by_metadata};
 use crate::api::{self, ApiError};
+use crate::json::{Index, Raw};
 use crate::key::{Kind, escape};
 use crate::queue::Urgency;
 
@@ -51,13 +53,6 @@ struct Page<'a> {
 struct Position {
     resource_version: String,
     r#continue: String,
-}
-
-#[derive(Deserialize)]
-struct Event<'a> {
-    r#type: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
 }
 
 impl Watch {
@@ -113,7 +108,9 @@ impl Watch {
                 .request(Method::GET, &path, &self.media("List"), Vec::new())
                 .await?;
             let page: Page = serde_json::from_slice(&reply).map_err(ApiError::unanswered)?;
-            for received in page.items.into_iter().flatten().filter_map(|item| self.parse(item)) {
+            for item in page.items.into_iter().flatten() {
+                let index = Index::new(item.get().as_bytes()).map_err(ApiError::unanswered)?;
+                let Some(received) = self.parse(index.root()) else { continue };
                 self.cache.store().put(&received, Source::List(began, urgency));
                 listed.insert(received.key.name);
             }
@@ -211,23 +208,23 @@ impl Watch {
             timeout(SILENCE, body.frame()).await.map_err(ApiError::unanswered)?
         {
             let Ok(data) = frame.map_err(api::broken)?.into_data() else { continue };
-            for piece in data.split_inclusive(|&byte| byte == b'\n') {
-                partial.extend_from_slice(piece);
-                if piece.ends_with(b"\n") {
-                    self.receive(&std::mem::take(&mut partial), version).await?;
-                }
+            let mut rest = &*data;
+            while let Some(end) = memchr::memchr(b'\n', rest) {
+                partial.extend_from_slice(&rest[..end]);
+                self.receive(&std::mem::take(&mut partial), version).await?;
+                rest = &rest[end + 1..];
             }
+            partial.extend_from_slice(rest);
         }
         Ok(())
     }
 
     async fn receive(&self, line: &[u8], version: &mut String) -> Result<(), ApiError> {
-        let Event { r#type, object } =
-            serde_json::from_slice(line).map_err(ApiError::unanswered)?;
+        let event = Index::new(line).map_err(ApiError::unanswered)?;
+        let (r#type, object) = (&*event.root().get("type").text(), event.root().get("object"));
         if r#type == "ERROR" {
-            let status: serde_json::Value = serde_json::from_str(object.get()).unwrap_or_default();
-            let code = status["code"].as_u64().and_then(|code| code.try_into().ok());
-            return Err(ApiError::from_reply(code.unwrap_or(500), object.get().as_bytes()));
+            let code = object.get("code").parse().unwrap_or(500);
+            return Err(ApiError::from_reply(code, object.json().as_bytes()));
         }
         let Some(received) = self.parse(object) else { return Ok(()) };
         received.entry.version().clone_into(version);
@@ -256,13 +253,8 @@ impl Watch {
             && self.cache.store().tables.get(&self.kind).is_some_and(compared)
     }
 
-    fn parse<'a>(&self, object: &'a RawValue) -> Option<Received<'a>> {
-        let received = Received::parse(
-            &self.kind,
-            object.get().as_bytes(),
-            !is_watched_by_metadata(&self.kind),
-        );
-        received
+    fn parse<'a>(&self, object: Raw<'a>) -> Option<Received<'a>> {
+        Received::new(&self.kind, object, !is_watched_by_metadata(&self.kind))
             .inspect_err(|error| tracing::warn!("skipping an unreadable {}: {error}", self.kind))
             .ok()
     }

@@ -12,11 +12,11 @@ use tracing::Instrument;
 
 use crate::api::ApiError;
 use crate::cache::{Cache, Entry, Fields};
-use crate::json;
+use crate::json::{self, Index};
 use crate::key::Key;
 use crate::marks::{self, APPLIED_ANNOTATION};
 use crate::mask::Mask;
-use crate::plan::{Action, Parent, Share, Step, Update, Verified, hash_of};
+use crate::plan::{Action, Digest, Parent, Step, Update, Verified, hash_of};
 use crate::plugin::Plugin;
 use crate::queue::Ticket;
 use crate::tasks::lock;
@@ -81,7 +81,7 @@ impl Writer<'_> {
                 let applied = self
                     .apply_past_empty_maps("contribute", key, &manager, fields, uid, Some(version))
                     .await?;
-                self.prove(key, hash_of(fields), &manager, applied);
+                self.prove(key, hash_of(fields), applied);
                 Ok(())
             }
             Action::Withdraw => {
@@ -118,7 +118,7 @@ impl Writer<'_> {
         let manager = marks::signature(self.plugin.name());
         let applied =
             self.apply("create", key, &manager, object, None, Some(MUST_NOT_EXIST)).await?;
-        self.prove(key, applied_hash(object), &manager, applied);
+        self.prove(key, applied_hash(object), applied);
         Ok(())
     }
 
@@ -154,7 +154,7 @@ impl Writer<'_> {
             }
             applied => applied?,
         };
-        self.prove(key, applied_hash(object), &manager, applied);
+        self.prove(key, applied_hash(object), applied);
         Ok(())
     }
 
@@ -200,7 +200,8 @@ impl Writer<'_> {
             .map(|version| if uid.is_some() { self.version(key, version) } else { version.into() });
         metadata.extend(version.map(|version| ("resourceVersion".into(), version.into())));
         let reply = self.traced(verb, key, self.cache.api().apply(key, manager, &object)).await?;
-        Ok(Applied { entry: self.record(verb, key, &reply, true)?, reply })
+        let (entry, reply) = self.record(verb, key, &reply, true)?;
+        Ok(Applied { entry, held: Digest::new(reply.root(), manager) })
     }
 
     async fn delete(&self, key: &Key, uid: &str) -> Done {
@@ -262,27 +263,25 @@ impl Writer<'_> {
         lock(&self.ledger).latest.get(key).map_or(planned, Entry::version).into()
     }
 
-    fn record(
+    fn record<'r>(
         &self,
         verb: &'static str,
         key: &Key,
-        reply: &[u8],
+        reply: &'r [u8],
         checked: bool,
-    ) -> Result<Entry, ApiError> {
-        let entry = self.cache.wrote(&key.kind, reply, checked.then_some(self.parent.mark));
-        let entry = entry.map_err(|error| ApiError::unanswered(format!("{error:#}")))?;
+    ) -> Result<(Entry, Index<'r>), ApiError> {
+        let unreadable = |error| ApiError::unanswered(format!("the server's reply: {error:#}"));
+        let reply = Index::new(reply).map_err(unreadable)?;
+        let entry = self.cache.wrote(&key.kind, reply.root(), checked.then_some(self.parent.mark));
+        let entry = entry.map_err(unreadable)?;
         let mut ledger = lock(&self.ledger);
         ledger.latest.insert(key.clone(), entry.clone());
         ledger.written.push((key.clone(), verb));
-        Ok(entry)
+        Ok((entry, reply))
     }
 
-    fn prove(&self, key: &Key, intent: [u8; 8], manager: &str, Applied { entry, reply }: Applied) {
-        if let Ok(live) = serde_json::from_slice::<Value>(&reply) {
-            lock(&self.ledger)
-                .proofs
-                .push((key.clone(), Verified::new(intent, &entry, &Share::new(&live, manager))));
-        }
+    fn prove(&self, key: &Key, intent: [u8; 8], Applied { entry, held }: Applied) {
+        lock(&self.ledger).proofs.push((key.clone(), Verified::new(intent, &entry, held)));
     }
 
     async fn traced<T>(&self, verb: &str, key: &Key, write: impl Future<Output = T>) -> T {
@@ -294,7 +293,7 @@ impl Writer<'_> {
 
 struct Applied {
     entry: Entry,
-    reply: bytes::Bytes,
+    held: Digest,
 }
 
 fn applied_hash(object: &Value) -> [u8; 8] {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::fields::{Drift, Share, is_apply_by};
 use super::intent::controller_of;
-use super::{Action, Author, Child, Live, Update, Verified};
+use super::{Action, Author, Child, Digest, Live, Update, Verified};
 use crate::cache::{Entry, OwnerReference};
 use crate::json::{self, text};
 use crate::key::{Key, group_of};
@@ -51,8 +51,8 @@ pub(super) fn plan(
     let controller = controller_of(json::items(&object["metadata"]["ownerReferences"]));
     let adopts = child.controller.is_some()
         && controller.as_ref().map(|c| &c.uid) != child.controller.as_ref().map(|c| &c.uid);
-    let share = Share::new(object, &marks::signature(author.plugin.name()));
-    let verified = Verified::new(child.hash, entry, &share);
+    let manager = marks::signature(author.plugin.name());
+    let verified = Verified::new(child.hash, entry, Digest::of(entry, &manager));
     if create_only {
         let retained = entry.label(RETAIN_LABEL).is_some() == child.policy.contains(Policy::RETAIN);
         return match ours && !adopts && retained {
@@ -64,7 +64,7 @@ pub(super) fn plan(
         return Action::Unchanged(verified);
     }
     let mut update = update();
-    let Some(drift) = share.drift(&update.object, false) else {
+    let Some(drift) = Share::new(object, &manager).drift(&update.object, false) else {
         return Action::Unchanged(verified);
     };
     update.repair = unchanged_intent.map(|_| drift);
@@ -78,7 +78,8 @@ pub(super) fn is_known(child: &Child, entry: &Entry, known: Option<&Verified>) -
     let live = entry.ties.as_ref().and_then(|ties| ties.controller.as_ref());
     let same_owners = live == child.controller.as_ref()
         && entry.label(RETAIN_LABEL).is_some() == child.policy.contains(Policy::RETAIN);
-    let lets_go = |known: &Verified| known.replicas && child.object["spec"]["replicas"].is_null();
+    let lets_go =
+        |known: &Verified| known.held.holds_replicas && child.object["spec"]["replicas"].is_null();
     same_owners && known.is_some_and(|known| known.substance == entry.substance && !lets_go(known))
 }
 

@@ -3,11 +3,12 @@
 //! Whoever edits or removes a field takes it out of our entry. So an object is as wanted if our
 //! entry still lists each wanted field, and the values there agree.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value};
 
-use crate::json::{self, members, text};
+use crate::json::{self, Raw, members, text};
 use crate::key::group_of;
-use crate::marks;
 
 static NOTHING: Value = Value::Null;
 
@@ -64,13 +65,14 @@ impl<'a> Share<'a> {
     pub fn drift(&self, wanted: &Value, exact: bool) -> Option<Drift> {
         let group = group_of(text(&self.live["apiVersion"]));
         let custom = group.contains('.') && !group.ends_with(".k8s.io");
-        let mut wanted = wanted.clone();
-        let root = json::object(&mut wanted);
-        let metadata = json::member(root, "metadata");
-        metadata.retain(|name, _| name != "name" && name != "namespace");
-        let bare = metadata.is_empty();
-        root.retain(|name, _| {
-            name != "apiVersion" && name != "kind" && !(bare && name == "metadata")
+        // What names the object is no field of anyone's.
+        let metadata = members(&wanted["metadata"])
+            .filter(|(name, _)| !["name", "namespace"].contains(&name.as_str()));
+        let metadata: Value = metadata.map(|(name, it)| (name.clone(), it.clone())).collect();
+        let root = members(wanted).filter_map(|(name, value)| match name.as_str() {
+            "apiVersion" | "kind" => None,
+            "metadata" => (!json::is_blank(&metadata)).then_some((name, &metadata)),
+            _ => Some((name, value)),
         });
         let found = compare_map(
             root,
@@ -87,22 +89,9 @@ impl<'a> Share<'a> {
         })
     }
 
-    /// Changes whenever a field that we hold does. It recognises a value that the server has
-    /// rewritten, which never equals the wanted one.
-    pub fn digest(&self) -> [u8; 8] {
-        let held = self.ours.map(|ours| (ours, extract(self.live, ours, &[])));
-        marks::hash(&[
-            serde_json::to_vec(&(&self.live["metadata"]["uid"], held)).unwrap_or_default()
-        ])
-    }
-
     /// The fields that we hold and nobody else does.
     pub fn exclusive(&self) -> Option<Value> {
         extract(self.live, self.ours?, &self.others)
-    }
-
-    pub fn holds_replicas(&self) -> bool {
-        self.ours.is_some_and(|ours| !ours["f:spec"]["f:replicas"].is_null())
     }
 }
 
@@ -133,7 +122,7 @@ type Same = Result<(), Drift>;
 
 fn compare(wanted: &Value, live: &Value, ours: &Value, others: &[Claim], rules: Rules) -> Same {
     match wanted {
-        Value::Object(map) if has_parts(ours) => compare_map(map, live, ours, others, rules),
+        Value::Object(map) if has_parts(ours) => compare_map(map.iter(), live, ours, others, rules),
         Value::Array(items) if has_parts(ours) => compare_list(items, live, ours, others, rules),
         // A map whose last key was removed has not merely had a zero omitted.
         Value::Object(map)
@@ -154,15 +143,16 @@ fn compare(wanted: &Value, live: &Value, ours: &Value, others: &[Claim], rules: 
     }
 }
 
-fn compare_map(
-    wanted: &Map<String, Value>,
+fn compare_map<'a>(
+    wanted: impl Iterator<Item = (&'a String, &'a Value)> + Clone,
     live: &Value,
     ours: &Value,
     others: &[Claim],
     rules: Rules,
 ) -> Same {
-    for (name, value) in wanted {
-        let step = format!("f:{name}");
+    let mut step = String::from("f:");
+    for (name, value) in wanted.clone() {
+        step.replace_range(2.., name);
         let others = below(others, &step);
         let same = match ours.get(&step) {
             Some(ours) => compare(value, &live[name], ours, &others, rules),
@@ -176,8 +166,12 @@ fn compare_map(
         };
         same.map_err(|drift| drift.under(&format!(".{name}")))?;
     }
+    if !rules.exact {
+        return Ok(());
+    }
+    let wanted: BTreeSet<&str> = wanted.map(|(name, _)| name.as_str()).collect();
     let mut held = members(ours).filter_map(|(step, _)| step.strip_prefix("f:"));
-    held.find(|name| rules.exact && !wanted.contains_key(*name))
+    held.find(|name| !wanted.contains(name))
         .map_or(Ok(()), |name| Err(here(&[]).under(&format!(".{name}"))))
 }
 
@@ -260,13 +254,13 @@ fn extract(live: &Value, ours: &Value, others: &[Claim]) -> Option<Value> {
 }
 
 /// How `fieldsV1` names an item of a list.
-enum Item {
+pub(super) enum Item {
     Keyed(Map<String, Value>),
     Whole(Value),
 }
 
 impl Item {
-    fn parse(step: &str) -> Option<Self> {
+    pub fn parse(step: &str) -> Option<Self> {
         match step.split_at_checked(2)? {
             ("k:", key) => serde_json::from_str(key).ok().map(Self::Keyed),
             ("v:", value) => serde_json::from_str(value).ok().map(Self::Whole),
@@ -286,6 +280,18 @@ impl Item {
         match self {
             Self::Keyed(key) => key.iter().all(|(name, part)| covers(&live[name], part)),
             Self::Whole(whole) => whole == live,
+        }
+    }
+
+    /// As `names`, parsing no more of the item than its key.
+    pub fn names_raw(&self, live: Raw) -> bool {
+        let is_covered = |(name, part): (&String, &Value)| match (part, live.get(name)) {
+            (Value::String(part), live) => live.text() == *part,
+            (_, live) => covers(&live.parse().unwrap_or_default(), part),
+        };
+        match self {
+            Self::Keyed(key) => key.iter().all(is_covered),
+            Self::Whole(whole) => live.parse::<Value>().as_ref() == Some(whole),
         }
     }
 

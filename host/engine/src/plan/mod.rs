@@ -4,12 +4,14 @@
 //! result, an explicit `remove`, or teardown.
 
 mod child;
+mod digest;
 mod fields;
 mod intent;
 mod parent;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use digest::Digest;
 pub(crate) use fields::blame;
 pub(crate) use fields::is_apply_by;
 pub use fields::{Drift, Share};
@@ -94,18 +96,12 @@ pub struct Update {
 pub struct Verified {
     pub(crate) intent: [u8; 8],
     pub(crate) substance: u64,
-    held: [u8; 8],
-    replicas: bool,
+    held: Digest,
 }
 
 impl Verified {
-    pub(crate) fn new(intent: [u8; 8], entry: &Entry, share: &Share) -> Self {
-        Self {
-            intent,
-            substance: entry.substance,
-            held: share.digest(),
-            replicas: share.holds_replicas(),
-        }
+    pub(crate) fn new(intent: [u8; 8], entry: &Entry, held: Digest) -> Self {
+        Self { intent, substance: entry.substance, held }
     }
 }
 
@@ -225,8 +221,9 @@ fn contribution(
     live: &Value,
     known: Option<&Verified>,
 ) -> Action {
-    let share = Share::new(live, &author.parent.mark.manager(author.plugin.name()));
-    let verified = Verified::new(hash_of(fields), entry, &share);
+    let manager = author.parent.mark.manager(author.plugin.name());
+    let share = Share::new(live, &manager);
+    let verified = Verified::new(hash_of(fields), entry, Digest::of(entry, &manager));
     let known = known.filter(|known| known.intent == verified.intent);
     match share
         .drift(fields, true)

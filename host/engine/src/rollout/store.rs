@@ -7,6 +7,7 @@ use super::record::{Phase, Record};
 use super::resource::{MANAGER, Resource};
 use super::slot::{Order, Slot};
 use crate::bundle;
+use crate::json::Index;
 use crate::tasks::lock;
 
 impl Slot {
@@ -85,7 +86,9 @@ impl Slot {
             false => cache.api().merge(&path, MANAGER, patch).await,
         };
         match reply {
-            Ok(reply) => cache.wrote(&self.key.kind, &reply, None).map(|_| true),
+            Ok(reply) => {
+                cache.wrote(&self.key.kind, Index::new(&*reply)?.root(), None).map(|_| true)
+            }
             Err(error) if error.code == 409 => cache.fetch(&self.key).await.map(|_| false),
             Err(error) if error.code == 404 && cache.fetch(&self.key).await?.is_none() => Ok(false),
             Err(error) => Err(error.into()),
