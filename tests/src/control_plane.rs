@@ -293,8 +293,8 @@ fn write_keys(folder: &Path) -> anyhow::Result<String> {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     authority.distinguished_name.push(DnType::CommonName, "pintle-local-ca");
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
-    let key = KeyPair::generate()?;
+    let new_key = || KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256);
+    let (authority, key) = (CertifiedIssuer::self_signed(authority, new_key()?)?, new_key()?);
     let names = ["127.0.0.1".to_owned(), "localhost".to_owned()];
     let serving = CertificateParams::new(names)?.signed_by(&key, &authority)?;
     fs::write(folder.join("ca.crt"), authority.pem())?;

@@ -216,5 +216,8 @@ fn late() -> ApiError {
 /// Makes ring the process's TLS provider, unless it has one.
 #[allow(deprecated, reason = "the alternative, aws-lc, needs more than a C compiler to build")]
 pub fn install_tls() {
-    rustls::crypto::ring::default_provider().install_default().ok();
+    let mut provider = rustls::crypto::ring::default_provider();
+    // Each watch has a connection of its own, and the default, P-384, takes over ten times as long.
+    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
+    provider.install_default().ok();
 }

@@ -40,7 +40,7 @@ impl Certificate {
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         // The API server's clock may be behind ours.
         (params.not_before, params.not_after) = ((start - DAY).into(), (start + LIFE).into());
-        let key = KeyPair::generate()?;
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
         Ok(json!({
             "metadata": {"annotations": {ISSUED: format!("{now:.0}"), HOSTS: hosts.join(",")}},
             "data": {
