@@ -146,14 +146,8 @@ fn a_component_that_the_registry_changed_is_refused() {
 
 #[test]
 fn logs_in_by_dockers_config_its_helper_or_a_pull_secret() {
-    let registry = Registry::with(|folder| {
-        fs::write(folder.join("htpasswd"), HTPASSWD).unwrap();
-        json!({"auth": {"htpasswd": {"realm": "test", "path": "htpasswd"}}})
-    });
-    let tag = registry.at("puppet:1");
-    let logins = |pair| {
-        json!({"auths": {&registry.address: {"auth": BASE64_STANDARD.encode(pair)}}}).to_string()
-    };
+    let registry = Registry::private();
+    let (tag, logins) = (registry.at("puppet:1"), |pair| registry.logins(pair));
     assert_fails(
         registry.pintle(&["push", plugin("puppet").to_str().unwrap(), &tag]),
         "denies access",
@@ -214,6 +208,19 @@ pub struct Registry {
 impl Registry {
     pub fn start() -> Self {
         Self::with(|_| json!({}))
+    }
+
+    /// One that wants the login `ci:letmein`.
+    pub fn private() -> Self {
+        Self::with(|folder| {
+            fs::write(folder.join("htpasswd"), HTPASSWD).unwrap();
+            json!({"auth": {"htpasswd": {"realm": "test", "path": "htpasswd"}}})
+        })
+    }
+
+    /// Docker's config, with a login for this registry.
+    pub fn logins(&self, pair: &str) -> String {
+        json!({"auths": {&self.address: {"auth": BASE64_STANDARD.encode(pair)}}}).to_string()
     }
 
     fn with(config: impl FnOnce(&Scratch) -> Value) -> Self {
@@ -291,7 +298,7 @@ impl Registry {
         fs::read(self.folder.join(name)).unwrap()
     }
 
-    fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         fs::write(self.folder.join(name), content).unwrap();
     }
 }

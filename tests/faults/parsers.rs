@@ -1,9 +1,11 @@
 //! Fuzzes the host's parsers. Those of the SDK are fuzzed in its own tests.
 
 use crate::mutate::{fuzz, fuzz_text};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use pintle_engine::json::{Index, Raw};
 use pintle_engine::plan::{Digest, Share};
 use pintle_engine::plugin::Spec;
+use pintle_engine::remote::Target;
 use pintle_engine::selector::Selector;
 use pintle_engine::{Kind, marks, oci, yaml};
 use pintle_tests::*;
@@ -78,6 +80,41 @@ fn no_text_makes_a_parser_panic() {
     let key =
         rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap().public_key_pem();
     fuzz("a public key", &[&key], 1000, |bytes| oci::PublicKeys::from_pem(bytes).is_ok());
+}
+
+#[test]
+fn no_kubeconfig_panics_or_gets_past_the_allow_list() {
+    pintle_engine::api::install_tls();
+    let authority = rcgen::generate_simple_self_signed(["a.example".into()]).unwrap().cert.pem();
+    let config = format!(
+        "current-context: x
+contexts: [{{name: x, context: {{cluster: c, user: u}}}}]
+users: [{{name: u, user: {{token: t}}}}]
+clusters:
+- name: c
+  cluster:
+    server: https://a.example:443/a
+    certificate-authority-data: {}",
+        BASE64_STANDARD.encode(authority)
+    );
+    fuzz("a kubeconfig", &[&config], 3000, |bytes| {
+        let target = Target::new(bytes, &["a.example".into()]);
+        target.inspect(|target| assert_eq!(target.host, "a.example")).is_ok()
+    });
+}
+
+#[test]
+fn no_case_makes_its_reader_panic() {
+    let files = std::fs::read_dir(repo().join("plugins/examples/website/cases")).unwrap();
+    let cases = files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap());
+    // Those that name another file would not find it.
+    let cases: Vec<_> = cases.filter(|case| !case.contains("../")).collect();
+    let folder = Scratch::new().unwrap();
+    let file = folder.join("case.yaml");
+    fuzz("a case", &cases.iter().map(String::as_str).collect::<Vec<_>>(), 2000, |bytes| {
+        std::fs::write(&file, bytes).unwrap();
+        pintle_harness::find(&file).unwrap().iter().all(|found| found.case.is_ok())
+    });
 }
 
 /// Anyone who may edit an object may edit what the host keeps on it.

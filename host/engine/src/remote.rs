@@ -17,7 +17,7 @@ use hyper_util::rt::TokioIo;
 use serde_json::Value;
 use tokio::net::TcpStream;
 
-use self::target::Target;
+pub use self::target::Target;
 
 /// For the read and the write together.
 const DEADLINE: Duration = Duration::from_secs(5);

@@ -38,3 +38,27 @@ fn a_plugin_comes_signed_from_a_registry_and_leaves_no_finalizer() {
     assert!(api.get("Marionette", "a")["metadata"]["finalizers"].is_null());
     assert_eq!(api.get("ConfigMap", "a")["data"]["version"], "2");
 }
+
+#[test]
+fn a_private_registry_needs_the_pull_secret() {
+    let (stage, registry) = (Stage::new("private"), Registry::private());
+    stage.api.apply(&parent("Puppet", "a", json!([])));
+    registry.write("config.json", registry.logins("ci:letmein"));
+    registry.push("puppet:1");
+    let _host = stage.host().start();
+
+    let source = json!({"oci": registry.at("puppet:1"), "pullSecrets": ["login"]});
+    let status = stage.apply(&with(version(1, &[]), "source", source), "Failed");
+    assert_says(
+        text(&status["message"]),
+        &["denies access", "login is not used: it does not exist"],
+    );
+    stage.api.apply(&json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": "login"},
+        "type": "kubernetes.io/dockerconfigjson",
+        "stringData": {".dockerconfigjson": registry.logins("ci:letmein")},
+    }));
+    wait_for_version(&stage.api, "a", 1);
+}
