@@ -3,7 +3,7 @@
 use crate::build::{self, ALL, Plugin, staged};
 use crate::deploy;
 use crate::setup::{self, Toolchain, WASM};
-use crate::shell::{command, read, run};
+use crate::shell::{command, read, root, run};
 use anyhow::ensure;
 use std::path::Path;
 use std::time::Instant;
@@ -71,7 +71,7 @@ pub fn lint() -> anyhow::Result<()> {
     for plugin in Plugin::all()?.iter().filter(|plugin| plugin.is_python()) {
         steps.run("ruff and mypy", || python(&plugin.folder));
     }
-    steps.run("gofmt", go);
+    steps.run("gofmt and go vet", go);
     steps.run("shellcheck", || {
         setup::programs(&["shellcheck"])?;
         run(command("shellcheck").arg(".ci/run").args(tracked("*.sh")?))
@@ -96,13 +96,15 @@ fn python(folder: &Path) -> anyhow::Result<()> {
     run(command(linters.join("mypy")).current_dir(folder))
 }
 
-/// `go vet` would first compile client-go, which takes minutes, for code that only a benchmark runs.
 fn go() -> anyhow::Result<()> {
     for file in tracked("*.go")? {
         let unformatted = read(command("gofmt").args(["-l", &file]))?;
         ensure!(unformatted.is_empty(), "run `gofmt -w {file}`");
     }
-    Ok(())
+    // It first compiles every dependency, which is quickest unoptimised.
+    let mut vet = command("go");
+    vet.current_dir(root().join("tests/bench/rival")).env("CGO_ENABLED", "0");
+    run(vet.args(["vet", "-gcflags=all=-N -l"]))
 }
 
 fn tracked(pattern: &str) -> anyhow::Result<Vec<String>> {
