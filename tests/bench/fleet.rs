@@ -2,6 +2,7 @@
 
 use crate::limit::Finished;
 use crate::operator::{Operator, Weight};
+use crate::relay::Relay;
 use crate::table::Table;
 use crate::workload::Fleet;
 use crate::{Options, latency};
@@ -15,7 +16,7 @@ const PER_CHILD: &str = "Writes for each child";
 const PER_PARENT: &str = "Writes for each parent: status, marks and events";
 const TO_LIMIT: &str = "Time against the limit";
 const RESTART: &str = "Writes after a restart";
-const LATENCY: &str = "From an edit to the first write";
+const LATENCY: &str = "From an event to the first write";
 const PER_EDIT: &str = "CPU for each edit";
 
 pub fn product(options: &Options, plugin: &str, memory: &str) -> anyhow::Result<Table> {
@@ -85,13 +86,14 @@ fn websites(
     column: &str,
 ) -> anyhow::Result<[f64; 3]> {
     let fleet = Fleet::new(options, operator, &["website"], size)?;
-    let mut running = operator.start(&fleet.cluster)?;
-    let start = running.rest(options)?;
+    let start = operator.weigh(options, &fleet.cluster)?;
     show(table, column, &fleet, &start)?;
 
-    let edits = options.samples(500);
-    table.set(LATENCY, column, latency::at_rest(&fleet, &mut running, edits)?);
-    let spent = running.rest(options)?.usage.cpu - start.usage.cpu;
+    let (edits, relay) = (options.samples(500), Relay::start(&fleet.cluster)?);
+    let mut running = operator.start_at(&fleet.cluster, &relay.url)?;
+    let before = running.rest(options)?.usage.cpu;
+    table.set(LATENCY, column, latency::at_rest(&fleet, &relay, &running, edits)?);
+    let spent = running.rest(options)?.usage.cpu - before;
     let per_edit = spent.as_secs_f64() * 1000.0 / edits as f64;
     table.set(PER_EDIT, column, format!("{per_edit:.2} ms"));
     Ok([start.usage.resident_mb, start.usage.cpu.as_secs_f64(), per_edit])

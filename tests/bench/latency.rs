@@ -1,14 +1,16 @@
-//! From an edit of a parent to the operator's first write to one of its children.
+//! From the event of an edited parent to the operator's first write to one of its children.
 //!
-//! Both times are the audit log's: when the API server answered the edit, and when it received the
-//! write. Edits come at a steady pace and do not wait for the operator, so a stall is not hidden.
+//! Both times are the [`Relay`]'s. Edits come at a steady pace and do not wait for the operator,
+//! so a stall is not hidden.
 
 use crate::Options;
 use crate::operator::{Operator, Running};
+use crate::relay::Relay;
 use crate::table::{Table, Times};
 use crate::workload::{Fleet, edit};
 use anyhow::Context;
 use pintle_tests::*;
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -19,24 +21,28 @@ const MAX_RESTARTS: usize = 60;
 pub fn jaeger(options: &Options) -> anyhow::Result<Table> {
     const DRAINING: &str = "While a restart's backlog drains";
     let (size, wanted) = (options.parents(100), options.samples(500));
-    let mut table = Table::new(format!("From an edit to the first write, among {size} Jaegers"));
+    let mut table = Table::new(format!("From an event to the first write, among {size} Jaegers"));
     for operator in Operator::all_for(options, "jaeger") {
         let fleet = Fleet::new(options, &operator, &["jaeger"], size)?;
-        let mut running = operator.start(&fleet.cluster)?;
+        let relay = Relay::start(&fleet.cluster)?;
+        let mut running = operator.start_at(&fleet.cluster, &relay.url)?;
         running.rest(options)?;
-        table.set("At rest", &operator.name(), at_rest(&fleet, &mut running, wanted)?);
+        table.set("At rest", &operator.name(), at_rest(&fleet, &relay, &running, wanted)?);
         running.rest(options)?;
+        let kinds = watched(&mut running);
         drop(running);
 
         // The backlog is not done before the operator has spent what a restart alone costs it.
         let backlog = operator.weigh(options, &fleet.cluster)?.usage.cpu;
         let mut times = Vec::new();
         for _ in 0..MAX_RESTARTS.min(wanted) {
-            let mut running = operator.start(&fleet.cluster)?;
-            wait_for_watches(&mut running)?;
+            let mut running = operator.start_at(&fleet.cluster, &relay.url)?;
+            // Until then it is starting, and could not act on an edit even with no backlog.
+            poll(PATIENCE, || watched(&mut running).is_superset(&kinds).then_some(()))
+                .context("the operator does not watch what it did before")?;
             let left = wanted - times.len();
             let is_draining = |running: &Running| running.usage().is_ok_and(|it| it.cpu < backlog);
-            times.extend(time_edits(&fleet, &mut running, left, is_draining)?);
+            times.extend(time_edits(&fleet, &relay, &running, left, is_draining)?);
             if times.len() == wanted {
                 break;
             }
@@ -53,13 +59,13 @@ pub fn neighbours(options: &Options) -> anyhow::Result<Table> {
     /// More than a plugin has workers.
     const BAD_PARENTS: usize = 20;
     let (operator, edits) = (Operator::pintle(&["website", "puppet"]), options.samples(500));
-    let mut table = Table::new("A healthy plugin, from an edit to the first write");
+    let mut table = Table::new("A healthy plugin, from an event to the first write");
     let fleet = Fleet::new(options, &operator, &["website"], options.parents(100))?;
     fleet.cluster.install_crds("puppet");
-    let api = fleet.cluster.namespace("bad");
-    let mut running = operator.start(&fleet.cluster)?;
+    let (api, relay) = (fleet.cluster.namespace("bad"), Relay::start(&fleet.cluster)?);
+    let mut running = operator.start_at(&fleet.cluster, &relay.url)?;
     running.rest(options)?;
-    let usual = at_rest(&fleet, &mut running, edits)?;
+    let usual = at_rest(&fleet, &relay, &running, edits)?;
     table.set("Alone", "Pintle", &usual);
 
     let flood = |count: u32, step: Value| json!([{"repeat": [count, [step]]}, {"wakeAfter": 0}]);
@@ -76,14 +82,14 @@ pub fn neighbours(options: &Options) -> anyhow::Result<Table> {
         // A new host, so that the last fault's calls are not still running.
         drop(running);
         api.request("DELETE", &api.path("Puppet", "")?, None)?;
-        running = operator.start(&fleet.cluster)?;
+        running = operator.start_at(&fleet.cluster, &relay.url)?;
         running.rest(options)?;
         for n in 0..BAD_PARENTS {
             let metadata = json!({"name": format!("bad-{n}")});
             api.try_apply(&json!({"apiVersion": "test.example/v1", "kind": "Puppet", "metadata": metadata, "spec": {"steps": steps}}))?;
         }
         let (times, row) =
-            (at_rest(&fleet, &mut running, edits)?, format!("Beside one that {fault}"));
+            (at_rest(&fleet, &relay, &running, edits)?, format!("Beside one that {fault}"));
         table.set(&row, "Pintle", &times);
         let ratio = times.percentile(99) / usual.percentile(99);
         table.set(&row, "Against its usual p99", format!("{ratio:.1} times"));
@@ -92,60 +98,40 @@ pub fn neighbours(options: &Options) -> anyhow::Result<Table> {
     Ok(table)
 }
 
-pub fn at_rest(fleet: &Fleet, running: &mut Running, edits: usize) -> anyhow::Result<Times> {
-    Times::new(time_edits(fleet, running, edits, |_| true)?)
+pub fn at_rest(
+    fleet: &Fleet,
+    relay: &Relay,
+    running: &Running,
+    edits: usize,
+) -> anyhow::Result<Times> {
+    Times::new(time_edits(fleet, relay, running, edits, |_| true)?)
 }
 
-/// Until then an edit is no event, but a part of the first list.
-fn wait_for_watches(running: &mut Running) -> anyhow::Result<()> {
-    let watches = |requests: &[Request], resource: &str| {
-        requests.iter().any(|request| request.verb == "watch" && request.resource == resource)
-    };
-    let resources = ["jaegers", "deployments", "services", "serviceaccounts", "configmaps"];
-    let ready = || resources.iter().all(|it| watches(running.requests(), it)).then_some(());
-    // A peer may not watch them all.
-    if poll(Duration::from_secs(20), ready).is_none() {
-        anyhow::ensure!(watches(running.requests(), "jaegers"), "the operator watches no Jaegers");
-    }
-    Ok(())
+fn watched(running: &mut Running) -> BTreeSet<String> {
+    let watches = running.requests().iter().filter(|request| request.verb == "watch");
+    watches.map(|request| request.resource.clone()).collect()
 }
 
 fn time_edits(
     fleet: &Fleet,
-    running: &mut Running,
+    relay: &Relay,
+    running: &Running,
     count: usize,
     go_on: impl Fn(&Running) -> bool,
 ) -> anyhow::Result<Vec<f64>> {
     static EDITS: AtomicUsize = AtomicUsize::new(0);
-    let user = fleet.cluster.user();
-    let api = fleet.cluster.api().with_token(&user.token);
-    let (mut audit, first) = (fleet.cluster.audit(&user).from_now(), running.requests().len());
-    let mut made = 0;
-    while made < count && go_on(running) {
+    let mut made = Vec::new();
+    while made.len() < count && go_on(running) {
         let n = EDITS.fetch_add(1, Relaxed);
         // A prime stride spreads the edits over the fleet.
         let parent = fleet.parent(n * 7919);
         let [name, namespace] = ["name", "namespace"].map(|key| text(&parent["metadata"][key]));
-        api.within(namespace).try_patch(&kind_of(parent), name, &edit(parent, n))?;
-        made += 1;
+        let api = fleet.cluster.api().within(namespace);
+        api.try_patch(&kind_of(parent), name, &edit(parent, n))?;
+        made.push(n);
         std::thread::sleep(PACE);
     }
-
-    let mut edits = Vec::new();
-    let times = poll(PATIENCE, || {
-        edits.extend(audit.read());
-        let requests = &running.requests()[first..];
-        let time = |edit: &Request| {
-            let is_for_it = |write: &&Request| {
-                write.resource == "deployments"
-                    && write.namespace == edit.namespace
-                    && write.name == edit.name
-            };
-            let writes = requests.iter().filter(is_for_it).filter(|it| it.is_write());
-            let write = writes.map(|it| it.received).filter(|at| *at >= edit.received).min()?;
-            Some(write.duration_since(edit.answered).as_millis_f64().max(0.0))
-        };
-        edits.iter().map(time).collect::<Option<Vec<_>>>().filter(|times| times.len() == made)
-    });
+    let time = |n: &usize| Some(relay.reaction(*n)?.as_secs_f64() * 1000.0);
+    let times = poll(PATIENCE, || made.iter().map(time).collect());
     times.with_context(|| format!("an edit brought no write:\n{}", running.process.tail(20)))
 }

@@ -9,6 +9,7 @@ mod latency;
 mod limit;
 mod memory;
 mod operator;
+mod relay;
 mod table;
 mod workload;
 
@@ -62,7 +63,7 @@ enum Scenario {
     Loki,
     /// 100 Jaegers, likewise
     Jaeger,
-    /// From an edit of one of 100 Jaegers to the first write, at rest and after a restart
+    /// From an event of one of 100 Jaegers to the first write, at rest and after a restart
     Latency,
     /// 1,000 Websites, beside the same operator in Go
     Rival,

@@ -61,9 +61,14 @@ impl Operator {
     }
 
     pub fn start(&self, cluster: &ControlPlane) -> anyhow::Result<Running> {
+        self.start_at(cluster, &cluster.url())
+    }
+
+    /// With a relay as its server.
+    pub fn start_at(&self, cluster: &ControlPlane, server: &str) -> anyhow::Result<Running> {
         let (folder, user) = (Scratch::new()?, cluster.user());
         let (kubeconfig, bundle) = (folder.join("kubeconfig"), folder.join("plugins"));
-        fs::write(&kubeconfig, cluster.kubeconfig_for(&user, &cluster.url()).to_string())?;
+        fs::write(&kubeconfig, cluster.kubeconfig_for(&user, server).to_string())?;
         let mut command = self.command(&bundle)?;
         let (audit, began) = (cluster.audit(&user).from_now(), Timestamp::now());
         let process = Process::spawn(command.env("KUBECONFIG", kubeconfig), &folder.join("log"))?;

@@ -80,9 +80,10 @@ fn copy(api: &Api, plugin: &str, model: &[Value], n: usize) -> anyhow::Result<Ve
 
 /// A merge patch of a parent that changes one child, and differs for each `n`.
 pub fn edit(parent: &Value, n: usize) -> Value {
+    let image = format!("images.example/server:{}", crate::relay::tag(n));
     match text(&parent["kind"]) {
-        "Jaeger" => json!({"spec": {"allInOne": {"image": format!("images.example/jaeger:{n}")}}}),
-        _ => json!({"spec": {"image": format!("images.example/site:{n}")}}),
+        "Jaeger" => json!({"spec": {"allInOne": {"image": image}}}),
+        _ => json!({"spec": {"image": image}}),
     }
 }
 
