@@ -9,7 +9,7 @@ use wasmtime::{Store, Trap};
 
 use crate::bindings::exports::pintle::operator::{admission, reconciler};
 use crate::imports::State;
-use crate::meter::{Meter, Ticker};
+use crate::meter::{Meter, Ticker, Turns};
 use crate::{Call, Fault, Finished, MAX_COMPONENT_BYTES, Outcome, Sandbox, Verdict, Write};
 
 const PACKAGE: &str = "pintle:operator/";
@@ -24,8 +24,9 @@ struct Linked {
     reconciler: reconciler::GuestIndices,
     admission: Option<admission::GuestIndices>,
     ticker: Arc<Ticker>,
+    calls: Arc<Semaphore>,
     /// Admission has turns of its own, so that it never waits for a reconcile.
-    turns: [Semaphore; 2],
+    turns: [Turns; 2],
 }
 
 /// Why a file is not a plugin. The caller names the file.
@@ -81,7 +82,8 @@ impl Component {
             admission: admission.map_err(LoadError::Mismatch)?,
             ready,
             ticker: sandbox.ticker.clone(),
-            turns: [Semaphore::new(1), Semaphore::new(1)],
+            calls: sandbox.calls.clone(),
+            turns: Default::default(),
         })))
     }
 
@@ -93,7 +95,8 @@ impl Component {
             reconciler: self.0.reconciler.clone(),
             admission: self.0.admission.clone(),
             ticker: self.0.ticker.clone(),
-            turns: [Semaphore::new(1), Semaphore::new(1)],
+            calls: self.0.calls.clone(),
+            turns: Default::default(),
         }))
     }
 
@@ -203,6 +206,7 @@ impl Component {
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(move |_| ticking.on_tick(limits.cpu));
         let call = Box::pin(async move {
+            let _slot = linked.calls.acquire().await;
             let result = match linked.ready.instantiate_async(&mut store).await {
                 Ok(instance) => export(&linked, &mut store, &instance).await,
                 Err(error) => Err(error),

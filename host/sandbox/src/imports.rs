@@ -10,7 +10,9 @@ use crate::{Availability, Call, Fault, Kind, Level, Limits, ObjectRef, Policy, R
 
 const MAX_LOG_LINES: usize = 100;
 const MAX_LOG_BYTES: usize = 1 << 20;
-const MAX_TABLE_ELEMENTS: usize = 1 << 20;
+pub(crate) const MAX_MEMORIES: u32 = 4;
+pub(crate) const MAX_TABLES: u32 = 8;
+pub(crate) const MAX_TABLE_ELEMENTS: usize = 1 << 20;
 const MAX_RANDOM_BYTES: u32 = 1 << 20;
 /// For the names, selector and fields of one read, which the host keeps as a subscription.
 const MAX_QUESTION_BYTES: usize = 8 << 10;
@@ -103,7 +105,11 @@ impl ResourceLimiter for State {
     }
 
     fn memories(&self) -> usize {
-        8
+        MAX_MEMORIES as usize
+    }
+
+    fn tables(&self) -> usize {
+        MAX_TABLES as usize
     }
 }
 

@@ -7,6 +7,7 @@ mod call;
 mod component;
 mod imports;
 mod meter;
+mod pool;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -20,7 +21,9 @@ pub use cache::Compiler;
 pub use call::{Call, Fault, Finished, Limits, Reads, Write};
 pub use component::{Component, LoadError};
 use sha2::{Digest, Sha256};
+use tokio::sync::Semaphore;
 use wasmtime::component::{HasSelf, Linker};
+use wasmtime::{Config, Engine};
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -57,16 +60,21 @@ pub struct Sandbox {
     linker: Arc<Linker<imports::State>>,
     cache: Arc<cache::Cache>,
     ticker: Arc<meter::Ticker>,
+    calls: Arc<Semaphore>,
 }
 
 impl Sandbox {
     pub fn new(options: Options) -> anyhow::Result<Self> {
-        let engine = engine()?;
+        let mut pooled = config()?;
+        pooled.allocation_strategy(pool::config());
+        // The pool reserves terabytes of addresses, which some systems refuse.
+        let engine = Engine::new(&pooled).or_else(|_| anyhow::Ok(Engine::new(&config()?)?))?;
         let mut linker = Linker::new(&engine);
         bindings::AdmittingOperator::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         Ok(Self {
             linker: Arc::new(linker),
             ticker: meter::Ticker::start(engine.clone())?,
+            calls: Arc::new(Semaphore::new(pool::MAX_CALLS as usize)),
             cache: Arc::new(cache::Cache::new(engine, options)),
         })
     }
@@ -97,11 +105,11 @@ pub fn hex(bytes: &[u8]) -> String {
 
 /// Compiles a component to native code: the work of a [`Compiler::Process`].
 pub fn compile(wasm: &[u8]) -> anyhow::Result<Vec<u8>> {
-    Ok(engine()?.precompile_component(wasm)?)
+    Ok(Engine::new(&config()?)?.precompile_component(wasm)?)
 }
 
-fn engine() -> anyhow::Result<wasmtime::Engine> {
-    let mut config = wasmtime::Config::new();
+fn config() -> anyhow::Result<Config> {
+    let mut config = Config::new();
     config
         .epoch_interruption(true)
         .cranelift_nan_canonicalization(true)
@@ -118,5 +126,5 @@ fn engine() -> anyhow::Result<wasmtime::Engine> {
         config.target(&format!("{}-unknown-linux-gnu", std::env::consts::ARCH))?;
         config.native_unwind_info(false);
     }
-    Ok(wasmtime::Engine::new(&config)?)
+    Ok(config)
 }

@@ -2,7 +2,8 @@
 //!
 //! A call starts on the async worker that asked for it. Once it has run for one slice it goes on
 //! in a thread of its own, a slice at a time, taking turns with its plugin's other long calls. So
-//! a plugin that spins takes at most one core, and holds up no worker.
+//! a plugin that spins takes at most one core, and holds up no worker. After two long calls in
+//! a row, the next does not start on a worker either.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -18,12 +19,25 @@ use crate::Fault;
 
 const TICK: Duration = Duration::from_millis(2);
 const SLICE: Duration = Duration::from_millis(4);
+const MAX_LONG_IN_A_ROW: usize = 2;
 
 /// Times are nanoseconds on the clock of the thread that is polling the call.
 #[derive(Default)]
 pub(crate) struct Meter {
     earlier_polls: AtomicU64,
     poll_began: AtomicU64,
+}
+
+/// Shared by the calls that may wait for each other.
+pub(crate) struct Turns {
+    next: Semaphore,
+    long_in_a_row: AtomicUsize,
+}
+
+impl Default for Turns {
+    fn default() -> Self {
+        Self { next: Semaphore::new(1), long_in_a_row: AtomicUsize::new(0) }
+    }
 }
 
 impl Meter {
@@ -41,11 +55,11 @@ impl Meter {
         Ok(if running > SLICE { UpdateDeadline::Yield(1) } else { UpdateDeadline::Continue(1) })
     }
 
-    /// Runs `call` to its end. `turns` has one permit, shared by the calls that may wait for each other.
+    /// Runs `call` to its end.
     pub async fn drive<T: Send + 'static>(
         self: &Arc<Self>,
         ticker: &Ticker,
-        turns: &Semaphore,
+        turns: &Turns,
         mut call: Pin<Box<dyn Future<Output = T> + Send>>,
     ) -> Result<T, Fault> {
         let short = std::future::poll_fn(|context| {
@@ -55,18 +69,27 @@ impl Meter {
                 poll => poll.map(Some),
             }
         });
-        if let Some(output) = short.await {
-            return Ok(output);
+        if turns.long_in_a_row.load(Relaxed) < MAX_LONG_IN_A_ROW {
+            if let Some(output) = short.await {
+                turns.long_in_a_row.store(0, Relaxed);
+                return Ok(output);
+            }
+            turns.long_in_a_row.fetch_add(1, Relaxed);
         }
         let woken = Arc::new(Woken(Notify::new()));
         loop {
-            let (turn, ticking) = (turns.acquire().await, ticker.hold());
+            let (turn, ticking) = (turns.next.acquire().await, ticker.hold());
             let (meter, waker) = (self.clone(), Waker::from(woken.clone()));
             let slice = tokio::task::spawn_blocking(move || {
                 (meter.poll(call.as_mut(), &mut Context::from_waker(&waker)), call)
             });
             match slice.await.map_err(|error| Fault::Trap(error.to_string()))? {
-                (Poll::Ready(output), _) => return Ok(output),
+                (Poll::Ready(output), _) => {
+                    if self.spent() <= SLICE {
+                        turns.long_in_a_row.store(0, Relaxed);
+                    }
+                    return Ok(output);
+                }
                 (Poll::Pending, rest) => call = rest,
             }
             drop((turn, ticking));
