@@ -128,7 +128,12 @@ fn output_that_changes_on_every_call_is_slowed_down() {
     let read = json!({"get": {"kind": "ConfigMap", "name": "noise"}});
     api.apply(&puppet("child", json!([read, {"child": config_map("noise", "$random")}])));
     api.apply(&puppet("status", json!([{"status": {"noise": "$random"}}])));
+    api.apply(&puppet(
+        "timer",
+        json!([{"child": config_map("tick", "$random")}, {"wakeAfter": 0}]),
+    ));
 
+    warning(&api, "timer", "Unsettled: each pass changes ConfigMap");
     warning(&api, "child", "Unsettled: each pass changes ConfigMap");
     warning(&api, "status", "Unsettled: each pass changes Puppet");
     let before = host.writes().len();

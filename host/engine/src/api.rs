@@ -12,6 +12,7 @@ use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
 use http::{HeaderValue, Method, Request};
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::fence::Fence;
@@ -117,7 +118,12 @@ impl Api {
     }
 
     /// A server-side apply, with force.
-    pub async fn apply(&self, key: &Key, manager: &str, object: &Value) -> Result<Bytes, ApiError> {
+    pub async fn apply(
+        &self,
+        key: &Key,
+        manager: &str,
+        object: &impl Serialize,
+    ) -> Result<Bytes, ApiError> {
         let path = format!("{}?force=true&fieldManager={}", key.path(), escape(manager));
         self.write(Method::PATCH, &path, "application/apply-patch+yaml", json::apply_body(object))
             .await

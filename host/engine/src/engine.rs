@@ -289,9 +289,10 @@ impl Engine {
             && self.shared.events.is_idle()
     }
 
-    /// A number that grows with each call of a plugin, and each change to those that run.
+    /// A number that grows with each call of a plugin, each change to those that run, and each list.
     pub fn activity(&self) -> u64 {
-        self.shared.calls.load(Relaxed) + *self.shared.changes.borrow()
+        let Shared { calls, changes, cache, .. } = &*self.shared;
+        calls.load(Relaxed) + *changes.borrow() + cache.looks()
     }
 
     /// Starts no further pass, and waits for those that run.

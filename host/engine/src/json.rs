@@ -3,6 +3,7 @@
 mod index;
 
 pub use index::{Index, Raw};
+use serde::Serialize;
 use serde_json::{Map, Value};
 
 /// The items of an array; none if it is anything else.
@@ -98,7 +99,7 @@ pub fn member<'a>(map: &'a mut Map<String, Value>, key: &str) -> &'a mut Map<Str
 
 /// The body of a server-side apply. The server reads it as YAML, which refuses or rewrites some
 /// characters that JSON leaves raw.
-pub fn apply_body(value: &Value) -> Vec<u8> {
+pub fn apply_body(value: &impl Serialize) -> Vec<u8> {
     let text = serde_json::to_string(value).unwrap_or_default();
     let special = |c: char| {
         matches!(

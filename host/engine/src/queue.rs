@@ -4,14 +4,14 @@
 //! Changes go ahead of the backlog of a start or a swap, which never takes all the workers.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use crate::key::Name;
-use crate::tasks::lock;
+use crate::tasks::{Leisure, lock};
 
 /// A parent under one controller.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -37,6 +37,17 @@ impl Ticket {
     pub fn wake(&self, urgency: Urgency) {
         self.queue.push(&self.job, urgency);
     }
+
+    /// Runs the part of a pass that computes. In the backlog, it leaves a thread for changes.
+    pub async fn compute<T>(&self, work: impl Future<Output = T>) -> T {
+        let urgency = lock(&self.queue.state).running.get(&self.job).map(|stay| stay.urgency);
+        match urgency {
+            Some(Urgency::Backlog) => {
+                self.queue.leisure.get_or_init(Leisure::default).run(work).await
+            }
+            _ => work.await,
+        }
+    }
 }
 
 /// How busy a queue is.
@@ -53,6 +64,7 @@ pub struct Load {
 pub(crate) struct Queue {
     state: Mutex<State>,
     changed: Notify,
+    leisure: OnceLock<Leisure>,
 }
 
 #[derive(Default)]

@@ -1,8 +1,9 @@
-//! Background tasks that end with their owner.
+//! Background tasks that end with their owner, and work that gives way to other work.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
 
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tokio::task::AbortHandle;
 
 /// Spawns tasks that can all be stopped at once. Clones share them.
@@ -37,6 +38,33 @@ pub(crate) struct Scoped(AbortHandle);
 impl Drop for Scoped {
     fn drop(&mut self) {
         self.0.abort();
+    }
+}
+
+/// Lets work compute on all of the runtime's threads but one, which stays free for what is urgent.
+pub(crate) struct Leisure(Semaphore);
+
+impl Default for Leisure {
+    fn default() -> Self {
+        let threads = tokio::runtime::Handle::current().metrics().num_workers();
+        Self(Semaphore::new(threads.saturating_sub(1).max(1)))
+    }
+}
+
+impl Leisure {
+    /// It has a turn only while it is polled, so what it waits for holds up no other.
+    pub async fn run<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        loop {
+            let turn = self.0.acquire().await;
+            // The runtime looks at its sockets before it comes back to a task that has yielded.
+            tokio::task::yield_now().await;
+            if let Poll::Ready(output) = futures::poll!(work.as_mut()) {
+                return output;
+            }
+            drop(turn);
+            futures::pending!();
+        }
     }
 }
 

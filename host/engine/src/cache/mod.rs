@@ -36,6 +36,7 @@ use crate::selector::Selector;
 use crate::tasks::{Tasks, lock};
 
 const SYNC_DEADLINE: Duration = Duration::from_secs(120);
+const UNSUBSCRIBED_AT_ONCE: usize = 200;
 
 #[derive(Clone)]
 pub(crate) struct Cache(Arc<Shared>);
@@ -240,7 +241,16 @@ impl Cache {
     /// them and for changes to what it is tied to.
     pub fn resubscribe(&self, mark: Mark, ticket: Option<Ticket>) {
         let mut store = self.store();
-        store.unsubscribe(mark);
+        let old = store.subscribers.remove(&mark).map(|old| old.interests);
+        let mut old = old.unwrap_or_default().into_iter();
+        // A flood of reads must not keep everyone else from the cache.
+        while old.len() > UNSUBSCRIBED_AT_ONCE {
+            store.unsubscribe(mark, old.by_ref().take(UNSUBSCRIBED_AT_ONCE));
+            drop(store);
+            std::thread::yield_now();
+            store = self.store();
+        }
+        store.unsubscribe(mark, old);
         store
             .subscribers
             .extend(ticket.map(|ticket| (mark, Subscriber { ticket, interests: Vec::new() })));
@@ -289,6 +299,10 @@ impl Cache {
             .values()
             .flat_map(|table| table.scopes.values())
             .all(|scope| scope.health != Health::Pending)
+    }
+
+    pub fn looks(&self) -> u64 {
+        self.store().looks
     }
 
     pub fn watches(&self) -> Vec<(Kind, Arc<str>, Health)> {

@@ -22,6 +22,8 @@ pub(super) struct Store {
     pub tied: HashMap<Mark, BTreeSet<Key>>,
     /// Counts what has been heard, to tell what came after a list began.
     pub counter: u64,
+    /// Counts lists, and looks for a kind that is not served.
+    pub looks: u64,
 }
 
 pub(super) struct Subscriber {
@@ -153,8 +155,8 @@ impl Store {
         Some(old)
     }
 
-    pub fn unsubscribe(&mut self, mark: Mark) {
-        for interest in self.subscribers.remove(&mark).into_iter().flat_map(|old| old.interests) {
+    pub fn unsubscribe(&mut self, mark: Mark, interests: impl Iterator<Item = Interest>) {
+        for interest in interests {
             let (Interest::Kind(kind) | Interest::Object(kind, _) | Interest::List(kind, _)) =
                 &interest;
             let Some(table) = self.tables.get_mut(kind) else { continue };

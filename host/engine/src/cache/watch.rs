@@ -95,6 +95,7 @@ impl Watch {
 
     /// Returns the list's version, or none if the kind is not served.
     async fn list(&self, urgency: Urgency) -> Result<Option<String>, ApiError> {
+        self.cache.store().looks += 1;
         if !self.discover().await? {
             return Ok(None);
         }

@@ -32,6 +32,8 @@ use crate::tasks::lock;
 
 /// How often a plugin that asked `allows` is called, as no watch can tell when the answer changes.
 const REVIEW_MILLISECONDS: u64 = 300_000;
+/// A pass that writes, and asks for the next sooner than this, counts as having brought it.
+const ECHO_MILLISECONDS: u64 = 500;
 /// Conflicts in a row that are retried at once.
 const FREE_CONFLICTS: u32 = 8;
 
@@ -173,11 +175,13 @@ impl Pass<'_> {
             return report;
         }
 
-        engine.cache.resubscribe(parent.mark, Some(ticket.clone()));
         let moment = engine.moment();
         let history = History { proofs: &memory.proofs, refusals: &memory.refusals };
-        let Evaluation { trail, logs, cpu, result } =
-            evaluate(engine, plugin, controller, parent, moment, Some(history)).await;
+        let evaluation = ticket.compute(Box::pin(async {
+            engine.cache.resubscribe(parent.mark, Some(ticket.clone()));
+            evaluate(engine, plugin, controller, parent, moment, Some(history)).await
+        }));
+        let Evaluation { trail, logs, cpu, result } = evaluation.await;
         logs.iter().for_each(|(level, line)| self.log(*level, line));
         report.cpu = cpu;
         memory.left = Some((parent.entry.substance, plugin.revision.clone()));
@@ -214,10 +218,12 @@ impl Pass<'_> {
             memory.failures = 0;
         }
         let again = report.retry == Some(Duration::ZERO) && !stale;
+        let soon =
+            report.wake_at.is_some_and(|at| at <= moment.now.saturating_add(ECHO_MILLISECONDS));
         match report
             .written
             .last()
-            .filter(|_| ticket.queue.is_wanted(&ticket.job))
+            .filter(|_| soon || ticket.queue.is_wanted(&ticket.job))
             .map(|(key, _)| key)
             .or(again.then_some(&parent.key))
         {

@@ -7,6 +7,8 @@ use std::sync::Mutex;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use serde::Serialize;
+use serde::ser::{SerializeMap, Serializer};
 use serde_json::{Value, json};
 use tracing::Instrument;
 
@@ -193,12 +195,9 @@ impl Writer<'_> {
         uid: Option<&str>,
         version: Option<&str>,
     ) -> Result<Applied, ApiError> {
-        let mut object = object.clone();
-        let metadata = json::member(json::object(&mut object), "metadata");
-        metadata.extend(uid.map(|uid| ("uid".into(), uid.into())));
         let version = version
             .map(|version| if uid.is_some() { self.version(key, version) } else { version.into() });
-        metadata.extend(version.map(|version| ("resourceVersion".into(), version.into())));
+        let object = Guarded { object, uid, version: version.as_deref() };
         let reply = self.traced(verb, key, self.cache.api().apply(key, manager, &object)).await?;
         let (entry, reply) = self.record(verb, key, &reply, true)?;
         Ok(Applied { entry, held: Digest::new(reply.root(), manager) })
@@ -288,6 +287,41 @@ impl Writer<'_> {
         write
             .instrument(tracing::debug_span!(target: crate::TRACE, "write", verb, object = self.mask.name(key)))
             .await
+    }
+}
+
+/// An object with preconditions in its metadata.
+#[derive(Clone, Copy)]
+struct Guarded<'a> {
+    object: &'a Value,
+    uid: Option<&'a str>,
+    version: Option<&'a str>,
+}
+
+impl Serialize for Guarded<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Metadata<'a> {
+            #[serde(flatten)]
+            rest: &'a Value,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            uid: Option<&'a str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            resource_version: Option<&'a str>,
+        }
+
+        let (Self { object, uid, version }, mut map) = (*self, serializer.serialize_map(None)?);
+        for (name, value) in json::members(object) {
+            match name.as_str() {
+                "metadata" => map.serialize_entry(
+                    name,
+                    &Metadata { rest: value, uid, resource_version: version },
+                )?,
+                _ => map.serialize_entry(name, value)?,
+            }
+        }
+        map.end()
     }
 }
 
