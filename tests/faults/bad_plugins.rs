@@ -145,6 +145,30 @@ fn output_that_changes_on_every_call_is_slowed_down() {
 }
 
 #[test]
+fn no_call_finds_what_another_left_in_its_memory() {
+    /// Grows past what the pool keeps, and marks a word of each page; it traps if one is marked.
+    const STAIN: &str = "(drop (memory.grow (i32.const 28)))
+        (local.set 0 (i32.const 4092))
+        (loop $page
+          (if (i32.load (local.get 0)) (then unreachable))
+          (i32.store (local.get 0) (i32.const 1))
+          (local.set 0 (i32.add (local.get 0) (i32.const 4096)))
+          (br_if $page (i32.lt_u (local.get 0) (i32.const 2097152))))
+        (call $give)";
+    let api = cluster().namespace("stains");
+    let tinies = ["one", "other"].map(|name| Tiny { reconcile: STAIN, ..Tiny::new(name) });
+    let host = cluster().host().namespace(api.namespace());
+    let host = tinies.iter().fold(host, |host, it| host.file(&it.file(), &it.build())).start();
+    tinies.iter().for_each(|tiny| _ = api.apply(&tiny.parent()));
+    for tiny in tinies.iter().cycle().take(8) {
+        let is_made = || api.find("ConfigMap", tiny.name).is_some();
+        eventually("a call ends", || is_made() || host.log().contains("trapped"));
+        assert!(!host.log().contains("trapped"));
+        api.delete("ConfigMap", tiny.name);
+    }
+}
+
+#[test]
 fn a_component_that_breaks_the_contract_fails_alone() {
     let api = cluster().namespace("contract");
     let with_child = |name, child: &[u8]| Tiny { child: child.into(), ..Tiny::new(name) };

@@ -211,11 +211,6 @@ impl ControlPlane {
         command
     }
 
-    /// Kills the API server, until [`restart_apiserver`](Self::restart_apiserver).
-    pub fn stop_apiserver(&self) {
-        lock(&self.running).remove(API_SERVER);
-    }
-
     /// Kills the API server, starts it on the same port, and waits until it is ready.
     #[track_caller]
     pub fn restart_apiserver(&self) {

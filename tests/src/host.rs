@@ -135,12 +135,6 @@ impl Host {
         self.bundle.path()
     }
 
-    /// Puts a built plugin in the bundle.
-    #[track_caller]
-    pub fn add_plugin(&self, name: &str) {
-        self.bundle.add(name);
-    }
-
     /// Replaces the Plugin file with one of this `spec`.
     pub fn set_spec(&self, name: &str, spec: &Value) {
         self.bundle.set_spec(name, spec);
