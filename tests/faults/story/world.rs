@@ -84,8 +84,15 @@ impl World {
     pub fn leaves(&self) -> Leaves {
         let uids = self.paths_by_uid();
         let flatten = |object: &Value| {
-            let mut leaves = BTreeMap::new();
-            collect(object, String::new(), &mut leaves);
+            let (mut object, mut leaves) = (object.clone(), BTreeMap::new());
+            // A LokiStack keeps as False each condition that ever held, such as one for a Secret
+            // whose event came after its own.
+            if object["kind"] == "LokiStack"
+                && let Some(Value::Array(conditions)) = object.pointer_mut("/status/conditions")
+            {
+                conditions.retain(|condition| condition["status"] != "False");
+            }
+            collect(&object, String::new(), &mut leaves);
             let passing = ["resourceVersion", "generation", "managedFields"];
             let passing = passing.map(|name| format!("/metadata/{name}"));
             leaves.retain(|pointer, _| !passing.iter().any(|it| pointer.starts_with(it)));
