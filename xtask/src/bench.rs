@@ -10,20 +10,19 @@ pub fn run(flags: &[&str]) -> anyhow::Result<()> {
     let toolchain = Toolchain::for_wasm()?;
     let folder = root().join("target/bench");
     // The limit client is a part of this program, and a slow one would flatter the host.
-    let programs = ["--bin=pintle", "--bin=pintle-bench", "--features=pintle-tests/bench"];
-    shell::run(
-        toolchain
-            .cargo()
-            .args(["build", "--release", "--package=pintle", "--package=pintle-tests"])
-            .args(programs),
-    )?;
+    let asks_for_help = flags.iter().any(|flag| ["--help", "-h"].contains(flag));
+    let builds_host = !asks_for_help && std::env::var_os("PINTLE_DIST").is_none();
+    let mut cargo = toolchain.cargo();
+    cargo.args(["build", "--release", "--package=pintle", "--package=pintle-tests"]);
+    cargo.args(["--bin=pintle-bench", "--features=pintle-tests/bench"]);
+    shell::run(cargo.args(builds_host.then_some("--bin=pintle")))?;
     let mut bench = command(shell::target()?.join("release/pintle-bench"));
-    if flags.iter().any(|flag| ["--help", "-h"].contains(flag)) {
+    if asks_for_help {
         return Err(bench.args(flags).exec().into());
     }
 
     setup::programs(setup::CONTROL_PLANE)?;
-    if std::env::var_os("PINTLE_DIST").is_none() {
+    if builds_host {
         let mut plugins = Plugin::all()?;
         plugins.retain(Plugin::is_rust);
         build::assemble(&toolchain, "release", &plugins, &folder)?;
