@@ -27,8 +27,10 @@ pub async fn give_back_at_rest(engine: &Engine) -> ! {
     loop {
         tokio::time::sleep(REST).await;
         let now = engine.is_synced().then(|| engine.activity());
-        if now.is_some() && std::mem::replace(&mut before, now) == now && given != now {
-            given = now;
+        let rests = now.is_some() && std::mem::replace(&mut before, now) == now;
+        // A look for an absent kind ends no rest, but brings back much of the code.
+        let state = Some((now, engine.looks()));
+        if rests && std::mem::replace(&mut given, state) != state {
             #[cfg(all(target_os = "linux", target_env = "gnu"))]
             // SAFETY: it touches only what has been freed.
             unsafe {

@@ -289,10 +289,14 @@ impl Engine {
             && self.shared.events.is_idle()
     }
 
-    /// A number that grows with each call of a plugin, each change to those that run, and each list.
+    /// A number that grows with each call of a plugin, and each change to those that run.
     pub fn activity(&self) -> u64 {
-        let Shared { calls, changes, cache, .. } = &*self.shared;
-        calls.load(Relaxed) + *changes.borrow() + cache.looks()
+        self.shared.calls.load(Relaxed) + *self.shared.changes.borrow()
+    }
+
+    /// How often a kind has been listed, or looked for.
+    pub fn looks(&self) -> u64 {
+        self.shared.cache.looks()
     }
 
     /// Starts no further pass, and waits for those that run.
