@@ -78,6 +78,9 @@ struct State {
     lines: [VecDeque<Job>; 2],
     /// Changes served since the backlog last had a turn.
     overtaken: usize,
+    /// A pass of the backlog has ended. Before that they all wait for the same first lists, each
+    /// holding an instance, so more of them would only take more memory.
+    warm: bool,
     workers: usize,
     added: u64,
 }
@@ -133,7 +136,7 @@ impl Queue {
     pub fn finish(&self, job: &Job) {
         let mut state = lock(&self.state);
         state.parked.remove(job);
-        state.running.remove(job);
+        state.warm |= state.running.remove(job).is_some_and(|it| it.urgency == Urgency::Backlog);
         match state.wanted.get(job).map(|stay| stay.urgency) {
             // Ahead of the rest of the backlog, so that parents are finished one after another.
             Some(Urgency::Backlog) => {
@@ -190,7 +193,8 @@ impl State {
         }
         let working = self.running.iter().filter(|(job, _)| !self.parked.contains(job));
         let backlog = working.filter(|(_, stay)| stay.urgency == Urgency::Backlog).count();
-        let order: &[Urgency] = match backlog < self.workers.div_ceil(4) {
+        let share = self.workers.div_ceil(if self.warm { 2 } else { 4 });
+        let order: &[Urgency] = match backlog < share {
             false => &[Urgency::Change],
             true if self.overtaken >= MAX_OVERTAKEN => &[Urgency::Backlog, Urgency::Change],
             true => &[Urgency::Change, Urgency::Backlog],
@@ -239,6 +243,16 @@ mod tests {
         assert_eq!(started(&queue), ["a"]);
         queue.finish(&job("a"));
         assert_eq!(queue.depth(), (0, 0));
+    }
+
+    #[test]
+    fn the_backlog_gets_half_of_the_workers_once_it_moves() {
+        let queue = Queue::default();
+        queue.set_workers(4);
+        ["a", "b", "c", "d"].iter().for_each(|name| queue.push(&job(name), Urgency::Backlog));
+        assert_eq!(started(&queue), ["a"]);
+        queue.finish(&job("a"));
+        assert_eq!(started(&queue), ["b", "c"]);
     }
 
     #[test]
