@@ -5,14 +5,32 @@ pub use jiff::SignedDuration;
 use crate::syntax::{self, SyntaxError};
 
 const SECOND: u128 = 1_000_000_000;
+const DAY: i128 = 86_400_000_000_000;
+
+/// In nanoseconds. Go knows the first [`GO_UNITS`].
+const UNITS: [(&str, i128); 11] = [
+    ("ns", 1),
+    ("us", 1_000),
+    ("µs", 1_000),
+    ("μs", 1_000),
+    ("ms", 1_000_000),
+    ("s", 1_000_000_000),
+    ("m", 60_000_000_000),
+    ("h", 3_600_000_000_000),
+    ("d", DAY),
+    ("w", 7 * DAY),
+    ("y", 365 * DAY),
+];
+const GO_UNITS: usize = 8;
 
 /// Takes what Go's `time.ParseDuration` takes. The largest unit is `h`.
 pub fn parse(text: &str) -> Result<SignedDuration, SyntaxError> {
-    let fault = || {
-        let fix = "write one such as \"1h30m\", in the units ns, us, ms, s, m and h";
-        SyntaxError(format!("{text:?} is not a duration; {fix}"))
-    };
-    nanoseconds(text).map(SignedDuration::from_nanos).ok_or_else(fault)
+    parse_in(text, &UNITS[..GO_UNITS], "ns, us, ms, s, m and h")
+}
+
+/// As [`parse`], with Prometheus' units too: `d` is 24 hours, `w` 7 days and `y` 365 days.
+pub fn parse_with_days(text: &str) -> Result<SignedDuration, SyntaxError> {
+    parse_in(text, &UNITS, "ms, s, m, h, d, w and y")
 }
 
 /// Gives what Go's `Duration.String` gives, such as `1h0m0s`.
@@ -32,7 +50,18 @@ pub fn format(duration: SignedDuration) -> String {
     }
 }
 
-fn nanoseconds(text: &str) -> Option<i64> {
+fn parse_in(
+    text: &str,
+    units: &[(&str, i128)],
+    named: &str,
+) -> Result<SignedDuration, SyntaxError> {
+    nanoseconds(text, units).map(SignedDuration::from_nanos).ok_or_else(|| {
+        let fix = format!("write one such as \"1h30m\", in the units {named}");
+        SyntaxError(format!("{text:?} is not a duration; {fix}"))
+    })
+}
+
+fn nanoseconds(text: &str, units: &[(&str, i128)]) -> Option<i64> {
     let (negative, mut rest) = syntax::sign(text);
     if rest == "0" {
         return Some(0);
@@ -42,15 +71,7 @@ fn nanoseconds(text: &str) -> Option<i64> {
         let (whole, fraction, tail) = syntax::decimal(rest)?;
         let end = tail.find(|c: char| c == '.' || c.is_ascii_digit()).unwrap_or(tail.len());
         let (unit, tail) = tail.split_at(end);
-        let unit: i128 = match unit {
-            "ns" => 1,
-            "us" | "µs" | "μs" => 1_000,
-            "ms" => 1_000_000,
-            "s" => 1_000_000_000,
-            "m" => 60_000_000_000,
-            "h" => 3_600_000_000_000,
-            _ => return None,
-        };
+        let (_, unit) = *units.iter().find(|(name, _)| *name == unit)?;
         let padded = fraction.bytes().chain(std::iter::repeat(b'0')).take(18);
         let part = syntax::number(padded)? * unit / 10_i128.pow(18);
         let whole = syntax::number(whole.bytes())?.checked_mul(unit)?;
@@ -90,6 +111,14 @@ mod tests {
         ] {
             assert_eq!(parse(text).map(format).as_deref(), Ok(printed), "{text}");
         }
+    }
+
+    #[test]
+    fn days_weeks_and_years_become_hours() {
+        for (text, printed) in [("1d", "24h0m0s"), ("1.5d30m", "36h30m0s"), ("1y1w", "8928h0m0s")] {
+            assert_eq!(parse_with_days(text).map(format).as_deref(), Ok(printed), "{text}");
+        }
+        assert!(parse_with_days("293y").is_err());
     }
 
     #[test]

@@ -61,6 +61,7 @@ pub mod secret;
 pub mod selector;
 mod syntax;
 pub mod template;
+pub mod url;
 mod verdict;
 pub mod yaml;
 

@@ -37,6 +37,11 @@ pub fn dns_label(text: &str) -> String {
     unique(trim(&text.chars().map(plain).collect::<String>()), LABEL_MAX)
 }
 
+/// The address of a Service. With no cluster domain in it, it resolves under any.
+pub fn service_host(service: &str, namespace: &str) -> String {
+    format!("{service}.{namespace}.svc")
+}
+
 /// Whether this can name a namespace, a container or a volume (RFC 1123).
 pub fn is_dns_label(text: &str) -> bool {
     text.len() <= LABEL_MAX && is_dns_part(text)

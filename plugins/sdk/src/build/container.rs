@@ -28,6 +28,11 @@ pub fn requirements(requests: &[(&str, &str)], limits: &[(&str, &str)]) -> Resou
     ResourceRequirements { requests: list(requests), limits: list(limits), claims: None }
 }
 
+/// A user's text for an argument or a variable's value, where Kubernetes would expand `$(NAME)`.
+pub fn literal(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
 impl ContainerBuilder {
     pub fn command(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
         append(&mut self.container.command, words.into_iter().map(Into::into));
@@ -107,6 +112,18 @@ impl ContainerBuilder {
 
     pub fn pull_policy<'a>(mut self, policy: impl Into<Option<&'a str>>) -> Self {
         self.container.image_pull_policy = policy.into().map(Into::into).and_then(non_empty);
+        self
+    }
+
+    /// Keeps a Node from pulling a floating image (`latest`, or no tag) again at each start, as
+    /// Kubernetes would by default. A pull policy that is already set stays.
+    pub fn pull_once(mut self) -> Self {
+        let image = self.container.image.as_deref().unwrap_or_default();
+        let name = image.split('@').next().unwrap_or_default();
+        let tag = name.rsplit('/').next().and_then(|name| name.split_once(':')).map(|it| it.1);
+        if tag.map_or(name == image, |tag| tag == "latest") {
+            self.container.image_pull_policy.get_or_insert_with(|| "IfNotPresent".into());
+        }
         self
     }
 

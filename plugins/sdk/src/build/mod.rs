@@ -29,7 +29,7 @@ mod workload;
 
 use std::collections::BTreeMap;
 
-pub use container::{ContainerBuilder, container, requirements};
+pub use container::{ContainerBuilder, container, literal, requirements};
 pub use env::{field_ref, secret_key};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 pub use meta::{Meta, meta};

@@ -68,3 +68,20 @@ fn a_claim_template_counts_as_a_volume() {
         .build();
     assert_eq!(built.unwrap().spec.unwrap().template.spec.unwrap().volumes, None);
 }
+
+#[test]
+fn only_a_floating_image_needs_a_pull_policy() {
+    for (image, policy) in [
+        ("server", Some("IfNotPresent")),
+        ("registry:5000/server", Some("IfNotPresent")),
+        ("server:latest", Some("IfNotPresent")),
+        ("server:latest@sha256:00", Some("IfNotPresent")),
+        ("registry:5000/server:1.2", None),
+        ("server@sha256:00", None),
+    ] {
+        let (built, _) = container("web", image).pull_once().build();
+        assert_eq!(built.image_pull_policy.as_deref(), policy, "{image}");
+    }
+    let (chosen, _) = container("web", "server").pull_policy("Always").pull_once().build();
+    assert_eq!(chosen.image_pull_policy.as_deref(), Some("Always"));
+}
