@@ -19,7 +19,7 @@ steps:
             spec:
               serviceAccountName: traces-ui-proxy
               containers:
-              - {name: jaeger, args: [--collector.grpc.tls.enabled=true, --reporter.grpc.tls.enabled=true]}
+              - {name: jaeger, args: [--collector.grpc.tls.enabled=true]}
               - name: oauth-proxy
                 image: quay.io/openshift/origin-oauth-proxy:4.14
                 args: [--upstream-timeout=1m30s, {$matches: "^--cookie-secret=[A-Za-z0-9]{22}$"}]

@@ -58,6 +58,9 @@ impl File {
         let mount = config_map(self.name(instance)).named(volume).item(key, format!("{key}.json"));
         process.mounts.push((folder, mount.read_only()));
         process.flags.set_default(flag, &format!("{folder}/{key}.json"));
+        if flag == SAMPLING_FLAG && !instance.spec.sampling.options.0.is_empty() {
+            process.flags.set_default("sampling.strategies-reload-interval", "10s");
+        }
     }
 
     fn name(&self, instance: &Instance) -> String {

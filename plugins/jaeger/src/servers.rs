@@ -41,11 +41,7 @@ fn all_in_one(instance: &Instance, files: &Files, observed: &Observed) -> Result
     for file in files.ui.iter().chain(&files.sampling) {
         file.give_to(&mut server.process, instance);
     }
-    // A built-in agent that reports elsewhere has no use for the instance's own certificate.
-    if !flags.has(agent::COLLECTOR_FLAG) {
-        trust::serve_tls(instance, &mut server.process);
-        trust::report_over_tls(instance, &mut server.process.flags, true);
-    }
+    trust::serve_tls(instance, &mut server.process);
     trust::mount_both(instance, &mut server.process);
     server.use_storage(instance.storage);
 
