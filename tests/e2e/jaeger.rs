@@ -1,60 +1,6 @@
-//! The Jaeger plugin on a real API server, and what it generates in front of a real Jaeger.
+//! The Jaeger plugin on a real API server. `tests/nodes` runs Jaeger itself.
 
 use pintle_tests::*;
-use std::fs;
-use std::path::Path;
-use std::process::Command;
-
-/// The flags of every socket that all-in-one listens on, which here must be on loopback.
-const LISTENERS: [&str; 10] = [
-    "admin.http.host-port",
-    "collector.grpc-server.host-port",
-    "collector.http-server.host-port",
-    "collector.zipkin.host-port",
-    "http-server.host-port",
-    "processor.jaeger-binary.server-host-port",
-    "processor.jaeger-compact.server-host-port",
-    "processor.zipkin-compact.server-host-port",
-    "query.grpc-server.host-port",
-    "query.http-server.host-port",
-];
-
-#[test]
-fn a_real_jaeger_starts_with_the_generated_arguments_and_files() {
-    let (api, host) = prepare("jaeger-real");
-    let _host = host.start();
-    let mut options = json!({"query": {"base-path": "/traces"}});
-    for flag in LISTENERS {
-        options[flag] = json!(format!("127.0.0.1:{}", free_port()));
-    }
-    let strategy = json!({"service": "shop", "type": "probabilistic", "param": 0.25});
-    let spec = json!({
-        "allInOne": {"options": options, "tracingEnabled": false},
-        "storage": {"options": {"memory": {"max-traces": 1_000_000}}},
-        "sampling": {"options": {"service_strategies": [strategy]}},
-        "ui": {"options": {"menu": [{"label": "On call: \"ops\"", "url": "/help"}]}},
-    });
-    run(&api, &spec);
-
-    let pod = &api.get("Deployment", "traces")["spec"]["template"]["spec"];
-    let root = Scratch::new().unwrap();
-    let jaeger = Process::spawn(&mut as_kubelet(&api, pod, &root), &root.join("log")).unwrap();
-    let fetch = |address: &str, path: &str| {
-        eventually_some(&format!("Jaeger answers {path}"), || {
-            assert!(jaeger.is_running(), "Jaeger exited:\n{}", jaeger.tail(20));
-            let (code, body) = http_get(&format!("http://{address}{path}"))?;
-            (code == 200).then_some(body)
-        })
-    };
-
-    let probe = &pod["containers"][0]["readinessProbe"]["httpGet"];
-    fetch(&format!("127.0.0.1:{}", probe["port"]), text(&probe["path"]));
-    let sampling = fetch(text(&options["http-server.host-port"]), "/sampling?service=shop");
-    assert!(sampling.contains(r#""samplingRate":0.25"#), "{sampling}");
-    let page = fetch(text(&options["query.http-server.host-port"]), "/traces/");
-    assert!(page.contains(r#"On call: \"ops\""#), "{page}");
-    assert!(jaeger.log().contains(r#""MaxTraces":1000000"#), "{}", jaeger.log());
-}
 
 #[test]
 fn writes_each_child_once_and_nothing_after_a_restart() {
@@ -154,27 +100,4 @@ fn run(api: &Api, spec: &Value) {
         "spec": spec,
     }));
     api.wait("Jaeger", "traces", |jaeger| jaeger["status"]["phase"] == "Running");
-}
-
-/// The Pod's container as a command, with its ConfigMaps mounted under `root`.
-fn as_kubelet(api: &Api, pod: &Value, root: &Path) -> Command {
-    let container = &pod["containers"][0];
-    let mut args: Vec<String> = items(&container["args"]).map(|arg| text(arg).into()).collect();
-    for mount in items(&container["volumeMounts"]) {
-        let volume = items(&pod["volumes"]).find(|it| it["name"] == mount["name"]).unwrap();
-        let data = &api.get("ConfigMap", text(&volume["configMap"]["name"]))["data"];
-        let path = text(&mount["mountPath"]);
-        let folder = root.join(path.trim_start_matches('/'));
-        fs::create_dir_all(&folder).unwrap();
-        for item in items(&volume["configMap"]["items"]) {
-            fs::write(folder.join(text(&item["path"])), text(&data[text(&item["key"])])).unwrap();
-        }
-        for arg in &mut args {
-            *arg = arg.replace(&format!("={path}/"), &format!("={}/", folder.display()));
-        }
-    }
-    let mut command = Command::new(program("jaeger-all-in-one"));
-    let variables = items(&container["env"]).map(|it| (text(&it["name"]), text(&it["value"])));
-    command.env_clear().envs(variables).args(args);
-    command
 }

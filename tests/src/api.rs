@@ -6,8 +6,9 @@
 use crate::must;
 use crate::process::lock;
 use crate::wait::{PATIENCE, eventually, poll};
-use reqwest::blocking::{Client, ClientBuilder};
+use reqwest::blocking::{Client, ClientBuilder, RequestBuilder};
 use serde_json::{Value, json};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -19,7 +20,7 @@ const DISCOVERY: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroup
 pub struct Api {
     http: Client,
     url: String,
-    token: String,
+    token: Option<String>,
     namespace: String,
     manager: String,
     resources: Arc<Mutex<Vec<Resource>>>,
@@ -44,14 +45,24 @@ struct Resource {
 impl Api {
     pub(crate) fn new(url: &str, authority: &str, token: &str) -> anyhow::Result<Self> {
         let authority = reqwest::Certificate::from_pem(authority.as_bytes())?;
-        Ok(Self {
-            http: client().tls_certs_only([authority]).build()?,
+        Ok(Self::over(http_client().tls_certs_only([authority]).build()?, url).with_token(token))
+    }
+
+    /// A client of the `kubectl proxy` that listens on this socket, and adds the credentials.
+    pub fn through(socket: &Path) -> anyhow::Result<Self> {
+        let http = http_client().tls_certs_only([]).unix_socket(socket).build()?;
+        Ok(Self::over(http, "http://localhost"))
+    }
+
+    fn over(http: Client, url: &str) -> Self {
+        Self {
+            http,
             url: url.to_owned(),
-            token: token.to_owned(),
+            token: None,
             namespace: "default".to_owned(),
             manager: "test".to_owned(),
             resources: Arc::default(),
-        })
+        }
     }
 
     pub fn namespace(&self) -> &str {
@@ -70,7 +81,7 @@ impl Api {
 
     /// The same client with another user's token.
     pub fn with_token(&self, token: &str) -> Self {
-        Self { token: token.to_owned(), ..self.clone() }
+        Self { token: Some(token.to_owned()), ..self.clone() }
     }
 
     /// Server-side apply, with force. Waits for a kind whose CRD is only just in.
@@ -227,7 +238,8 @@ impl Api {
     ) -> Result<Value, ApiError> {
         let verb = method.parse().expect("an HTTP method");
         let request = self.http.request(verb, format!("{}{path}", self.url));
-        let request = request.bearer_auth(&self.token).header(header, value);
+        let request =
+            self.token.iter().fold(request.header(header, value), RequestBuilder::bearer_auth);
         let reply =
             request.body(body.map(pintle_engine::json::apply_body).unwrap_or_default()).send();
         let (code, reply) = reply
@@ -281,11 +293,12 @@ impl Api {
 
 /// The status and body of a plain HTTP GET, or nothing if no one answers.
 pub fn http_get(url: &str) -> Option<(u16, String)> {
-    let reply = client().tls_certs_only([]).build().ok()?.get(url).send().ok()?;
+    let reply = http_client().tls_certs_only([]).build().ok()?.get(url).send().ok()?;
     Some((reply.status().as_u16(), reply.text().ok()?))
 }
 
-fn client() -> ClientBuilder {
+/// Has yet to be told which CAs to trust.
+pub fn http_client() -> ClientBuilder {
     pintle_engine::api::install_tls();
     Client::builder().no_proxy().user_agent("pintle-tests").timeout(Duration::from_secs(90))
 }

@@ -1,10 +1,11 @@
 //! etcd, kube-apiserver and kube-controller-manager on loopback, with RBAC and an audit log.
 //!
 //! The garbage collector and the namespace controller run. There are no nodes and no workload
-//! controllers, so a test writes a workload's status itself.
+//! controllers, so a test writes a workload's status itself. Only [`ControlPlane::for_node`] has them.
 
 use crate::api::Api;
 use crate::audit::{self, Audit, Request};
+use crate::etcd;
 use crate::host::HostBuilder;
 use crate::locate::{pintle, plugin, program, try_program};
 use crate::must;
@@ -28,8 +29,10 @@ const CONTROLLERS: &str = "kube-controller-manager";
 /// The API server reads its token file once, so all users are made in advance.
 const USERS: usize = 2000;
 
+type Running = BTreeMap<&'static str, Process>;
+
 pub struct ControlPlane {
-    running: Mutex<BTreeMap<&'static str, Process>>,
+    running: Mutex<Running>,
     /// The UIDs of the CRDs that were there when the garbage collector started.
     collected: Mutex<BTreeSet<String>>,
     serial: AtomicUsize,
@@ -37,6 +40,8 @@ pub struct ControlPlane {
     authority: String,
     secret: String,
     flags: Vec<String>,
+    /// The address of the node that it serves, if there is to be one.
+    node: Option<String>,
     port: u16,
     etcd_ports: [u16; 2],
     folder: Scratch,
@@ -69,8 +74,44 @@ impl ControlPlane {
     }
 
     pub fn try_start(flags: &[&str]) -> anyhow::Result<Self> {
+        Self::prepare(flags, None)?.started()
+    }
+
+    /// Starts one with every controller, which Pods reach at the address of their node. It listens
+    /// on all addresses, so it is for a network namespace of its own.
+    pub fn for_node(address: &str) -> anyhow::Result<Self> {
+        Self::prepare(&[], Some(address))?.started()
+    }
+
+    /// Starts one whose etcd holds these objects, each under its key. No client of the API server
+    /// could choose their UIDs.
+    #[track_caller]
+    pub fn restore(objects: &BTreeMap<String, Value>) -> Self {
+        let cluster = must(Self::prepare(&[], None));
+        must(cluster.spawn(&mut lock(&cluster.running), ETCD));
+        for (key, object) in objects {
+            must(etcd::put(cluster.etcd_ports[0], key, object));
+        }
+        must(cluster.launch(&[API_SERVER]));
+        cluster.refresh_collector();
+        cluster
+    }
+
+    /// What etcd holds, by key. It needs `--storage-media-type=application/json`.
+    #[track_caller]
+    pub fn stored(&self) -> BTreeMap<String, Value> {
+        must(etcd::objects(self.etcd_ports[0]))
+    }
+
+    fn started(self) -> anyhow::Result<Self> {
+        self.launch(&[ETCD, API_SERVER])?;
+        self.launch(&[CONTROLLERS])?;
+        Ok(self)
+    }
+
+    fn prepare(flags: &[&str], node: Option<&str>) -> anyhow::Result<Self> {
         let folder = Scratch::new()?;
-        let authority = write_keys(&folder)?;
+        let authority = write_keys(&folder, node)?;
         let secret = format!("{:x}{:x}", getrandom::u64()?, getrandom::u64()?);
         let port = free_port();
         let cluster = Self {
@@ -83,6 +124,7 @@ impl ControlPlane {
                 &format!("{secret}-admin"),
             )?,
             flags: flags.iter().map(ToString::to_string).collect(),
+            node: node.map(str::to_owned),
             etcd_ports: [free_port(), free_port()],
             authority,
             secret,
@@ -96,8 +138,6 @@ impl ControlPlane {
         fs::write(cluster.folder.join("audit.json"), audit::policy().to_string())?;
         let admin = cluster.kubeconfig_for(&cluster.named("admin".to_owned()), &cluster.url());
         fs::write(cluster.kubeconfig(), admin.to_string())?;
-        cluster.launch(&[ETCD, API_SERVER])?;
-        cluster.launch(&[CONTROLLERS])?;
         Ok(cluster)
     }
 
@@ -234,15 +274,7 @@ impl ControlPlane {
     /// Starts these programs, in place of any that run, and waits for the API server.
     fn launch(&self, names: &[&'static str]) -> anyhow::Result<()> {
         let mut running = lock(&self.running);
-        for &name in names {
-            running.remove(name);
-            let mut command = Command::new(try_program(name)?);
-            command.args(self.arguments(name)).current_dir(&*self.folder);
-            running.insert(
-                name,
-                Process::spawn(&mut command, &self.folder.join(format!("{name}.log")))?,
-            );
-        }
+        names.iter().try_for_each(|name| self.spawn(&mut running, name))?;
         let dead = || running.iter().find(|(name, it)| names.contains(name) && !it.is_running());
         let ready = || self.api.request("GET", "/readyz", None).is_ok();
         let answered = poll(PATIENCE, || (dead().is_some() || ready()).then_some(()));
@@ -253,6 +285,15 @@ impl ControlPlane {
         answered.with_context(|| format!("{API_SERVER} did not become ready:\n{}", log()))
     }
 
+    fn spawn(&self, running: &mut Running, name: &'static str) -> anyhow::Result<()> {
+        running.remove(name);
+        let mut command = Command::new(try_program(name)?);
+        command.args(self.arguments(name)).current_dir(&*self.folder);
+        let log = self.folder.join(format!("{name}.log"));
+        running.insert(name, Process::spawn(&mut command, &log)?);
+        Ok(())
+    }
+
     fn arguments(&self, name: &str) -> Vec<String> {
         let [etcd, peer] = self.etcd_ports.map(|port| format!("http://127.0.0.1:{port}"));
         let flags = match name {
@@ -261,36 +302,51 @@ impl ControlPlane {
                  --listen-client-urls={etcd} --advertise-client-urls={etcd}
                  --listen-peer-urls={peer} --initial-advertise-peer-urls={peer}"
             ),
-            // Streaming lists need a newer etcd than 3.4, and Pods a controller that is not run.
+            // Streaming lists need a newer etcd than 3.4.
             API_SERVER => format!(
-                "--etcd-servers={etcd} --secure-port={} --bind-address=127.0.0.1
-                 --advertise-address=127.0.0.1 --endpoint-reconciler-type=none
-                 --service-cluster-ip-range=10.96.0.0/12
+                "--etcd-servers={etcd} --secure-port={} --service-cluster-ip-range=10.96.0.0/12
                  --tls-cert-file=tls.crt --tls-private-key-file=tls.key
                  --token-auth-file=tokens.csv --authorization-mode=RBAC
                  --service-account-issuer=https://localhost
                  --service-account-key-file=tls.pub --service-account-signing-key-file=tls.key
-                 --feature-gates=WatchList=false --disable-admission-plugins=ServiceAccount
+                 --feature-gates=WatchList=false
                  --audit-policy-file=audit.json --audit-log-path=audit.log --audit-log-maxsize=4000",
                 self.port
             ),
             _ => "--kubeconfig=admin.kubeconfig --secure-port=0 --leader-elect=false
-                  --kube-api-qps=200 --kube-api-burst=400 --controllers=garbagecollector,namespace"
+                  --kube-api-qps=200 --kube-api-burst=400"
                 .to_owned(),
         };
+        let for_pods = match (name, &self.node) {
+            (ETCD, _) => String::new(),
+            // With its admission plugin, a Pod needs a controller that is not run.
+            (API_SERVER, None) => "--bind-address=127.0.0.1 --advertise-address=127.0.0.1
+                --endpoint-reconciler-type=none --disable-admission-plugins=ServiceAccount"
+                .to_owned(),
+            (API_SERVER, Some(address)) => {
+                format!(
+                    "--advertise-address={address} --kubelet-preferred-address-types=InternalIP"
+                )
+            }
+            (_, None) => "--controllers=garbagecollector,namespace".to_owned(),
+            (_, Some(_)) => "--root-ca-file=ca.crt".to_owned(),
+        };
         let extra = self.flags.iter().filter(|_| name == API_SERVER).cloned();
-        flags.split_whitespace().map(str::to_owned).chain(extra).collect()
+        format!("{flags} {for_pods}").split_whitespace().map(str::to_owned).chain(extra).collect()
     }
 }
 
-/// Writes a CA and a serving certificate for loopback, and returns the CA.
-fn write_keys(folder: &Path) -> anyhow::Result<String> {
+/// Writes a CA and a serving certificate for loopback and any node, and returns the CA.
+fn write_keys(folder: &Path, node: Option<&str>) -> anyhow::Result<String> {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     authority.distinguished_name.push(DnType::CommonName, "pintle-local-ca");
     let new_key = || KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256);
     let (authority, key) = (CertifiedIssuer::self_signed(authority, new_key()?)?, new_key()?);
-    let names = ["127.0.0.1".to_owned(), "localhost".to_owned()];
+    // Pods reach the server at the first address of the Services' range.
+    let for_pods = node.into_iter().flat_map(|address| [address, "10.96.0.1"]);
+    let names: Vec<_> =
+        ["127.0.0.1", "localhost"].into_iter().chain(for_pods).map(Into::into).collect();
     let serving = CertificateParams::new(names)?.signed_by(&key, &authority)?;
     fs::write(folder.join("ca.crt"), authority.pem())?;
     fs::write(folder.join("tls.crt"), serving.pem())?;

@@ -16,6 +16,7 @@
 mod api;
 mod audit;
 mod control_plane;
+mod etcd;
 mod host;
 mod locate;
 mod process;
@@ -23,12 +24,12 @@ mod samples;
 mod usage;
 mod wait;
 
-pub use api::{Api, ApiError, http_get, items, kind_of, text};
+pub use api::{Api, ApiError, http_client, http_get, items, kind_of, text};
 pub use audit::{Audit, Request};
 pub use control_plane::{ControlPlane, User};
 pub use host::{Host, HostBuilder};
 pub use locate::{cache_dir, dist, pintle, plugin, program, repo, try_program};
-pub use process::{Process, Scratch, free_port, output};
+pub use process::{Process, Scratch, free_port, output, try_output};
 pub use samples::{Samples, crds, products};
 pub use serde_json::{Value, json};
 pub use usage::Usage;

@@ -4,7 +4,7 @@
 //! ends, the pipe closes and the shell cleans up. That covers statics and SIGKILL, as `Drop` cannot.
 
 use crate::wait::eventually_some;
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use std::fs::{self, File};
 use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
@@ -157,10 +157,14 @@ impl Watchdog {
 /// Runs `command` to its end and returns its standard output. It must succeed.
 #[track_caller]
 pub fn output(command: &mut Command) -> String {
-    let result = command.output().unwrap_or_else(|error| panic!("starting {command:?}: {error}"));
+    crate::must(try_output(command))
+}
+
+pub fn try_output(command: &mut Command) -> anyhow::Result<String> {
+    let result = command.output().with_context(|| format!("starting {command:?}"))?;
     let [stdout, stderr] = [&result.stdout, &result.stderr].map(|out| String::from_utf8_lossy(out));
-    assert!(result.status.success(), "{command:?}: {}\n{stdout}{stderr}", result.status);
-    stdout.into_owned()
+    ensure!(result.status.success(), "{command:?}: {}\n{stdout}{stderr}", result.status);
+    Ok(stdout.into_owned())
 }
 
 /// A free loopback port. It lies below the range that the kernel gives to outgoing connections, so

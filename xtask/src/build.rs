@@ -82,12 +82,16 @@ pub fn pintle() -> Command {
     pintle
 }
 
-/// The demo shares the tests' control plane, so it is an example of their crate.
 pub fn demo(toolchain: &Toolchain) -> anyhow::Result<Command> {
-    run(toolchain.cargo().args(["build", "--example=demo"]).args(ALL))?;
-    let mut demo = command(shell::target()?.join("debug/examples/demo"));
+    let mut demo = command(example(toolchain, "demo")?);
     with_stage(&mut demo);
     Ok(demo)
+}
+
+/// Builds a program that shares the tests' control plane, and so is an example of their crate.
+pub fn example(toolchain: &Toolchain, name: &str) -> anyhow::Result<PathBuf> {
+    run(toolchain.cargo().args(["build", "--example", name]).args(ALL))?;
+    Ok(shell::target()?.join("debug/examples").join(name))
 }
 
 /// Stages the plugins of these names, or with none all.

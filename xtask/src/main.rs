@@ -1,10 +1,12 @@
 //! All that plain cargo cannot do. Each task sets up what it needs.
 
+mod apt;
 mod bench;
 mod build;
 mod check;
 mod deploy;
 mod faults;
+mod nodes;
 mod setup;
 mod shell;
 
@@ -18,6 +20,7 @@ Usage: cargo xtask TASK
 
   demo [--once]   Run all plugins on a local control plane; --once exits when they have converged
   test            Run all tests
+  nodes [PART]…   Run the chart and the products as real Pods; see --help
   faults          Run the long fault suite; see --help
   bench           Measure memory, CPU, writes and latency, and print tables; see --help
   lint            Check the format, lints and types of all code
@@ -40,6 +43,7 @@ fn task(arguments: &[&str]) -> anyhow::Result<()> {
     match arguments {
         ["demo", flags @ ..] if matches!(flags, [] | ["--once"]) => demo(flags),
         ["test"] => check::test(),
+        ["nodes", arguments @ ..] => nodes::run(arguments),
         ["faults", flags @ ..] => faults::long(flags),
         ["bench", flags @ ..] => bench::run(flags),
         ["lint"] => check::lint(),

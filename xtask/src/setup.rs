@@ -1,5 +1,6 @@
 //! Fetches what the machine lacks into `target/tools`. A program that it has is used as it is.
 
+use crate::apt::Apt;
 use crate::shell::{self, command, exists, read, root, run, tools};
 use anyhow::{Context, ensure};
 use std::env::consts::{ARCH, OS};
@@ -16,19 +17,41 @@ pub const CONTROL_PLANE: &[&str] =
 /// A line for each package of conda-forge: what it provides, its file, and its SHA-256.
 const CONDA: &str = include_str!("../conda.txt");
 
-/// Programs that come from Debian, with the packages that have held it, newest first.
+/// Files that come from Debian, each with the packages that have held it, newest first.
 const DEBIAN: &[(&str, &[&str])] = &[
-    ("prometheus", &["prometheus"]),
-    ("promtool", &["promtool", "prometheus"]),
-    ("docker-registry", &["docker-registry"]),
-    ("shellcheck", &["shellcheck"]),
+    ("usr/bin/prometheus", &["prometheus"]),
+    ("usr/bin/promtool", &["promtool", "prometheus"]),
+    ("usr/bin/docker-registry", &["docker-registry"]),
+    ("usr/bin/shellcheck", &["shellcheck"]),
+    ("usr/lib/x86_64-linux-gnu/faketime/libfaketimeMT.so.1", &["libfaketime"]),
 ];
+
+/// Debian's packages for a node: the container runtime, and nft with the libraries that a minimal
+/// system lacks.
+const NODE: &str = "containerd runc containernetworking-plugins busybox-static nftables \
+    libnftables1 libnftnl11 libmnl0 libxtables12 libjansson4 libedit2 libbsd0";
 
 /// All the programs that tests run.
 pub fn everything() -> anyhow::Result<()> {
-    let peers = ["helm", "oras", "cosign", "docker-registry", "opa", "jaeger-all-in-one"];
+    let peers = ["helm", "oras", "cosign", "docker-registry", "opa", "libfaketimeMT.so.1"];
     programs(&[CONTROL_PLANE, &peers, &["prometheus", "promtool"]].concat())?;
     componentize_py()
+}
+
+/// All that a sealed node runs. Its Debian packages stay whole, in `target/tools/node`.
+pub fn node() -> anyhow::Result<()> {
+    programs(&[CONTROL_PLANE, &["kube-scheduler", "kubelet", "kube-proxy", "coredns"]].concat())?;
+    let folder = tools().join("node");
+    let record = folder.join("packages.txt");
+    if !fs::read_to_string(&record).is_ok_and(|unpacked| unpacked == NODE) {
+        shell::fresh(&folder)?;
+        let packages: Vec<&str> = NODE.split_whitespace().collect();
+        Apt::update().and_then(|apt| apt.unpack(&packages, &folder)).context(
+            "a sealed node needs Debian's packages; or name a cluster with --kubeconfig",
+        )?;
+        fs::write(record, NODE)?;
+    }
+    Ok(())
 }
 
 pub fn componentize_py() -> anyhow::Result<()> {
@@ -168,42 +191,26 @@ fn micromamba(packages: &[[&str; 2]]) -> anyhow::Result<()> {
     Ok(fs::remove_dir_all(folder)?)
 }
 
-/// Unpacks Debian packages, which needs no root and starts no service. They cannot be pinned, as
-/// the archive drops old versions; apt checks them against its signed index.
 fn debian(names: &[&str]) -> anyhow::Result<()> {
-    let missing: Vec<_> = DEBIAN.iter().filter(|(name, _)| names.contains(name)).collect();
+    let missing = DEBIAN.iter().filter_map(|(path, packages)| {
+        let name = path.rsplit('/').next()?;
+        names.contains(&name).then_some((name, path, packages))
+    });
+    let missing: Vec<_> = missing.collect();
     if missing.is_empty() {
         return Ok(());
     }
-    ensure!(exists("apt-get"), "there is no apt-get");
-    let folder = tools().join("apt");
-    shell::fresh(&folder.join("lists/partial"))?;
+    let apt = Apt::update()?;
+    let unpacked = apt.folder.join("unpacked");
     fs::create_dir_all(tools().join("bin"))?;
-    let apt = |program: &str| {
-        let mut apt = command(program);
-        apt.current_dir(&folder).arg(format!("-oDir::State::Lists={}/lists", folder.display()));
-        apt.arg(format!("-oDir::Cache={}", folder.display()));
-        apt
-    };
-    run(apt("apt-get").arg("update"))?;
-    for (name, packages) in missing {
-        let program = folder.join("usr/bin").join(name);
-        if !program.exists() {
-            let is_served = |package: &&&str| {
-                read(apt("apt-cache").args(["-q", "madison", package]))
-                    .is_ok_and(|it| !it.is_empty())
-            };
-            let package = packages.iter().find(is_served);
+    for (name, path, packages) in missing {
+        let file = unpacked.join(path);
+        if !file.exists() {
+            let package = packages.iter().find(|package| apt.serves(package));
             let package = package.with_context(|| format!("apt has no {name}; put it on PATH"))?;
-            run(apt("apt-get").args(["download", package]))?;
-            for file in shell::entries(&folder)? {
-                if file.extension().is_some_and(|extension| extension == "deb") {
-                    run(command("dpkg-deb").arg("--extract").args([&file, &folder]))?;
-                    fs::remove_file(file)?;
-                }
-            }
+            apt.unpack(&[package], &unpacked)?;
         }
-        shell::copy(&program, &tools().join("bin").join(name))?;
+        shell::copy(&file, &tools().join("bin").join(name))?;
     }
-    Ok(fs::remove_dir_all(folder)?)
+    Ok(())
 }

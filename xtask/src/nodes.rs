@@ -1,0 +1,48 @@
+//! Provides what the checks on a real kubelet need, and runs them. They are in `tests/nodes`.
+
+use crate::build::{self, Plugin};
+use crate::setup::{self, Toolchain};
+use crate::shell::{self, command, root, tools};
+use anyhow::Context;
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+
+pub fn run(arguments: &[&str]) -> anyhow::Result<()> {
+    let toolchain = Toolchain::for_wasm()?;
+    let example = build::example(&toolchain, "nodes")?;
+    let nodes = || -> anyhow::Result<_> {
+        let mut nodes = command(&example);
+        // The files in its arguments count from where the user is.
+        build::with_stage(&mut nodes).current_dir(std::env::current_dir()?);
+        Ok(nodes)
+    };
+    // It alone knows its arguments, so it is asked first: a mistake should cost no download.
+    let asked = nodes()?.arg("--needs").args(arguments).stderr(Stdio::null()).output()?;
+    let asks_for_help = arguments.iter().any(|flag| ["--help", "-h"].contains(flag));
+    if asked.status.success() && !asks_for_help {
+        setup::programs(&["kubectl", "helm"])?;
+        String::from_utf8(asked.stdout)?.lines().try_for_each(|need| provide(need, &toolchain))?;
+    }
+    Err(nodes()?.args(arguments).exec().into())
+}
+
+fn provide(need: &str, toolchain: &Toolchain) -> anyhow::Result<()> {
+    match need {
+        "node" => {
+            setup::node()?;
+            let mut plugins = Plugin::all()?;
+            plugins.retain(Plugin::is_rust);
+            build::stage(toolchain, &plugins)
+        }
+        "all-in-one" => jaeger().context("building Jaeger, which needs Go 1.24 or later"),
+        program => setup::programs(&[program]),
+    }
+}
+
+/// Static, as its image has no C library, and unoptimised, as that compiles soonest.
+fn jaeger() -> anyhow::Result<()> {
+    let mut go = command("go");
+    go.current_dir(root().join("tests/nodes/jaeger")).env("CGO_ENABLED", "0");
+    go.args(["build", "-gcflags=all=-N -l", "-ldflags=-s -w", "-buildvcs=false", "-o"]);
+    shell::run(go.arg(tools().join("go/all-in-one")).arg("tool"))
+}
