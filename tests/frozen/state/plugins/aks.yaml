@@ -1,0 +1,4 @@
+apiVersion: pintle.dev/v1alpha1
+kind: Plugin
+metadata: {name: aks}
+spec: {}

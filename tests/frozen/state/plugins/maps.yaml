@@ -1,0 +1,7 @@
+apiVersion: pintle.dev/v1alpha1
+kind: Plugin
+metadata: {name: maps}
+spec:
+  config:
+    # A throwaway key, which signed only licences for tests.
+    licensePublicKey: MIIBIjANBgkqhkiG9w0BAQEFAAOCAQ8AMIIBCgKCAQEAywwBZetDKxSXIrq7UjiYlp1VOcfqWZdPO+xM5Slpts0wvqsxbMBNohqkfNvOhbGcWPH5qpBJ4zCjmIYK2wbGXoPcDrXpoBpjVNhnDdc+5/dKnOlZ6Qzv2DMGVPrMaMCTk2w68BR2XdiRXPFQTkN2CQ0fhtRCGX6h1ZkdHbYvnpTk153wMFjZ4eeMWX9Hik6lOBCGltn9VQEZh6PPVMhSltEAirkGUlbiuh9xqTlr+SgEbyF4EM50HSe6XJie3ISb2Pp7JzSn4A7bAKi5LlcRM3lY8qgXpnLDTc6cheGZ24o8OUvW0KOauRhxinNUuBjeFL/QjTnrxHcQjATy8a+5JQIDAQAB
