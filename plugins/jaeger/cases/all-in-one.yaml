@@ -14,7 +14,6 @@ steps:
     - Service/traces-collector
     - Service/traces-collector-headless
     - Service/traces-query
-    - Service/traces-agent
     - Ingress/traces-query
     objects:
       Jaeger/traces:
@@ -60,10 +59,10 @@ steps:
       allInOne:
         options:
           admin.http.host-port: ":15000"
-          collector: {otlp.enabled: false, grpc.tls.cert: /tls/crt, queue-size: 10000000}
+          collector: {otlp.enabled: false, grpc.tls: {cert: /tls/crt, key: /tls/key}, queue-size: 10000000}
           query: {base-path: /ui, additional-headers: ["a: 1", "b: 2"]}
           sampling.strategies-file: /own.json
-      storage: {type: badger, options: {badger.ephemeral: false, es.username: unused}}
+      storage: {type: badger, options: {badger.consistency: true, es.username: unused}}
       ui: {options: {tracking: {gaID: "007"}}}
       ingress: {hosts: [a.example, b.example], secretName: tls}
   expect:
@@ -82,9 +81,10 @@ steps:
                 args:
                   $exactly:
                   - --admin.http.host-port=:15000
-                  - --badger.ephemeral=false
+                  - --badger.consistency=true
                   - --collector.grpc.tls.cert=/tls/crt
                   - --collector.grpc.tls.enabled=true
+                  - --collector.grpc.tls.key=/tls/key
                   - --collector.otlp.enabled=false
                   - --collector.queue-size=10000000
                   - "--query.additional-headers=a: 1"
@@ -92,6 +92,7 @@ steps:
                   - --query.base-path=/ui
                   - --query.ui-config=/etc/config/ui.json
                   - --sampling.strategies-file=/own.json
+                  - --sampling.strategies-reload-interval=10s
       Ingress/traces-query:
         spec:
           tls: [{secretName: tls}]

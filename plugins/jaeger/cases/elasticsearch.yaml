@@ -47,7 +47,7 @@ steps:
               volumes: [{name: certs, secret: {secretName: traces-jaeger-elasticsearch}}]
               containers:
               - args:
-                - --es.server-urls=https://elasticsearch.default.svc.cluster.local:9200
+                - --es.server-urls=https://elasticsearch.default.svc:9200
                 - --es.timeout=1m
                 - --es.num-shards=5
                 - --es.num-replicas=2
@@ -62,6 +62,7 @@ steps:
     objects:
       Secret/traces-curator: {data: {cert: {$changed: true}, ca: {$changed: false}}}
       Secret/traces-jaeger-elasticsearch: {data: {cert: {$changed: true}}}
+      Deployment/*: {spec: {template: {$changed: true}}}
       Secret/elasticsearch:
         data: {elasticsearch.crt: {$changed: true}, logging-es.crt: {$changed: true}, admin-cert: {$changed: true}}
 - name: the CA expires, and keeps its key

@@ -14,11 +14,11 @@ steps:
   expect:
     objects: {Jaeger/traces: {status: {phase: Running}}}
 - name: a bad duration touches no child
-  patch: {Jaeger/traces: {spec: {ingress: {enabled: false}, storage: {esRollover: {readTTL: 7d}}}}}
+  patch: {Jaeger/traces: {spec: {ingress: {enabled: false}, storage: {esRollover: {readTTL: a week}}}}}
   expect:
     outcome: {invalid: spec.storage.esRollover.readTTL}
     unchanged: [Ingress/*]
-    objects: {Jaeger/traces: {status: {phase: Failed}}}
+    objects: {Jaeger/traces: {status: {phase: Failed, message: {$contains: spec.storage.esRollover.readTTL}}}}
 - patch: {Jaeger/traces: {status: {version: latest}}}
 - name: nor does a bad version
   patch: {Jaeger/traces: {spec: {storage: null}}}
@@ -29,7 +29,7 @@ steps:
 - name: a newer version just becomes ours
   patch: {Jaeger/traces: {status: {version: 2.0.0}}}
   expect:
-    objects: {Ingress/*: null, Jaeger/traces: {status: {phase: Running, version: 1.65.0}}}
+    objects: {Ingress/*: null, Jaeger/traces: {status: {phase: Running, version: 1.65.0, message: null}}}
 - name: with no webhook, a bad list is found here
   patch: {Jaeger/traces: {spec: {allInOne: {options: {query.additional-headers: [1]}}}}}
   expect:
@@ -47,7 +47,7 @@ steps:
   expect: {denied: spec.storage.options.memory.max-traces}
 - patch: {Jaeger/traces: {spec: {storage: {type: elasticsearch, elasticsearch: {doNotProvision: true}}}}}
   expect: {denied: spec.storage.elasticsearch.doNotProvision}
-- patch: {Jaeger/traces: {spec: {strategy: production, collector: {config: {a: b}}}}}
+- patch: {Jaeger/traces: {spec: {allInOne: {config: {a: b}}}}}
   expect:
-    warnings: [cannot run on memory storage, spec.collector.config has no effect]
+    warnings: [spec.allInOne.config has no effect]
     events: [{type: Warning, reason: IneffectiveField}]

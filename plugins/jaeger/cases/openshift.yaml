@@ -20,6 +20,7 @@ steps:
               serviceAccountName: traces-ui-proxy
               containers:
               - {name: jaeger, args: [--collector.grpc.tls.enabled=true]}
+              - {name: jaeger, args: {$not: [{$contains: --reporter.}]}}
               - name: oauth-proxy
                 image: quay.io/openshift/origin-oauth-proxy:4.14
                 args: [--upstream-timeout=1m30s, {$matches: "^--cookie-secret=[A-Za-z0-9]{22}$"}]
@@ -30,8 +31,9 @@ steps:
     ConfigMap/traces-trusted-ca: {data: {ca-bundle.crt: roots}}
   restart: true
   expect:
-    unchanged: [Route/*, ConfigMap/*, Deployment/*]
+    unchanged: [Route/*, ConfigMap/*]
     objects:
+      Deployment/traces: {spec: {$changed: false}}
       ConsoleLink/jaeger-default-traces: {spec: {href: "https://traces.apps.example"}}
 - name: the ImageStream appears
   apply:
@@ -84,3 +86,61 @@ steps:
       ServiceAccount/telemetry-ui-proxy:
         metadata:
           annotations: {serviceaccounts.openshift.io/oauth-redirectreference.primary: {$yaml: {reference: {name: teleme}}}}
+---
+name: trust
+about: Servers and jobs find the cluster's CAs, servers restart for new ones, and agents use TLS only if the collector does.
+serve: [Route]
+steps:
+- apply: [_production.yaml]
+  patch: {Jaeger/traces: {spec: {agent: {strategy: DaemonSet}}}}
+  expect:
+    objects:
+      Deployment/traces-collector:
+        spec: {template: {spec: &trusting {containers: [{env: [{name: SSL_CERT_DIR, value: /etc/pki/ca-trust/extracted/pem}]}]}}}
+      CronJob/traces-es-index-cleaner: {spec: {jobTemplate: {spec: {template: {spec: *trusting}}}}}
+      DaemonSet/traces-agent-daemonset:
+        spec: {template: {spec: {containers: [{args: [--reporter.grpc.tls.server-name=traces-collector-headless.default.svc]}]}}}
+- manager: openshift
+  patch: {ConfigMap/traces-trusted-ca: {data: {ca-bundle.crt: first}}}
+- name: the cluster trusts another CA
+  manager: openshift
+  patch: {ConfigMap/traces-trusted-ca: {data: {ca-bundle.crt: second}}}
+  expect:
+    unchanged: [DaemonSet/*]
+    objects: {Deployment/*: {spec: {template: {$changed: true}}}}
+- name: a TLS option keeps OpenShift's certificate
+  patch: {Jaeger/traces: {spec: {collector: {options: {collector.grpc.tls.min-version: "1.3"}}}}}
+  expect:
+    objects:
+      Deployment/traces-collector: {spec: {template: {spec: {containers: [{args: [--collector.grpc.tls.cert=/etc/tls-config/tls.crt]}]}}}}
+- name: no TLS
+  patch: {Jaeger/traces: {spec: {collector: {options: {collector.grpc.tls.enabled: false}}}}}
+  expect:
+    objects:
+      Service/traces-collector: {spec: {ports: [{name: grpc-jaeger}]}}
+      DaemonSet/traces-agent-daemonset: {spec: {template: {spec: {containers: [{args: {$not: [{$contains: .tls.}]}}]}}}}
+---
+name: moved-ui
+about: The proxy, the Route and the link follow the UI's port, path and TLS.
+serve: [Route, ConsoleLink]
+steps:
+- apply: [_traces.yaml]
+  patch:
+    Jaeger/traces:
+      spec:
+        allInOne: {options: {query: {http-server.host-port: ":8080", base-path: /ui}}}
+        ingress: {hosts: [traces.example], options: {https-address: ":9443"}}
+  expect:
+    objects:
+      ConsoleLink/*: {spec: {href: "https://traces.example/ui"}}
+      Service/traces-query: {spec: {ports: [{port: 443, targetPort: 9443}]}}
+      Deployment/traces:
+        spec: {template: {spec: {containers: [{args: ["--upstream=http://localhost:8080"], ports: [{containerPort: 9443}]}]}}}
+- patch:
+    Jaeger/traces:
+      spec: {ingress: {security: none}, allInOne: {options: {query.http.tls: {cert: /tls/crt, key: /tls/key}}}}
+  expect:
+    objects:
+      Route/traces: {spec: {port: {targetPort: https-query}, tls: {termination: passthrough}}}
+- patch: {Jaeger/traces: {spec: {ingress: {security: null, openshift: {sar: get pods}}}}}
+  expect: {denied: spec.ingress.openshift.sar}

@@ -8,7 +8,6 @@ steps:
   expect:
     objects:
       Deployment/traces: null
-      Service/traces-agent: null
       Service/traces-query: {spec: {selector: {app.kubernetes.io/component: query}}}
       HorizontalPodAutoscaler/traces-collector: {spec: {maxReplicas: 100}}
       Deployment/traces-query:

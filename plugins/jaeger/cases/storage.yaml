@@ -32,7 +32,10 @@ steps:
       CronJob/traces-spark-dependencies: {spec: {schedule: 55 23 * * *}}
 - name: another keyspace
   patch: {Jaeger/traces: {spec: {storage: {options: {cassandra: {keyspace: other}}}}}}
-  expect: {unchanged: [Job/*], changed: [Deployment/traces]}
+  expect:
+    unchanged: [Job/*]
+    changed: [Deployment/traces]
+    events: [{reason: JobOutdated, message: KEYSPACE}]
 - name: no Job
   patch: {Jaeger/traces: {spec: {storage: {cassandraCreateSchema: {enabled: false}}}}}
   expect:
@@ -97,7 +100,7 @@ steps:
             spec:
               volumes: [{name: kafkauser-traces}, {name: kafkauser-traces-cluster-ca}]
               containers:
-              - args: [--kafka.producer.brokers=traces-kafka-bootstrap.default.svc.cluster.local:9093]
+              - args: [--kafka.producer.brokers=traces-kafka-bootstrap.default.svc:9093]
                 env: [{name: SPAN_STORAGE_TYPE, value: kafka}]
       Deployment/traces-ingester:
         spec: {template: {spec: {containers: [{args: [--kafka.consumer.authentication=tls, "--es.server-urls=http://one:9200,http://two:9200"]}]}}}
@@ -111,7 +114,9 @@ about: Without Strimzi there is no Kafka to wait for, until its kinds appear.
 steps:
 - apply: [_production.yaml]
   patch: {Jaeger/traces: {spec: {strategy: streaming}}}
-  expect: {outcome: complete}
+  expect:
+    outcome: complete
+    events: [{reason: IncompleteStorage, message: no operator that could provision the Kafka}]
 - serve: [Kafka, KafkaUser]
   expect:
     outcome: {waiting: Kafka traces}

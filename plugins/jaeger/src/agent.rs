@@ -1,17 +1,16 @@
 //! The agent: on every node, or as a sidecar in an application's Pod.
 
-use pintle_sdk::build::{
-    ContainerBuilder, StringMap, append, daemon_set, field_ref, meta, non_empty,
-};
+use pintle_sdk::build::{self, ContainerBuilder, StringMap, append, field_ref, meta, non_empty};
 use pintle_sdk::k8s::api::apps::v1::{DaemonSet, DaemonSetSpec, Deployment};
 use pintle_sdk::k8s::api::core::v1::{Container, EnvVar, LocalObjectReference, Volume};
-use pintle_sdk::names::label_value;
+use pintle_sdk::names::{label_value, service_host};
 use pintle_sdk::prelude::*;
 
-use crate::config::Image;
 use crate::instance::{Instance, or};
 use crate::openshift::trust;
-use crate::services::{self, AGENT_ADMIN};
+use crate::ports::{self, COLLECTOR_GRPC};
+use crate::program::Role;
+use crate::services;
 use crate::sidecar::INJECTED;
 use crate::spec::Common;
 use crate::workload::{self, Process, with_probes};
@@ -19,24 +18,20 @@ use crate::workload::{self, Process, with_probes};
 pub const SIDECAR_NAME: &str = "jaeger-agent";
 pub const COLLECTOR_FLAG: &str = "reporter.grpc.host-port";
 
-pub fn add_daemon_set(
-    instance: &Instance,
-    observed: &Observed,
-    desired: &mut Desired,
-) -> Result<(), Halt> {
+pub fn is_on_every_node(instance: &Instance) -> bool {
+    instance.spec.agent.strategy.eq_ignore_ascii_case("DaemonSet")
+}
+
+pub fn daemon_set(instance: &Instance, observed: &Observed) -> Result<DaemonSet, Halt> {
     let spec = &instance.spec.agent;
-    if !spec.strategy.eq_ignore_ascii_case("DaemonSet") {
-        return Ok(());
-    }
-    let mut process = process(instance, instance.merged(&spec.common), "");
+    let mut process = process(instance, instance.merged(&spec.common));
     trust::report_over_tls(instance, &mut process.flags, true);
-    let admin_port = process.flags.admin_port(AGENT_ADMIN);
     let agent = container(instance, &process, "jaeger-agent-daemonset").with(|container| {
         for port in container.ports.iter_mut().flatten() {
             port.host_port = Some(port.container_port);
         }
     });
-    let agent = with_probes(agent, admin_port, spec.common.liveness_probe.as_ref());
+    let agent = with_probes(agent, &instance.agent, spec.common.liveness_probe.as_ref());
 
     let name = instance.named("-agent-daemonset");
     let meta = meta(&name)
@@ -44,7 +39,7 @@ pub fn add_daemon_set(
         .selected_by(&process.settings.labels);
     let dns_policy = if spec.host_network.is_some() { "ClusterFirstWithHostNet" } else { "" };
     let mut daemon_set = process
-        .pod(daemon_set(meta), &workload::annotations(Some(admin_port)))
+        .pod(build::daemon_set(meta), &workload::annotations(Some(&instance.agent)))
         .container(instance.config.with_proxy(agent))
         .pod(|pod| {
             pod.host_network = spec.host_network.and_then(non_empty);
@@ -55,8 +50,7 @@ pub fn add_daemon_set(
         .build()?;
     let DaemonSetSpec { selector, template, .. } = daemon_set.spec.get_or_insert_default();
     workload::keep_selector((DaemonSet::KIND, &name), selector, template, observed)?;
-    desired.child(daemon_set);
-    Ok(())
+    Ok(daemon_set)
 }
 
 /// The Deployment that a sidecar goes into, without the sidecar.
@@ -87,16 +81,16 @@ impl Sidecar {
             container_security_context: spec.sidecar_security_context.clone(),
             ..spec.common.clone()
         };
-        let mut process = process(instance, settings, ".svc");
+        let mut process = process(instance, settings);
         trust::report_over_tls(instance, &mut process.flags, false);
         process.flags.set_default("agent.tags", &application.tags());
 
-        let admin_port = process.flags.admin_port(AGENT_ADMIN);
+        let admin_port = ports::admin(Role::Agent).port(&process.flags);
         let mut agent = container(instance, &process, SIDECAR_NAME)
             .env_from("POD_NAME", field_ref("metadata.name"))
             .env_from("HOST_IP", field_ref("status.hostIP"));
         if !application.ports.contains(&admin_port.into()) {
-            agent = with_probes(agent, admin_port, None);
+            agent = with_probes(agent, &instance.agent, None);
         }
         let (container, ours) = instance.config.with_proxy(agent).build();
         let Common { mut volumes, image_pull_secrets: pull_secrets, .. } = process.settings;
@@ -164,26 +158,16 @@ pub fn inject(instance: &Instance, deployment: &mut Deployment) {
     labels.insert(INJECTED.into(), label_value(instance.name).into());
 }
 
-/// `domain` ends the collector's address.
-fn process(instance: &Instance, settings: Common, domain: &str) -> Process {
-    let mut process = Process::new(settings, instance.flags.agent.clone());
-    let (service, namespace) = (services::headless_name(instance), instance.namespace);
-    process
-        .flags
-        .set_default(COLLECTOR_FLAG, &format!("dns:///{service}.{namespace}{domain}:14250"));
+fn process(instance: &Instance, settings: Common) -> Process {
+    let mut process = Process::of(&instance.agent, settings);
+    // A headless Service leads straight to the Pods, and so to the port that they listen on.
+    let host = service_host(&services::headless_name(instance), instance.namespace);
+    let port = COLLECTOR_GRPC.port(&instance.collector().flags);
+    process.flags.set_default(COLLECTOR_FLAG, &format!("dns:///{host}:{port}"));
     trust::mount_both(instance, &mut process);
     process
 }
 
 fn container(instance: &Instance, process: &Process, name: &str) -> ContainerBuilder {
-    let flags = &process.flags;
-    let udp =
-        |format, default| flags.port(&format!("processor.{format}.server-host-port"), default);
-    process
-        .container(name, instance.config.image(Image::Agent, &instance.spec.agent.image))
-        .udp_port("zk-compact-trft", udp("zipkin-compact", 5775))
-        .port("config-rest", flags.port("http-server.host-port", 5778))
-        .udp_port("jg-compact-trft", udp("jaeger-compact", 6831))
-        .udp_port("jg-binary-trft", udp("jaeger-binary", 6832))
-        .port("admin-http", flags.admin_port(AGENT_ADMIN))
+    ports::declare(process.container(name, &instance.agent.release), &instance.agent)
 }

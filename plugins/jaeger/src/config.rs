@@ -4,12 +4,16 @@ use pintle_sdk::build::{ContainerBuilder, non_empty};
 use pintle_sdk::prelude::*;
 
 use crate::VERSION;
+use crate::release::{self, Release};
 
 /// Says which operator runs a Jaeger.
 pub const OPERATED_BY: &str = "jaegertracing.io/operated-by";
 
 /// Jaeger stopped releasing the agent after this.
-const AGENT_VERSION: &str = "1.62.0";
+pub const AGENT_VERSION: &str = "1.62.0";
+pub const AGENT_REPOSITORY: &str = "jaegertracing/jaeger-agent";
+
+const SPARK_VERSION: &str = "v0.7.2";
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -65,7 +69,8 @@ pub enum Image {
     IndexCleaner,
     Rollover,
     CassandraSchema,
-    Dependencies,
+    /// Has a build for each storage, which the tag ends with.
+    Dependencies(&'static str),
     OauthProxy,
 }
 
@@ -76,17 +81,14 @@ impl Config {
     }
 
     /// `chosen` is the spec's own `image`, which wins as it is.
-    pub fn image(&self, image: Image, chosen: &str) -> String {
-        if !chosen.is_empty() {
-            return chosen.to_owned();
-        }
+    pub fn image(&self, image: Image, chosen: &str) -> Release {
         let images = &self.images;
         let (configured, default) = match image {
             Image::AllInOne => (&images.all_in_one, "jaegertracing/all-in-one"),
             Image::Collector => (&images.collector, "jaegertracing/jaeger-collector"),
             Image::Query => (&images.query, "jaegertracing/jaeger-query"),
             Image::Ingester => (&images.ingester, "jaegertracing/jaeger-ingester"),
-            Image::Agent => (&images.agent, "jaegertracing/jaeger-agent"),
+            Image::Agent => (&images.agent, AGENT_REPOSITORY),
             Image::IndexCleaner => {
                 (&images.es_index_cleaner, "jaegertracing/jaeger-es-index-cleaner")
             }
@@ -94,20 +96,25 @@ impl Config {
             Image::CassandraSchema => {
                 (&images.cassandra_schema, "jaegertracing/jaeger-cassandra-schema")
             }
-            Image::Dependencies => (
+            Image::Dependencies(_) => (
                 &images.spark_dependencies,
                 "ghcr.io/jaegertracing/spark-dependencies/spark-dependencies",
             ),
             Image::OauthProxy => (&images.oauth_proxy, "quay.io/openshift/origin-oauth-proxy:4.14"),
         };
-        let name = configured.as_deref().and_then(non_empty).unwrap_or(default);
-        match image {
-            // A registry's port counts too, so that the former operator's settings pull the same.
-            _ if name.contains(':') => name.to_owned(),
-            Image::Dependencies | Image::OauthProxy => name.to_owned(),
-            Image::Agent => format!("{name}:{AGENT_VERSION}"),
-            _ => format!("{name}:{VERSION}"),
-        }
+        let version = if matches!(image, Image::Agent) { AGENT_VERSION } else { VERSION };
+        let configured = configured.as_deref().and_then(non_empty);
+        let name = configured.unwrap_or(default);
+        let name = match image {
+            _ if !chosen.is_empty() => chosen.to_owned(),
+            _ if release::split(name).0 != name => name.to_owned(),
+            Image::Dependencies(build) if configured.is_none() => {
+                format!("{name}:{SPARK_VERSION}-{build}")
+            }
+            Image::Dependencies(_) | Image::OauthProxy => name.to_owned(),
+            _ => format!("{name}:{version}"),
+        };
+        Release::new(name, !chosen.is_empty(), default, version)
     }
 
     /// Adds the HTTP proxy's variables, in both cases, as programs differ in which they read.

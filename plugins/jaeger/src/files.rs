@@ -1,15 +1,17 @@
 //! The UI's and the collector's configuration files, and their ConfigMaps.
 
-use pintle_sdk::build::config_map;
+use pintle_sdk::build::{config_map, non_empty};
 use pintle_sdk::prelude::*;
 use serde_json::Map;
 
 use crate::instance::{Backend, Instance};
 use crate::live::{items, text};
-use crate::storage::cron_jobs;
+use crate::program::Program;
+use crate::sampling::{self, Strategies};
+use crate::storage::spark;
 use crate::workload::Process;
 
-const SAMPLING_FLAG: &str = "sampling.strategies-file";
+pub const UI_FLAG: &str = "query.ui-config";
 const SIGN_IN: &str = "/oauth/sign_in";
 
 pub struct Files {
@@ -22,30 +24,32 @@ pub struct File {
     key: &'static str,
     folder: &'static str,
     flag: &'static str,
-    content: Value,
+    content: String,
 }
 
 impl Files {
-    pub fn of(instance: &Instance) -> Self {
-        let ui = Some(ui(instance)).filter(|options| !options.is_empty()).map(|options| File {
-            key: "ui",
-            folder: "/etc/config",
-            flag: "query.ui-config",
-            content: options.into(),
+    pub fn of(instance: &Instance) -> Result<Self, Halt> {
+        let ui = instance.query().and_then(|query| {
+            let content = Value::Object(non_empty(ui(instance, query))?).to_string();
+            // Jaeger puts the file into its page as a regular expression's replacement.
+            let content = if query.release.is_known { content.replace('$', "$$") } else { content };
+            Some(File { key: "ui", folder: "/etc/config", flag: UI_FLAG, content })
         });
-        let sampling = (!instance.collector_flags().has(SAMPLING_FLAG)).then(|| File {
+        let strategies =
+            sampling::is_ours(instance).then(|| Strategies::of(instance)).transpose()?;
+        let sampling = strategies.map(|strategies| File {
             key: "sampling",
             folder: "/etc/jaeger/sampling",
-            flag: SAMPLING_FLAG,
-            content: sampling(instance),
+            flag: sampling::FILE_FLAG,
+            content: strategies.content.to_string(),
         });
-        Self { ui, sampling }
+        Ok(Self { ui, sampling })
     }
 
     pub fn add(&self, instance: &Instance, desired: &mut Desired) {
         for file in self.ui.iter().chain(&self.sampling) {
             let meta = instance.meta(&file.name(instance), &format!("{}-configuration", file.key));
-            desired.child(meta.config_map([(file.key, file.content.to_string())]));
+            desired.child(meta.config_map([(file.key, &file.content)]));
         }
     }
 }
@@ -58,9 +62,6 @@ impl File {
         let mount = config_map(self.name(instance)).named(volume).item(key, format!("{key}.json"));
         process.mounts.push((folder, mount.read_only()));
         process.flags.set_default(flag, &format!("{folder}/{key}.json"));
-        if flag == SAMPLING_FLAG && !instance.spec.sampling.options.0.is_empty() {
-            process.flags.set_default("sampling.strategies-reload-interval", "10s");
-        }
     }
 
     fn name(&self, instance: &Instance) -> String {
@@ -68,23 +69,15 @@ impl File {
     }
 }
 
-fn sampling(instance: &Instance) -> Value {
-    let options = &instance.spec.sampling.options.0;
-    if options.is_empty() {
-        return json!({"default_strategy": {"param": 1, "type": "probabilistic"}});
-    }
-    options.clone().into()
-}
-
 /// The user's options, with what follows from the rest of the spec where the user said nothing.
-fn ui(instance: &Instance) -> Map<String, Value> {
+fn ui(instance: &Instance, query: &Program) -> Map<String, Value> {
     let mut ui = instance.spec.ui.options.0.clone();
-    let storage = &instance.flags.storage;
+    let storage = &query.flags;
     if storage.is_true("es-archive.enabled") || storage.is_true("cassandra-archive.enabled") {
         ui.entry("archiveEnabled").or_insert(true.into());
     }
     if instance.storage != Backend::Memory
-        && !cron_jobs::dependencies_enabled(instance)
+        && !spark::is_enabled(instance)
         && let Value::Object(tab) = ui.entry("dependencies").or_insert(json!({}))
     {
         tab.entry("menuEnabled").or_insert(false.into());

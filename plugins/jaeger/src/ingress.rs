@@ -5,6 +5,7 @@ use pintle_sdk::k8s::api::networking::v1::{Ingress, IngressClass};
 use pintle_sdk::prelude::*;
 
 use crate::instance::{Instance, manifest, or};
+use crate::ports::QUERY_HTTP;
 use crate::services;
 use crate::spec::{self, Common};
 
@@ -17,9 +18,9 @@ pub fn ingress(instance: &Instance, observed: &Observed) -> Result<Value, Halt> 
         None if annotations.contains_key("kubernetes.io/ingress.class") => None,
         None => default_class(observed)?,
     };
-    let backend =
-        json!({"service": {"name": services::query_name(instance), "port": {"number": 16686}}});
-    let rules = rules(spec, instance.query_flags().text("query.base-path"), &backend);
+    let port = json!({"number": QUERY_HTTP.standard});
+    let backend = json!({"service": {"name": services::query_name(instance), "port": port}});
+    let rules = rules(spec, services::base_path(instance), &backend);
     let spec = json!({
         "ingressClassName": class,
         "defaultBackend": rules.is_empty().then_some(backend),

@@ -5,12 +5,15 @@ use pintle_sdk::duration::{self, SignedDuration};
 use pintle_sdk::names::{self, LABEL_MAX, label_value};
 use pintle_sdk::prelude::*;
 
+use crate::checks;
 use crate::config::Config;
 use crate::openshift::ROUTE;
 use crate::options::Flags;
+use crate::program::{Program, Role};
 use crate::spec::{Common, Jaeger, Spec};
 use crate::storage::elasticsearch::Cluster;
 use crate::storage::kafka;
+use crate::variables::Variables;
 
 pub struct Instance<'a> {
     pub name: &'a str,
@@ -19,53 +22,76 @@ pub struct Instance<'a> {
     pub config: &'a Config,
     pub strategy: Strategy,
     pub storage: Backend,
-    pub flags: Blocks,
+    /// `storage.options` as they are written.
+    pub storage_options: Flags,
+    /// The keys of the storage's Secret.
+    pub variables: Variables,
+    /// The all-in-one or the collector.
+    collector: Program<'a>,
+    query: Option<Program<'a>>,
+    pub ingester: Option<Program<'a>>,
+    pub agent: Program<'a>,
     /// The settings at the top of the spec, with the volumes of a provisioned Kafka.
     pub top: Common,
     pub openshift: bool,
-    pub proxy_timeout: Option<SignedDuration>,
     pub provisions_kafka: bool,
     /// Set if spans go to an OpenShift Elasticsearch.
     pub elasticsearch: Option<Cluster<'a>>,
 }
 
-/// The flags of each block of options, with those that provisioned storage needs.
-pub struct Blocks {
-    pub all_in_one: Flags,
-    pub collector: Flags,
-    pub ingester: Flags,
-    pub query: Flags,
-    pub agent: Flags,
-    pub storage: Flags,
-    pub proxy: Flags,
-}
-
 impl<'a> Instance<'a> {
-    /// Fails on all that admission refuses.
+    /// Fails on a spec that Jaeger cannot run.
     pub fn resolve(
         jaeger: &'a Jaeger,
         config: &'a Config,
         observed: &Observed,
     ) -> Result<Self, Halt> {
+        let instance = Self::unchecked(jaeger, config, observed)?;
+        checks::run(&instance)?;
+        Ok(instance)
+    }
+
+    /// For the agents in other Deployments, which go on reporting to an instance that is invalid.
+    pub fn unchecked(
+        jaeger: &'a Jaeger,
+        config: &'a Config,
+        observed: &Observed,
+    ) -> Result<Self, Halt> {
         let spec = &jaeger.spec;
-        let storage = Backend::parse(&spec.storage.type_).unwrap_or(Backend::Memory);
+        let storage_options = Flags::as_written("storage", &spec.storage.options)?;
+        let storage = match Backend::parse(&spec.storage.type_).unwrap_or(Backend::Memory) {
+            // For a remote server, this was the name of the type until 1.58.
+            Backend::GrpcPlugin if storage_options.has("grpc-storage.server") => Backend::Grpc,
+            storage => storage,
+        };
         let strategy = match Strategy::parse(&spec.strategy) {
             Some(strategy) if storage.is_shared() => strategy,
             _ => Strategy::AllInOne,
         };
-        let flags = Blocks {
-            all_in_one: Flags::of("allInOne", &spec.all_in_one.options)?,
-            collector: Flags::of("collector", &spec.collector.options)?,
-            ingester: Flags::of("ingester", &spec.ingester.options)?,
-            query: Flags::of("query", &spec.query.options)?,
-            agent: Flags::of("agent", &spec.agent.options)?,
-            storage: Flags::of("storage", &spec.storage.options)?,
-            proxy: Flags::as_written("ingress", &spec.ingress.options)?,
+        let variables = Variables::default().with_secret(&spec.storage.secret_name, observed)?;
+        let program = |role, storage, secret: &str| {
+            let variables = variables.with_secret(secret, observed)?;
+            Program::new(role, (spec, config), (storage, &storage_options), variables)
         };
-        let proxy_timeout = spec.ingress.openshift.timeout.as_deref();
-        let proxy_timeout = proxy_timeout.map(|text| time("ingress.openshift.timeout", text));
+        let collector = match strategy {
+            Strategy::AllInOne => program(Role::AllInOne, storage, ""),
+            Strategy::Production => program(Role::Collector, storage, ""),
+            Strategy::Streaming => {
+                program(Role::Collector, Backend::Kafka, &spec.collector.kafka_secret_name)
+            }
+        }?;
+        let query = (strategy != Strategy::AllInOne && storage != Backend::Kafka)
+            .then(|| program(Role::Query, storage, ""))
+            .transpose()?;
+        let ingester = (strategy == Strategy::Streaming)
+            .then(|| program(Role::Ingester, storage, &spec.ingester.kafka_secret_name))
+            .transpose()?;
+        let no_storage = (Backend::Blackhole, &Flags::default());
+        let of_sidecar = Variables::named(&["POD_NAME", "HOST_IP"]);
+        let agent = Program::new(Role::Agent, (spec, config), no_storage, of_sidecar)?;
+
         let names_no_server =
-            storage == Backend::Elasticsearch && !flags.storage.has("es.server-urls");
+            storage == Backend::Elasticsearch && !storage_options.has("es.server-urls");
         let cluster = names_no_server.then(|| Cluster::resolve(jaeger, observed)).transpose()?;
         let mut instance = Self {
             name: jaeger.name(),
@@ -74,47 +100,50 @@ impl<'a> Instance<'a> {
             config,
             strategy,
             storage,
+            variables,
             top: spec.common.clone(),
             openshift: observed.is_served(ROUTE),
-            proxy_timeout: proxy_timeout.transpose()?,
-            provisions_kafka: strategy == Strategy::Streaming && kafka::is_wanted(jaeger, &flags),
+            provisions_kafka: strategy == Strategy::Streaming && kafka::is_wanted(jaeger)?,
             elasticsearch: cluster.filter(|_| strategy != Strategy::AllInOne),
-            flags,
+            storage_options,
+            collector,
+            query,
+            ingester,
+            agent,
         };
         if instance.provisions_kafka {
-            kafka::connect(&mut instance);
+            instance.top = kafka::secrets(&instance).over(&instance.top);
         }
         Ok(instance)
     }
 
-    /// Apart from [`Self::resolve`], because admission lets a bad one through.
-    pub fn read_ttl(&self) -> Result<Option<SignedDuration>, Halt> {
-        let text = non_empty(self.spec.storage.es_rollover.read_ttl.as_str());
-        text.map(|text| time("storage.esRollover.readTTL", text)).transpose()
+    /// The programs that run as Deployments.
+    pub fn servers(&self) -> impl Iterator<Item = &Program<'a>> {
+        [&self.collector].into_iter().chain(&self.query).chain(&self.ingester)
+    }
+
+    /// The program that receives spans.
+    pub fn collector(&self) -> &Program<'a> {
+        &self.collector
+    }
+
+    /// The program that serves the UI. There is none with Kafka as the storage, which Jaeger
+    /// cannot read.
+    pub fn query(&self) -> Option<&Program<'a>> {
+        self.servers().find(|program| program.role.serves_ui())
+    }
+
+    /// The program that writes spans to the storage, whose settings the jobs must share.
+    pub fn writer(&self) -> &Program<'a> {
+        self.ingester.as_ref().unwrap_or(&self.collector)
     }
 
     pub fn has_oauth_proxy(&self) -> bool {
-        self.openshift && self.spec.ingress.security != "none"
+        self.openshift && self.query().is_some() && self.spec.ingress.security != "none"
     }
 
     pub fn is_exposed(&self) -> bool {
-        self.spec.ingress.enabled != Some(false)
-    }
-
-    /// The flags of the process that receives spans.
-    pub fn collector_flags(&self) -> &Flags {
-        match self.strategy {
-            Strategy::AllInOne => &self.flags.all_in_one,
-            _ => &self.flags.collector,
-        }
-    }
-
-    /// The flags of the process that serves the UI.
-    pub fn query_flags(&self) -> &Flags {
-        match self.strategy {
-            Strategy::AllInOne => &self.flags.all_in_one,
-            _ => &self.flags.query,
-        }
+        self.query().is_some() && self.spec.ingress.enabled != Some(false)
     }
 
     /// A component's settings over those at the top of the spec.
@@ -174,8 +203,14 @@ pub fn or<'a>(text: &'a str, default: &'a str) -> &'a str {
     non_empty(text).unwrap_or(default)
 }
 
-fn time(field: &str, text: &str) -> Result<SignedDuration, Halt> {
-    duration::parse(text).map_err(|fault| Halt::invalid(format!("spec.{field}: {fault}")))
+/// The duration in `spec.FIELD`, which is not negative; none if it is unset.
+pub fn time(field: &str, text: &str) -> Result<Option<SignedDuration>, Halt> {
+    match non_empty(text).map(duration::parse_with_days).transpose() {
+        Ok(Some(time)) if time.is_negative() => {
+            Err(Halt::invalid(format!("spec.{field}: {text:?} is negative; remove the sign")))
+        }
+        time => time.map_err(|fault| Halt::invalid(format!("spec.{field}: {fault}"))),
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -186,6 +221,14 @@ pub enum Strategy {
 }
 
 impl Strategy {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::AllInOne => "allInOne",
+            Self::Production => "production",
+            Self::Streaming => "streaming",
+        }
+    }
+
     pub fn parse(text: &str) -> Option<Self> {
         match text.to_ascii_lowercase().as_str() {
             "" | "allinone" | "all-in-one" => Some(Self::AllInOne),
@@ -201,16 +244,23 @@ pub enum Backend {
     Memory,
     Badger,
     Elasticsearch,
+    OpenSearch,
     Cassandra,
+    Grpc,
     Kafka,
+    Blackhole,
+    /// Only an image that the user chooses can have this.
     GrpcPlugin,
 }
 
 impl Backend {
-    pub fn parse(text: &str) -> Option<Self> {
+    pub const ALL: [Self; 9] = {
         use Backend::*;
-        let all = [Memory, Badger, Elasticsearch, Cassandra, Kafka, GrpcPlugin];
-        all.into_iter().find(|backend| backend.name() == or(text, "memory"))
+        [Memory, Badger, Elasticsearch, OpenSearch, Cassandra, Grpc, Kafka, Blackhole, GrpcPlugin]
+    };
+
+    pub fn parse(text: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|backend| backend.name() == or(text, "memory"))
     }
 
     pub fn name(self) -> &'static str {
@@ -218,8 +268,11 @@ impl Backend {
             Self::Memory => "memory",
             Self::Badger => "badger",
             Self::Elasticsearch => "elasticsearch",
+            Self::OpenSearch => "opensearch",
             Self::Cassandra => "cassandra",
+            Self::Grpc => "grpc",
             Self::Kafka => "kafka",
+            Self::Blackhole => "blackhole",
             Self::GrpcPlugin => "grpc-plugin",
         }
     }
@@ -227,14 +280,20 @@ impl Backend {
     /// What its flags start with.
     pub fn prefix(self) -> &'static str {
         match self {
-            Self::Elasticsearch => "es",
+            Self::Elasticsearch | Self::OpenSearch => "es",
+            Self::Grpc => "grpc-storage",
             Self::GrpcPlugin => "grpc-storage-plugin",
             _ => self.name(),
         }
     }
 
+    /// Whether it takes Elasticsearch's flags and jobs.
+    pub fn has_indices(self) -> bool {
+        matches!(self, Self::Elasticsearch | Self::OpenSearch)
+    }
+
     /// Whether several processes can use it.
-    fn is_shared(self) -> bool {
+    pub fn is_shared(self) -> bool {
         !matches!(self, Self::Memory | Self::Badger)
     }
 }

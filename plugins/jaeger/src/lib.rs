@@ -1,12 +1,14 @@
 //! Runs the `Jaeger` resources of jaeger-operator 1.65, and gives agents to the Deployments that
 //! ask for one.
 //!
-//! A [`spec`] is resolved once into an `Instance`. The `reconcile` module then lists its children
-//! in the order of their gates, each built by the module named for it. The `sidecar` module is a
-//! second controller, on other people's Deployments.
+//! A [`spec`] is resolved once into an `Instance`, with a `Program` for each process that it runs.
+//! Its `children` are then built, each by the module named for it, and `reconcile` lists them in the
+//! order of their gates. The `sidecar` module is a second controller, on other people's Deployments.
 
 mod admission;
 mod agent;
+mod checks;
+mod children;
 mod config;
 mod files;
 mod ingress;
@@ -14,7 +16,12 @@ mod instance;
 mod live;
 mod openshift;
 mod options;
+mod ports;
+mod program;
 mod reconcile;
+mod release;
+mod restarts;
+mod sampling;
 mod scaling;
 mod servers;
 mod services;
@@ -22,6 +29,8 @@ mod sidecar;
 pub mod spec;
 mod storage;
 mod upgrade;
+mod variables;
+mod warnings;
 mod workload;
 
 use pintle_sdk::crd;

@@ -12,13 +12,7 @@ use crate::spec::FreeForm;
 pub struct Flags(BTreeMap<String, Vec<String>>);
 
 impl Flags {
-    /// The flags of `spec.BLOCK.options`, with those that they imply.
-    pub fn of(block: &str, options: &FreeForm) -> Result<Self, Halt> {
-        let mut flags = Self::as_written(block, options)?;
-        flags.imply_tls();
-        Ok(flags)
-    }
-
+    /// The flags of `spec.BLOCK.options`.
     pub fn as_written(block: &str, options: &FreeForm) -> Result<Self, Halt> {
         let mut flags = Self::default();
         flags.flatten("", &options.0).map_err(|name| {
@@ -43,21 +37,30 @@ impl Flags {
     }
 
     pub fn is_true(&self, name: &str) -> bool {
-        self.text(name).eq_ignore_ascii_case("true")
+        switch(self.text(name)) == Some(true)
     }
 
-    /// The port of a `host:port` flag.
-    pub fn port(&self, name: &str, default: i32) -> i32 {
-        let port = self.text(name).rsplit_once(':').and_then(|(_, port)| port.parse::<u16>().ok());
-        port.map_or(default, i32::from)
+    pub fn is_false(&self, name: &str) -> bool {
+        switch(self.text(name)) == Some(false)
     }
 
-    pub fn admin_port(&self, default: i32) -> i32 {
-        self.port("admin.http.host-port", default)
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &[String])> {
+        self.0.iter().map(|(name, values)| (name.as_str(), values.as_slice()))
+    }
+
+    /// No values are no flag.
+    pub fn insert(&mut self, name: &str, values: Vec<String>) {
+        if !values.is_empty() {
+            self.0.insert(name.to_owned(), values);
+        }
     }
 
     pub fn set(&mut self, name: &str, value: &str) {
         self.0.insert(name.to_owned(), vec![value.to_owned()]);
+    }
+
+    pub fn set_all(&mut self, others: &Self) {
+        others.iter().for_each(|(name, values)| self.insert(name, values.to_vec()));
     }
 
     /// Repeats the flag if it is already given.
@@ -75,23 +78,13 @@ impl Flags {
         self.0.remove(name)
     }
 
-    pub fn remove_under(&mut self, prefix: &str) {
-        self.0.retain(|name, _| !name.starts_with(prefix));
+    pub fn retain(&mut self, stays: impl Fn(&str) -> bool) {
+        self.0.retain(|name, _| stays(name));
     }
 
     pub fn rename(&mut self, old: &str, new: &str) {
         if let Some(values) = self.remove(old) {
             self.0.insert(new.to_owned(), values);
-        }
-    }
-
-    /// Adds those of `storage` that are under `prefix.` or `prefix-archive.`.
-    pub fn add_storage(&mut self, storage: &Self, prefix: &str) {
-        for (name, values) in &storage.0 {
-            let rest = name.strip_prefix(prefix).unwrap_or_default();
-            if rest.starts_with('.') || rest.starts_with("-archive.") {
-                values.iter().for_each(|value| self.add(name, value));
-            }
         }
     }
 
@@ -127,7 +120,7 @@ impl Flags {
                 Value::Array(items) => {
                     let texts = items.iter().map(|item| item.as_str().map(str::to_owned));
                     let texts = texts.collect::<Option<_>>().ok_or_else(|| name.clone())?;
-                    self.0.insert(name, texts);
+                    self.insert(&name, texts);
                 }
                 Value::String(text) => self.set(&name, text),
                 // JSON would write a small number with an exponent.
@@ -139,20 +132,22 @@ impl Flags {
         }
         Ok(())
     }
+}
 
-    /// Jaeger refuses to start with a TLS flag but not the one that enables TLS.
-    fn imply_tls(&mut self) {
-        if self.0.keys().any(|name| name.ends_with(".tls.enabled")) {
-            return;
-        }
-        let subject = |name: &String| {
-            let inner = || name.split_once(".tls.").map(|(subject, _)| subject);
-            Some(format!("{}.tls.enabled", name.strip_suffix(".tls").or_else(inner)?))
-        };
-        for name in self.0.keys().filter_map(subject).collect::<Vec<_>>() {
-            self.set(&name, "true");
-        }
+/// Go's spellings of true and false.
+pub fn switch(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
     }
+}
+
+/// The host and the port of `HOST:PORT`, `:PORT` or `PORT`.
+pub fn address(text: &str) -> Option<(&str, u16)> {
+    let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
+    let is_host = !host.contains([' ', '/']) && (!host.contains(':') || host.starts_with('['));
+    Some((host, port.parse().ok()?)).filter(|&(_, port)| is_host && port > 0)
 }
 
 /// Nulls for the flags that `goes` picks, at whatever depth they are written.

@@ -8,14 +8,12 @@ use pintle_sdk::k8s::api::apps::v1::Deployment;
 use pintle_sdk::prelude::*;
 use serde_json::Map;
 
+use crate::children::Children;
 use crate::config::{Config, OPERATED_BY};
-use crate::files::Files;
 use crate::instance::Instance;
 use crate::spec::Jaeger;
-use crate::storage::{cron_jobs, elasticsearch, kafka, setup_job};
-use crate::{
-    VERSION, admission, agent, ingress, live, openshift, scaling, servers, services, upgrade,
-};
+use crate::storage::{elasticsearch, kafka, setup_job};
+use crate::{VERSION, ingress, live, openshift, scaling, upgrade, warnings};
 
 pub fn reconcile(
     jaeger: &Jaeger,
@@ -25,10 +23,17 @@ pub fn reconcile(
     let config: Config = observed.config()?;
     let claim = claim(jaeger.label(OPERATED_BY), &config, observed)?;
     let outcome = converge(jaeger, claim, &config, observed, desired);
-    if matches!(outcome, Err(Halt::Invalid(_))) || !observed.refusals().is_empty() {
-        desired.status(status("Failed", jaeger.version()));
-    } else if outcome == Ok(Rollout::Done) {
-        desired.status(status("Running", VERSION));
+    let is_refused = !observed.refusals().is_empty();
+    match &outcome {
+        Err(Halt::Invalid(fault)) => {
+            desired.status(status("Failed", jaeger.version(), Some(fault)))
+        }
+        _ if is_refused => desired.status(status("Failed", jaeger.version(), None)),
+        Ok(Rollout::Done) => desired.status(status("Running", VERSION, None)),
+        _ if jaeger.status.as_ref().is_some_and(|status| !status.message.is_empty()) => {
+            desired.status(json!({"message": null}));
+        }
+        _ => {}
     }
     outcome.map(|_| desired.complete())
 }
@@ -44,7 +49,7 @@ pub fn unreadable(
     if let Err(halt) = observed.config().and_then(|config| claim(operator, &config, observed)) {
         return halt;
     }
-    desired.status(status("Failed", live::text(&jaeger["status"]["version"])));
+    desired.status(status("Failed", live::text(&jaeger["status"]["version"]), Some(&fault)));
     Halt::Invalid(fault)
 }
 
@@ -78,9 +83,9 @@ fn converge(
 ) -> Result<Rollout, Halt> {
     amend(jaeger, claim, desired)?;
     let instance = &Instance::resolve(jaeger, config, observed)?;
-    let read_ttl = instance.read_ttl()?;
-    for warning in admission::warnings(instance) {
-        desired.warning("IneffectiveField", warning);
+    let mut children = Children::of(instance, observed)?;
+    for (reason, warning) in warnings::all(instance, observed)? {
+        desired.warning(reason, warning);
     }
 
     if let Some(cluster) = &instance.elasticsearch {
@@ -95,17 +100,19 @@ fn converge(
     if let Some(account) = openshift::proxy::account(instance) {
         desired.child(account);
     }
-    setup_job::run(instance, observed, desired)?;
+    if let Some(job) = &children.setup_job {
+        setup_job::run(job, observed, desired)?;
+    }
 
     desired.next_wave();
-    let files = Files::of(instance);
+    children.follow_inputs(observed)?;
+    let Children { files, cron_jobs, deployments, services, daemon_set, .. } = children;
     files.add(instance, desired);
-    cron_jobs::add(instance, read_ttl, desired)?;
-    let deployments = servers::deployments(instance, &files, observed)?;
+    cron_jobs.iter().for_each(|cron_job| desired.child(cron_job));
     deployments.iter().for_each(|deployment| desired.child(deployment));
-    services::add(instance, &deployments, desired);
+    services.iter().for_each(|service| desired.child(service));
     let autoscaled = scaling::add_autoscalers(instance, desired);
-    agent::add_daemon_set(instance, observed, desired)?;
+    daemon_set.iter().for_each(|daemon_set| desired.child(daemon_set));
     if instance.openshift {
         openshift::add(instance, observed, desired)?;
     } else if instance.is_exposed() {
@@ -145,6 +152,6 @@ fn amend(jaeger: &Jaeger, claim: Option<String>, desired: &mut Desired) -> Resul
     upgraded
 }
 
-fn status(phase: &str, version: &str) -> Value {
-    json!({"phase": phase, "version": version})
+fn status(phase: &str, version: &str, fault: Option<&str>) -> Value {
+    json!({"phase": phase, "version": version, "message": fault})
 }

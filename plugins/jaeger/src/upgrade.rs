@@ -44,14 +44,15 @@ pub fn patch(jaeger: &Jaeger) -> Result<Map<String, Value>, Halt> {
         ("agent", &spec.agent.options),
         ("storage", &spec.storage.options),
     ] {
-        let before = Flags::of(block, options)?;
+        let written = Flags::as_written(block, options)?;
+        let before = with_implied_tls(&written);
         let mut after = before.clone();
         for (_, step) in STEPS.iter().filter(|(minor, _)| is_due(*minor)) {
             step(block, &mut after);
         }
         // An implied flag is written out too, as the flag that implied it may be gone.
         if after != before {
-            let options = Flags::as_written(block, options)?.patch(options, &after);
+            let options = written.patch(options, &after);
             patch.insert(block.into(), json!({"options": options}));
         }
     }
@@ -60,6 +61,20 @@ pub fn patch(jaeger: &Jaeger) -> Result<Map<String, Value>, Halt> {
         patch.insert("ingress".into(), json!({"openshift": {"sar": " "}}));
     }
     Ok(patch)
+}
+
+/// The flags as the former operator passed them: any TLS flag turned TLS on, unless the block said.
+fn with_implied_tls(written: &Flags) -> Flags {
+    let mut flags = written.clone();
+    if !written.iter().any(|(name, _)| name.ends_with(".tls.enabled")) {
+        for (name, _) in written.iter() {
+            let inner = name.split_once(".tls.").map(|(subject, _)| subject);
+            if let Some(subject) = name.strip_suffix(".tls").or(inner) {
+                flags.set(&format!("{subject}.tls.enabled"), "true");
+            }
+        }
+    }
+    flags
 }
 
 fn to_1_15(_: &str, flags: &mut Flags) {
@@ -109,7 +124,7 @@ fn to_1_18(block: &str, flags: &mut Flags) {
     }
     if block == "agent" {
         flags.remove("collector.host-port");
-        flags.remove_under("reporter.tchannel.");
+        flags.retain(|name| !name.starts_with("reporter.tchannel."));
     }
 }
 
@@ -123,7 +138,7 @@ fn to_1_22(block: &str, flags: &mut Flags) {
         "allInOne" | "collector" => flags.rename("jaeger.tags", "collector.tags"),
         "agent" => flags.rename("jaeger.tags", "agent.tags"),
         "query" => {
-            flags.remove_under("downsampling.");
+            flags.retain(|name| !name.starts_with("downsampling."));
             let port = take(flags, "query.port").map(|port| format!(":{port}"));
             if let Some(address) = port.or(take(flags, "query.host-port")) {
                 flags.set_default("query.grpc-server.host-port", &address);

@@ -59,11 +59,16 @@ fn route(instance: &Instance, host: &str) -> Value {
         .meta(instance.name, "query-route")
         .named(route_name(instance))
         .annotations(&instance.spec.ingress.common.annotations);
+    let termination = match (instance.has_oauth_proxy(), services::ui_has_tls(instance)) {
+        (true, _) => "reencrypt",
+        (false, true) => "passthrough",
+        (false, false) => "edge",
+    };
     let spec = json!({
         "host": non_empty(host),
         "to": {"kind": "Service", "name": services::query_name(instance)},
         "port": {"targetPort": services::ui_port_name(instance)},
-        "tls": {"termination": if instance.has_oauth_proxy() { "reencrypt" } else { "edge" }},
+        "tls": {"termination": termination},
     });
     manifest(ROUTE, meta, spec)
 }
@@ -77,7 +82,7 @@ fn console_link(instance: &Instance, host: &str) -> Value {
         .annotation("consolelink.jaegertracing.io/route", &route_name(instance));
     let spec = json!({
         "text": format!("Jaeger [{name}]"),
-        "href": format!("https://{host}"),
+        "href": format!("https://{host}{}", services::base_path(instance)),
         "location": "NamespaceDashboard",
         "namespaceDashboard": {"namespaces": [namespace]},
     });

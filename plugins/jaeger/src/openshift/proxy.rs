@@ -2,26 +2,32 @@
 
 use pintle_sdk::build::{Workload, non_empty, secret};
 use pintle_sdk::duration;
-use pintle_sdk::k8s::api::apps::v1::{Deployment, DeploymentSpec};
+use pintle_sdk::k8s::api::apps::v1::DeploymentSpec;
 use pintle_sdk::k8s::api::core::v1::ServiceAccount;
 use pintle_sdk::k8s::api::rbac::v1::ClusterRoleBinding;
 use pintle_sdk::prelude::*;
 
 use super::{AUTH_DELEGATOR, IMAGE_STREAM, route_name, trust};
 use crate::config::Image;
-use crate::instance::{Instance, or};
+use crate::instance::{Instance, or, time};
 use crate::live::{self, item, items, text};
-use crate::options::Flags;
+use crate::options::{Flags, address};
+use crate::ports::QUERY_HTTP;
+use crate::program::Program;
+use crate::release::Release;
+use crate::services;
 use crate::spec::Common;
+use crate::variables::Variables;
 use crate::workload::Process;
 
-pub const PORT: i32 = 8443;
-const CONTAINER: &str = "oauth-proxy";
+const PORT: u16 = 8443;
+pub const CONTAINER: &str = "oauth-proxy";
 
-/// Puts the proxy, if the instance has one, into the Deployment `name`, which serves the UI.
+/// Puts the proxy, if the instance has one, into the Deployment of `query`, whose containers are
+/// now `live`.
 pub fn guard(
     instance: &Instance,
-    name: &str,
+    (query, live): (&Program, &Value),
     deployment: Workload<DeploymentSpec>,
     observed: &Observed,
 ) -> Result<Workload<DeploymentSpec>, Halt> {
@@ -35,13 +41,26 @@ pub fn guard(
         volume_mounts: if has_passwords { instance.top.volume_mounts.clone() } else { Vec::new() },
         ..own.clone()
     };
-    let mut process = Process::new(settings, flags(instance, &cookie_secret(name, observed)?));
+    let flags = flags(instance, query, &cookie_secret(live, observed))?;
+    let mut process = Process::new(settings, flags, Variables::default());
     process.mounts.push(("/etc/tls/private", secret(tls_secret(instance))));
     trust::mount_trusted(instance, &mut process);
-    let proxy = process.container(CONTAINER, image(instance, observed)?).port("public", PORT);
+    let proxy =
+        process.container(CONTAINER, &image(instance, observed)?).port("public", port(instance)?);
     Ok(deployment
         .container(instance.config.with_proxy(proxy))
         .service_account(account_name(instance)))
+}
+
+pub fn port(instance: &Instance) -> Result<i32, Halt> {
+    let options = Flags::as_written("ingress", &instance.spec.ingress.options)?;
+    let Some(chosen) = options.get("https-address") else { return Ok(PORT.into()) };
+    address(chosen).map(|(_, port)| port.into()).ok_or_else(|| {
+        Halt::invalid(format!(
+            "spec.ingress.options.https-address: {chosen:?} is not an address such as \":{PORT}\"; \
+             change or remove it"
+        ))
+    })
 }
 
 /// Where OpenShift puts the certificate of the query Service.
@@ -94,13 +113,24 @@ fn account_name(instance: &Instance) -> String {
 }
 
 /// The user's own options win.
-fn flags(instance: &Instance, cookie_secret: &str) -> Flags {
+fn flags(instance: &Instance, query: &Program, cookie_secret: &str) -> Result<Flags, Halt> {
     let spec = &instance.spec.ingress.openshift;
     let namespace = instance.namespace;
     let pods = format!(r#"{{"namespace": "{namespace}", "resource": "pods", "verb": "get"}}"#);
     let review = spec.sar.as_deref().unwrap_or(&pods);
-    let timeout = instance.proxy_timeout.map(duration::format).unwrap_or_default();
-    let mut flags = instance.flags.proxy.clone();
+    for (field, text) in [("sar", review), ("delegateUrls", &spec.delegate_urls)] {
+        let json = serde_json::from_str::<Value>(text).unwrap_or_default();
+        if !text.trim().is_empty() && !json.is_object() && !json.is_array() {
+            return Err(Halt::invalid(format!(
+                "spec.ingress.openshift.{field}: the proxy would exit on this; write a JSON object"
+            )));
+        }
+    }
+    let timeout = time("ingress.openshift.timeout", spec.timeout.as_deref().unwrap_or_default())?;
+    let timeout = timeout.map(duration::format).unwrap_or_default();
+    let scheme = if services::ui_has_tls(instance) { "https" } else { "http" };
+    let upstream = format!("{scheme}://localhost:{}", QUERY_HTTP.port(&query.flags));
+    let mut flags = Flags::as_written("ingress", &instance.spec.ingress.options)?;
     for (name, value) in [
         ("cookie-secret", cookie_secret),
         ("https-address", &format!(":{PORT}")),
@@ -109,7 +139,7 @@ fn flags(instance: &Instance, cookie_secret: &str) -> Flags {
         ("openshift-delegate-urls", &spec.delegate_urls),
         ("tls-cert", "/etc/tls/private/tls.crt"),
         ("tls-key", "/etc/tls/private/tls.key"),
-        ("upstream", "http://localhost:16686"),
+        ("upstream", &upstream),
         ("upstream-timeout", &timeout),
         ("htpasswd-file", &spec.htpasswd_file),
         ("display-htpasswd-form", if spec.htpasswd_file.is_empty() { "" } else { "false" }),
@@ -122,19 +152,17 @@ fn flags(instance: &Instance, cookie_secret: &str) -> Flags {
             _ => flags.set_default(name, value),
         }
     }
-    flags
+    Ok(flags)
 }
 
 /// The live one, as a new one would end every session.
-fn cookie_secret(deployment: &str, observed: &Observed) -> Result<String, Halt> {
-    let containers =
-        live::field(observed, Deployment::KIND, deployment, "/spec/template/spec/containers")?;
-    let mut args = items(&item(&containers, CONTAINER)["args"]).iter();
+fn cookie_secret(containers: &Value, observed: &Observed) -> String {
+    let mut args = items(&item(containers, CONTAINER)["args"]).iter();
     let kept = args.find_map(|arg| text(arg).strip_prefix("--cookie-secret="));
-    Ok(kept.map_or_else(|| observed.random_text(22), str::to_owned))
+    kept.map_or_else(|| observed.random_text(22), |escaped| escaped.replace("$$", "$"))
 }
 
-fn image(instance: &Instance, observed: &Observed) -> Result<String, Halt> {
+fn image(instance: &Instance, observed: &Observed) -> Result<Release, Halt> {
     let mut tags = Value::Null;
     if let Some(stream) = &instance.config.oauth_proxy_image_stream
         && observed.availability(IMAGE_STREAM) == Availability::Available

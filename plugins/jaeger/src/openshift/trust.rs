@@ -1,18 +1,22 @@
 //! TLS between agents and the collector, and the CA bundles that OpenShift fills in.
 //!
-//! Off OpenShift, nothing here has any effect.
+//! Off OpenShift there are no bundles, and TLS only where the user sets it up.
 
 use pintle_sdk::build::{config_map, secret};
 use pintle_sdk::k8s::api::apps::v1::Deployment;
-use pintle_sdk::names::label_value;
+use pintle_sdk::names::{label_value, service_host};
 use pintle_sdk::prelude::*;
 
 use crate::instance::Instance;
 use crate::live::text;
 use crate::options::Flags;
-use crate::services;
 use crate::sidecar::{INJECTED, choice};
 use crate::workload::Process;
+use crate::{agent, services};
+
+pub const TRUSTED_FOLDER: &str = "/etc/pki/ca-trust/extracted/pem";
+
+const COLLECTOR_TLS: &str = "collector.grpc.tls.enabled";
 
 struct Bundle {
     suffix: &'static str,
@@ -24,7 +28,7 @@ struct Bundle {
 /// The CAs that the cluster trusts.
 const TRUSTED: Bundle = Bundle {
     suffix: "-trusted-ca",
-    folder: "/etc/pki/ca-trust/extracted/pem",
+    folder: TRUSTED_FOLDER,
     key: "ca-bundle.crt",
     file: "tls-ca-bundle.pem",
 };
@@ -46,7 +50,9 @@ impl Bundle {
 
     fn mount(&self, instance: &Instance, process: &mut Process) {
         let name = instance.dns_name(self.suffix);
-        let is_mounted = process.settings.volume_mounts.iter().any(|mount| mount.name == name);
+        let mut of_user = process.settings.volume_mounts.iter();
+        let is_mounted = of_user.any(|mount| mount.name == name || mount.mount_path == self.folder)
+            || process.mounts.iter().any(|(folder, _)| *folder == self.folder);
         if self.is_wanted(instance) && !is_mounted {
             let mount = config_map(instance.named(self.suffix)).named(name);
             process.mounts.push((self.folder, mount.item(self.key, self.file).read_only()));
@@ -56,6 +62,15 @@ impl Bundle {
 
 pub fn mount_trusted(instance: &Instance, process: &mut Process) {
     TRUSTED.mount(instance, process);
+}
+
+/// For one of Jaeger's programs that dials a storage. Its image is Alpine, where Go would not look
+/// in that folder.
+pub fn use_trusted(instance: &Instance, process: &mut Process) {
+    TRUSTED.mount(instance, process);
+    if instance.openshift {
+        process.set_env("SSL_CERT_DIR", TRUSTED_FOLDER);
+    }
 }
 
 pub fn mount_both(instance: &Instance, process: &mut Process) {
@@ -120,30 +135,41 @@ pub fn collector_secret(instance: &Instance) -> String {
     format!("{}-tls", services::headless_name(instance))
 }
 
-/// Makes a collector serve gRPC with that certificate, unless the user has decided about TLS.
+/// Whether the collector serves gRPC over TLS.
+pub fn collector_has_tls(instance: &Instance) -> bool {
+    let flags = &instance.collector().flags;
+    flags.is_true(COLLECTOR_TLS) || instance.openshift && !flags.is_false(COLLECTOR_TLS)
+}
+
+/// Makes a collector serve gRPC with that certificate, unless the user gives one or turns TLS off.
 pub fn serve_tls(instance: &Instance, process: &mut Process) {
-    if !instance.openshift || process.flags.has("collector.grpc.tls.enabled") {
+    let has_own = process.flags.has("collector.grpc.tls.cert")
+        || process.flags.has(COLLECTOR_TLS)
+            && instance.collector().may_have("collector.grpc.tls.cert");
+    if !instance.openshift || has_own || !collector_has_tls(instance) {
         return;
     }
     let volume = instance.dns_name("-collector-tls-config-volume");
     let mount = secret(collector_secret(instance)).named(volume).read_only();
     process.mounts.push(("/etc/tls-config", mount));
-    process.flags.set("collector.grpc.tls.enabled", "true");
+    process.flags.set(COLLECTOR_TLS, "true");
     process.flags.set("collector.grpc.tls.cert", "/etc/tls-config/tls.crt");
     process.flags.set("collector.grpc.tls.key", "/etc/tls-config/tls.key");
 }
 
-/// Makes an agent expect that certificate, unless the user has decided about TLS. An agent that
-/// dials the collector by a name which the certificate lacks needs `server_name`.
+/// Makes an agent speak TLS if the collector does, unless the user has decided about that. An agent
+/// that may dial the collector by a name which the certificate lacks needs `server_name`.
 pub fn report_over_tls(instance: &Instance, flags: &mut Flags, server_name: bool) {
-    if !instance.openshift || flags.has("reporter.grpc.tls.enabled") {
+    let reports_elsewhere = !instance.openshift && instance.agent.flags.has(agent::COLLECTOR_FLAG);
+    if flags.has("reporter.grpc.tls.enabled") || reports_elsewhere || !collector_has_tls(instance) {
         return;
     }
     flags.set("reporter.grpc.tls.enabled", "true");
-    flags.set("reporter.grpc.tls.ca", &format!("{}/{}", SERVICE.folder, SERVICE.file));
-    if server_name {
-        let (service, namespace) = (services::headless_name(instance), instance.namespace);
-        let name = format!("{service}.{namespace}.svc.cluster.local");
+    if instance.openshift {
+        flags.set("reporter.grpc.tls.ca", &format!("{}/{}", SERVICE.folder, SERVICE.file));
+    }
+    if instance.openshift && server_name {
+        let name = service_host(&services::headless_name(instance), instance.namespace);
         flags.set("reporter.grpc.tls.server-name", &name);
     }
 }

@@ -9,6 +9,7 @@ use serde_json::Map;
 use super::choice::Choice;
 use super::{INJECTED, Site, Target};
 use crate::agent::{Application, SIDECAR_NAME, Sidecar};
+use crate::checks;
 use crate::config::{Config, OPERATED_BY};
 use crate::instance::Instance;
 use crate::live::{self, count, item, items, text};
@@ -19,6 +20,10 @@ use crate::spec::Jaeger;
 const AGENT_SETTINGS: &[&str] = &[
     "/metadata/labels/jaegertracing.io~1operated-by",
     "/spec/agent",
+    "/spec/allInOne/options",
+    "/spec/collector/options",
+    "/spec/strategy",
+    "/spec/storage/type",
     "/spec/resources",
     "/spec/volumeMounts",
 ];
@@ -28,7 +33,8 @@ pub(super) fn of(site: &Site, chosen: &Choice, observed: &Observed) -> Result<Va
     let beside_it = observed.in_namespace(&chosen.namespace);
     let jaeger: Jaeger = beside_it.fields(AGENT_SETTINGS).require(&chosen.name)?;
     claim(jaeger.label(OPERATED_BY), &config, observed)?;
-    let instance = Instance::resolve(&jaeger, &config, &beside_it)
+    let instance = Instance::unchecked(&jaeger, &config, &beside_it)
+        .and_then(|instance| checks::agent(&instance).map(|()| instance))
         .map_err(|fault| Halt::invalid(format!("{}: {fault}", jaeger.reference())))?;
 
     let target = site.target;

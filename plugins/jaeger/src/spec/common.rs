@@ -16,7 +16,7 @@ use serde_json::Map;
 /// By these an instance's objects are found, so users cannot set them.
 const RESERVED_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "app.kubernetes.io/managed-by"];
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Common {
     pub labels: StringMap,

@@ -9,7 +9,7 @@ use pintle_sdk::prelude::*;
 use super::FreeForm;
 use super::common::{Common, remainder};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AllInOne {
     pub image: String,
@@ -27,7 +27,7 @@ pub struct AllInOne {
     pub common: Common,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Collector {
     pub image: String,
@@ -54,7 +54,7 @@ pub struct Collector {
     pub common: Common,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Ingester {
     pub image: String,
@@ -76,7 +76,7 @@ pub struct Ingester {
     pub common: Common,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Query {
     pub image: String,
@@ -84,7 +84,7 @@ pub struct Query {
     pub options: FreeForm,
     pub replicas: Option<i32>,
     pub metrics_storage: MetricsStorage,
-    /// Whether the query traces itself, through an agent in its Pod. Default true.
+    /// With true, the query sends traces of itself to the collector. With false it has no agent.
     pub tracing_enabled: Option<bool>,
     pub service_type: String,
     pub node_port: i32,
@@ -97,7 +97,7 @@ pub struct Query {
     pub common: Common,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Agent {
     /// DaemonSet adds an agent to every node.
@@ -116,7 +116,7 @@ pub struct Agent {
     pub common: Common,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
 pub struct MetricsStorage {
     #[serde(rename = "type")]
@@ -131,7 +131,7 @@ impl MetricsStorage {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Ingress {
     /// Whether there is an Ingress, or on OpenShift a Route. Default true.
@@ -151,14 +151,14 @@ pub struct Ingress {
     pub common: Common,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct IngressTls {
     pub hosts: Vec<String>,
     pub secret_name: String,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct OauthProxy {
     /// The access review that a user must pass. Default: get Pods in this namespace. Blank: none.

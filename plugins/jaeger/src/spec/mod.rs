@@ -22,7 +22,7 @@ custom_resource! {
     pub struct Jaeger: "jaegertracing.io/v1", "jaegers" { spec: Spec, status: Status }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
     /// allInOne (the default), production or streaming.
@@ -43,22 +43,25 @@ pub struct Spec {
     pub common: Common,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct File {
     pub options: FreeForm,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Status {
     /// Running or Failed.
     pub phase: String,
     /// The Jaeger release that the spec's options are written for.
     pub version: String,
+    /// What is wrong with the spec, while the phase is Failed for that.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct FreeForm(
     #[serde(deserialize_with = "or_default")]

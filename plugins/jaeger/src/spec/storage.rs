@@ -9,10 +9,10 @@ use pintle_sdk::prelude::*;
 use super::FreeForm;
 use super::common::{Common, remainder};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Storage {
-    /// memory (the default), badger, elasticsearch, cassandra, kafka or grpc-plugin.
+    /// memory (the default), badger, elasticsearch, opensearch, cassandra, grpc, kafka or blackhole.
     #[serde(rename = "type")]
     pub type_: String,
     /// A Secret whose keys become variables of all that uses the storage.
@@ -27,7 +27,7 @@ pub struct Storage {
     pub grpc_plugin: GrpcPlugin,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct CassandraSchema {
     pub enabled: Option<bool>,
@@ -43,7 +43,7 @@ pub struct CassandraSchema {
     pub ttl_seconds_after_finished: Option<i32>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Dependencies {
     pub enabled: Option<bool>,
@@ -62,7 +62,7 @@ pub struct Dependencies {
     pub common: Common,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct IndexCleaner {
     pub enabled: Option<bool>,
@@ -79,7 +79,7 @@ pub struct IndexCleaner {
 }
 
 /// Applies when the option es.use-aliases is true.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Rollover {
     pub image: String,
@@ -96,7 +96,7 @@ pub struct Rollover {
 }
 
 /// An OpenShift Elasticsearch, used when the options have no es.server-urls.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Elasticsearch {
     pub name: String,
@@ -114,7 +114,7 @@ pub struct Elasticsearch {
     pub tolerations: Option<Vec<FreeForm>>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Redundancy {
     #[serde(rename = "FullRedundancy")]
     Full,
@@ -126,16 +126,16 @@ pub enum Redundancy {
     Zero,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct ElasticsearchDisk {
     pub size: Option<IntOrString>,
     pub storage_class_name: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GrpcPlugin {
-    /// Runs as an init container, and should copy the plugin to /plugin.
+    /// Runs as an init container, and should copy the plugin to /plugin. For Jaeger before 1.58.
     pub image: String,
 }

@@ -1,124 +1,83 @@
-//! The CronJobs that derive service dependencies, and that roll over and delete indices.
+//! The CronJobs that roll over and delete indices, and what they share with the `spark` one.
 
 use pintle_sdk::build::{Meta, Workload, cron_job, meta, non_empty};
 use pintle_sdk::duration::SignedDuration;
 use pintle_sdk::k8s::api::batch::v1::{CronJob, CronJobSpec};
 use pintle_sdk::prelude::*;
 
+use super::schedule::Schedule;
 use super::script::Script;
+use super::spark;
 use crate::config::Image;
-use crate::instance::{Backend, Instance, or};
-use crate::openshift::trust;
-use crate::spec::Common;
+use crate::instance::{Instance, or, time};
+use crate::release::Release;
 use crate::workload;
 
-pub const DEFAULT_KEYSPACE: &str = "jaeger_v1_test";
-
 /// Kubernetes adds eleven characters to name each Job.
-const NAME_MAX: usize = 52;
-const NIGHTLY: &str = "55 23 * * *";
+pub const NAME_MAX: usize = 52;
+pub const NIGHTLY: &str = "55 23 * * *";
+pub const MIDNIGHT: &str = "0 0 * * *";
 
-pub fn add(
-    instance: &Instance,
-    read_ttl: Option<SignedDuration>,
-    desired: &mut Desired,
-) -> Result<(), Halt> {
-    let is_elasticsearch = instance.storage == Backend::Elasticsearch;
-    if (is_elasticsearch || instance.storage == Backend::Cassandra)
-        && dependencies_enabled(instance)
-    {
-        desired.child(dependencies(instance)?);
+/// More would overflow the cleaner's arithmetic, which could then delete every index.
+const DAYS_MAX: i64 = 106_751;
+
+pub fn all(instance: &Instance) -> Result<Vec<CronJob>, Halt> {
+    let spec = &instance.spec.storage.es_rollover;
+    let read_ttl = time("storage.esRollover.readTTL", &spec.read_ttl)?;
+    let mut all = Vec::new();
+    if spark::is_enabled(instance) {
+        all.push(spark::cron_job(instance)?);
     }
-    if is_elasticsearch && instance.spec.storage.es_index_cleaner.enabled != Some(false) {
-        desired.child(index_cleaner(instance)?);
+    if has_cleaner(instance) {
+        all.push(index_cleaner(instance)?);
     }
     if uses_aliases(instance) {
-        let conditions = instance.spec.storage.es_rollover.conditions.clone();
-        desired.child(alias_job(instance, "rollover", &[("CONDITIONS", conditions)])?);
+        let is_object = |text| serde_json::from_str(text).is_ok_and(|it: Value| it.is_object());
+        if !spec.conditions.is_empty() && !is_object(&spec.conditions) {
+            return Err(Halt::invalid(
+                r#"spec.storage.esRollover.conditions: write a JSON object, such as {"max_age": "2d"}"#,
+            ));
+        }
+        all.push(alias_job(instance, "rollover", &[("CONDITIONS", spec.conditions.clone())])?);
         let span = read_ttl.map(whole_units).map_or_else(Vec::new, |(count, unit)| {
             vec![("UNIT", unit.into()), ("UNIT_COUNT", count.to_string())]
         });
-        desired.child(alias_job(instance, "lookback", &span)?);
+        all.push(alias_job(instance, "lookback", &span)?);
     }
-    Ok(())
+    Ok(all)
 }
 
-/// By default it is off wherever Spark could not connect: with no address, or with TLS settings.
-pub fn dependencies_enabled(instance: &Instance) -> bool {
-    let flags = &instance.flags.storage;
-    let has_tls = flags.is_true("es.tls")
-        || flags.is_true("es.tls.skip-host-verify")
-        || !flags.text("es.tls.ca").is_empty();
-    instance.spec.storage.dependencies.enabled.unwrap_or(match instance.storage {
-        Backend::Elasticsearch => flags.has("es.server-urls") && !has_tls,
-        backend => backend == Backend::Cassandra,
-    })
+pub fn has_cleaner(instance: &Instance) -> bool {
+    instance.storage.has_indices() && instance.spec.storage.es_index_cleaner.enabled != Some(false)
 }
 
+/// Only `storage.options` ask for the jobs. One who sets aliases elsewhere tends them alone.
 pub fn uses_aliases(instance: &Instance) -> bool {
-    instance.storage == Backend::Elasticsearch && instance.flags.storage.is_true("es.use-aliases")
-}
-
-fn dependencies(instance: &Instance) -> Result<CronJob, Halt> {
-    let spec = &instance.spec.storage.dependencies;
-    let settings = Common {
-        volumes: spec.common.volumes.clone(),
-        volume_mounts: spec.common.volume_mounts.clone(),
-        ..instance.merged(&spec.common)
-    };
-    let mut script = Script::new(instance, settings);
-    script.set("STORAGE", instance.storage.name());
-    script.set("SPARK_MASTER", &spec.spark_master);
-    script.set("JAVA_OPTS", &spec.java_opts);
-    if instance.storage == Backend::Cassandra {
-        script.set("CASSANDRA_KEYSPACE", DEFAULT_KEYSPACE);
-        script.pass(&[
-            ("cassandra.servers", "CASSANDRA_CONTACT_POINTS"),
-            ("cassandra.keyspace", "CASSANDRA_KEYSPACE"),
-            ("cassandra.username", "CASSANDRA_USERNAME"),
-            ("cassandra.password", "CASSANDRA_PASSWORD"),
-            ("cassandra.tls", "CASSANDRA_USE_SSL"),
-            ("cassandra.local-dc", "CASSANDRA_LOCAL_DC"),
-        ]);
-        script
-            .set("CASSANDRA_CLIENT_AUTH_ENABLED", &spec.cassandra_client_auth_enabled.to_string());
-    } else {
-        script.pass(&[
-            ("es.server-urls", "ES_NODES"),
-            ("es.index-prefix", "ES_INDEX_PREFIX"),
-            ("es.index-date-separator", "ES_INDEX_DATE_SEPARATOR"),
-            ("es.username", "ES_USERNAME"),
-            ("es.password", "ES_PASSWORD"),
-            ("es.use-aliases", "ES_USE_ALIASES"),
-        ]);
-        let switch = |on: Option<bool>| on.map(|on| on.to_string()).unwrap_or_default();
-        script.set("ES_TIME_RANGE", &spec.elasticsearch_time_range);
-        script.set("ES_NODES_WAN_ONLY", &switch(spec.elasticsearch_nodes_wan_only));
-        script.set("ES_CLIENT_NODE_ONLY", &switch(spec.elasticsearch_client_node_only));
-    }
-    let meta = instance
-        .meta(&instance.fitted("-spark-dependencies", NAME_MAX), "spark-dependencies")
-        .labels(&script.process.settings.labels);
-    let plan = Plan {
-        image: instance.config.image(Image::Dependencies, &spec.image),
-        schedule: or(&spec.schedule, NIGHTLY),
-        history: spec.successful_jobs_history_limit,
-        ttl: spec.ttl_seconds_after_finished,
-        retries: spec.backoff_limit,
-    };
-    Ok(plan.cron_job(instance, meta, &script).with(forbid_overlap).build()?)
+    instance.storage.has_indices()
+        && instance.storage_options.has("es.use-aliases")
+        && instance.writer().flags.is_true("es.use-aliases")
 }
 
 fn index_cleaner(instance: &Instance) -> Result<CronJob, Halt> {
     let spec = &instance.spec.storage.es_index_cleaner;
-    let days = spec.number_of_days.unwrap_or(7).to_string();
-    let mut script = Script::for_elasticsearch(instance, &spec.common, &days);
+    let days = spec.number_of_days.unwrap_or(7);
+    if !(0..=DAYS_MAX).contains(&days) {
+        return Err(Halt::invalid(format!(
+            "spec.storage.esIndexCleaner.numberOfDays: give a number from 0 to {DAYS_MAX}, or set \
+             enabled to false"
+        )));
+    }
+    let mut script = Script::for_elasticsearch(instance, &spec.common, &days.to_string());
     script.set("ROLLOVER", if uses_aliases(instance) { "true" } else { "" });
-    trust::mount_trusted(instance, &mut script.process);
+    // The cleaner takes an empty variable for an unset one.
+    if script.option("es.index-date-separator").is_some_and(|separator| separator.is_empty()) {
+        script.process.flags.set("index-date-separator", "");
+    }
     let meta = instance
         .meta(&instance.fitted("-es-index-cleaner", NAME_MAX), "cronjob-es-index-cleaner")
         .labels(&script.process.settings.labels);
     let plan = Plan {
+        section: "esIndexCleaner",
         image: instance.config.image(Image::IndexCleaner, &spec.image),
         schedule: or(&spec.schedule, NIGHTLY),
         history: spec.successful_jobs_history_limit,
@@ -126,7 +85,7 @@ fn index_cleaner(instance: &Instance) -> Result<CronJob, Halt> {
         retries: spec.backoff_limit,
     };
     let mut cleaner = plan
-        .cron_job(instance, meta, &script)
+        .cron_job(instance, meta, &script)?
         .pod(|pod| pod.priority_class_name = non_empty(spec.priority_class_name.clone()))
         .build()?;
     // Unlike the others, it carries its Pods' annotations itself.
@@ -143,12 +102,12 @@ fn alias_job(
     variables: &[(&'static str, String)],
 ) -> Result<CronJob, Halt> {
     let spec = &instance.spec.storage.es_rollover;
-    let mut script = Script::for_elasticsearch(instance, &spec.common, action);
+    let mut script = Script::for_rollover(instance, action);
     variables.iter().for_each(|(variable, value)| script.set(variable, value));
-    trust::mount_trusted(instance, &mut script.process);
     let plan = Plan {
+        section: "esRollover",
         image: instance.config.image(Image::Rollover, &spec.image),
-        schedule: or(&spec.schedule, "0 0 * * *"),
+        schedule: or(&spec.schedule, MIDNIGHT),
         history: spec.successful_jobs_history_limit,
         ttl: spec.ttl_seconds_after_finished,
         retries: spec.backoff_limit,
@@ -156,7 +115,7 @@ fn alias_job(
     // The Pods have only the user's labels, and the CronJob only ours.
     let name = instance.fitted(&format!("-es-{action}"), NAME_MAX);
     let mut cron_job = plan
-        .cron_job(instance, meta(&name).labels(&script.process.settings.labels), &script)
+        .cron_job(instance, meta(&name).labels(&script.process.settings.labels), &script)?
         .with(forbid_overlap)
         .job(|job| job.parallelism = (action == "rollover").then_some(1))
         .restart_policy("OnFailure")
@@ -166,31 +125,48 @@ fn alias_job(
 }
 
 /// The settings that all the CronJobs take.
-struct Plan<'a> {
-    image: String,
-    schedule: &'a str,
-    history: Option<i32>,
-    ttl: Option<i32>,
-    retries: Option<i32>,
+pub struct Plan<'a> {
+    /// Under `spec.storage`.
+    pub section: &'static str,
+    pub image: Release,
+    pub schedule: &'a str,
+    pub history: Option<i32>,
+    pub ttl: Option<i32>,
+    pub retries: Option<i32>,
 }
 
 impl Plan<'_> {
-    fn cron_job(self, instance: &Instance, meta: Meta, script: &Script) -> Workload<CronJobSpec> {
-        let container = instance.config.with_proxy(script.container(&meta.name, self.image));
-        script
+    pub fn cron_job(
+        self,
+        instance: &Instance,
+        meta: Meta,
+        script: &Script,
+    ) -> Result<Workload<CronJobSpec>, Halt> {
+        let schedule = Schedule::parse(self.schedule).ok_or_else(|| {
+            Halt::invalid(format!(
+                "spec.storage.{}.schedule: {:?} is not a schedule; write five fields, such as \
+                 {NIGHTLY:?}",
+                self.section, self.schedule
+            ))
+        })?;
+        let container = instance.config.with_proxy(script.container(&meta.name, &self.image));
+        Ok(script
             .process
-            .pod(cron_job(meta, self.schedule), &workload::annotations(None))
+            .pod(cron_job(meta, schedule.times), &workload::annotations(None))
             .container(container)
-            .with(|spec| spec.successful_jobs_history_limit = self.history)
+            .with(|spec| {
+                spec.time_zone = schedule.zone.map(str::to_owned);
+                spec.successful_jobs_history_limit = self.history;
+            })
             .job(|job| {
                 job.parallelism = Some(1);
                 job.ttl_seconds_after_finished = self.ttl;
                 job.backoff_limit = self.retries;
-            })
+            }))
     }
 }
 
-fn forbid_overlap(spec: &mut CronJobSpec) {
+pub fn forbid_overlap(spec: &mut CronJobSpec) {
     spec.concurrency_policy = Some("Forbid".into());
 }
 

@@ -2,12 +2,13 @@
 
 use pintle_sdk::build::{Mount, non_empty, secret};
 use pintle_sdk::k8s::api::apps::v1::{Deployment, StatefulSet};
-use pintle_sdk::names::cut;
+use pintle_sdk::names::{cut, service_host};
 use pintle_sdk::prelude::*;
 
 use super::certificates;
 use crate::instance::{Instance, manifest, or};
 use crate::live::{count, items};
+use crate::options::Flags;
 use crate::spec::{Elasticsearch, Jaeger, Redundancy};
 use crate::workload::Process;
 
@@ -47,7 +48,7 @@ impl<'a> Cluster<'a> {
         Ok(Self {
             spec,
             name,
-            url: format!("https://{name}.{}.svc.cluster.local:9200", jaeger.namespace()),
+            url: format!("https://{}:9200", service_host(name, jaeger.namespace())),
             nodes,
             redundancy: spec.redundancy_policy.unwrap_or(redundancy),
             server_secret,
@@ -55,36 +56,45 @@ impl<'a> Cluster<'a> {
         })
     }
 
-    /// Gives a server the address and certificates, for the archive too if it has one.
-    pub fn connect_server(&self, Process { flags, mounts, .. }: &mut Process) {
-        let archive = flags.is_true("es-archive.enabled").then_some("es-archive");
+    /// The flags that take the place of the user's, for the archive too if `given` has one.
+    pub fn flags(&self, given: &Flags) -> Flags {
+        let archive = given.is_true("es-archive.enabled").then_some("es-archive");
         let [ca, cert, key] = self.files();
+        let mut flags = Flags::default();
         for prefix in ["es"].into_iter().chain(archive) {
             let named = |flag| format!("{prefix}.{flag}");
             flags.set(&named("server-urls"), &self.url);
+            flags.set(&named("tls.enabled"), "true");
             flags.set(&named("tls.ca"), ca);
             flags.set(&named("tls.cert"), cert);
             flags.set(&named("tls.key"), key);
-            flags.set_default(&named("tls.enabled"), "true");
-            flags.set_default(&named("timeout"), "15s");
-            flags.set_default(&named("num-shards"), &self.nodes.to_string());
-            flags.set_default(&named("num-replicas"), &self.replicas().to_string());
+            for (flag, default) in [
+                ("timeout", "15s"),
+                ("num-shards", &self.nodes.to_string()),
+                ("num-replicas", &self.replicas().to_string()),
+            ] {
+                flags.set(&named(flag), given.get(&named(flag)).unwrap_or(default));
+            }
         }
+        flags
+    }
+
+    /// Gives a server the address and certificates.
+    pub fn connect_server(&self, Process { flags, mounts, .. }: &mut Process) {
+        flags.set_all(&self.flags(flags));
         mounts.push(certificates_from(&self.server_secret));
     }
 
-    /// Gives a job the certificates, and returns the variables that go with them.
-    pub fn connect_job(&self, process: &mut Process) -> [(&'static str, String); 6] {
+    /// Gives a job the certificates, and the variables that go with them.
+    pub fn connect_job(&self, process: &mut Process) {
         process.mounts.push(certificates_from(&self.job_secret));
-        let [ca, cert, key] = self.files().map(str::to_owned);
-        [
-            ("ES_TLS_ENABLED", "true".into()),
-            ("ES_TLS_CA", ca),
-            ("ES_TLS_KEY", key),
-            ("ES_TLS_CERT", cert),
-            ("SHARDS", self.nodes.to_string()),
-            ("REPLICAS", self.replicas().to_string()),
-        ]
+        let [ca, cert, key] = self.files();
+        process.set_env("ES_TLS_ENABLED", "true");
+        process.set_env("ES_TLS_CA", ca);
+        process.set_env("ES_TLS_KEY", key);
+        process.set_env("ES_TLS_CERT", cert);
+        process.set_env("SHARDS", &self.nodes.to_string());
+        process.set_env("REPLICAS", &self.replicas().to_string());
     }
 
     fn files(&self) -> [&'static str; 3] {

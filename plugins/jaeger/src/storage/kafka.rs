@@ -2,38 +2,51 @@
 
 use pintle_sdk::build::secret;
 use pintle_sdk::k8s::api::core::v1::VolumeMount;
-use pintle_sdk::names::dns_label;
+use pintle_sdk::names::{dns_label, service_host};
 use pintle_sdk::prelude::*;
 
-use crate::instance::{Blocks, Instance, manifest};
+use crate::instance::{Instance, manifest};
 use crate::live;
+use crate::options::Flags;
+use crate::program::Role;
 use crate::spec::{Common, Jaeger};
 
 pub const KAFKA: Kind = Kind::new("kafka.strimzi.io/v1beta2", "Kafka", "kafkas");
 pub const KAFKA_USER: Kind = Kind::new("kafka.strimzi.io/v1beta2", "KafkaUser", "kafkausers");
 
-pub fn is_wanted(jaeger: &Jaeger, flags: &Blocks) -> bool {
+pub fn is_wanted(jaeger: &Jaeger) -> Result<bool, Halt> {
+    let spec = &jaeger.spec;
+    let mut has_brokers = false;
+    for (block, options, flag) in [
+        ("collector", &spec.collector.options, "kafka.producer.brokers"),
+        ("ingester", &spec.ingester.options, "kafka.consumer.brokers"),
+        ("storage", &spec.storage.options, "kafka.consumer.brokers"),
+    ] {
+        has_brokers |= Flags::as_written(block, options)?.has(flag);
+    }
     // The former operator wrote the brokers that it made into the spec, and noted so.
-    jaeger.annotation("jaegertracing.io/kafka-provisioned") == Some("true")
-        || !(flags.collector.has("kafka.producer.brokers")
-            || flags.ingester.has("kafka.consumer.brokers"))
+    Ok(!has_brokers || jaeger.annotation("jaegertracing.io/kafka-provisioned") == Some("true"))
 }
 
-/// Points the collector and the ingester at the Kafka, with the Secrets that Strimzi makes.
-pub fn connect(instance: &mut Instance) {
-    let Instance { name, namespace, .. } = *instance;
-    let user = format!("/var/run/secrets/{name}");
-    let ca = format!("{user}-cluster-ca");
-    let Blocks { collector, ingester, .. } = &mut instance.flags;
-    for (role, flags) in [("producer", collector), ("consumer", ingester)] {
-        let mut set = |flag: &str, value: &str| flags.set(&format!("kafka.{role}.{flag}"), value);
-        set("brokers", &format!("{name}-kafka-bootstrap.{namespace}.svc.cluster.local:9093"));
-        set("authentication", "tls");
-        set("tls.enabled", "true");
-        set("tls.ca", &format!("{ca}/ca.crt"));
-        set("tls.cert", &format!("{user}/user.crt"));
-        set("tls.key", &format!("{user}/user.key"));
-    }
+/// The flags that point the collector or the ingester at the Kafka.
+pub fn flags(instance: &Instance, role: Role) -> Flags {
+    let (user, ca) = folders(instance);
+    let host = service_host(&instance.named("-kafka-bootstrap"), instance.namespace);
+    let client = if role == Role::Ingester { "consumer" } else { "producer" };
+    let mut flags = Flags::default();
+    let mut set = |flag: &str, value: &str| flags.set(&format!("kafka.{client}.{flag}"), value);
+    set("brokers", &format!("{host}:9093"));
+    set("authentication", "tls");
+    set("tls.enabled", "true");
+    set("tls.ca", &format!("{ca}/ca.crt"));
+    set("tls.cert", &format!("{user}/user.crt"));
+    set("tls.key", &format!("{user}/user.key"));
+    flags
+}
+
+/// The volumes and mounts of the Secrets that Strimzi makes.
+pub fn secrets(instance: &Instance) -> Common {
+    let (name, (user, ca)) = (instance.name, folders(instance));
     let mut secrets = Common::default();
     for (volume, source, mount_path) in [
         (format!("kafkauser-{name}"), name.to_owned(), user),
@@ -43,7 +56,14 @@ pub fn connect(instance: &mut Instance) {
         secrets.volumes.extend(secret(source).named(&name).into_volume());
         secrets.volume_mounts.push(VolumeMount { name, mount_path, ..VolumeMount::default() });
     }
-    instance.top = secrets.over(&instance.top);
+    secrets
+}
+
+/// Of the user's certificate, and of the cluster's CA.
+fn folders(instance: &Instance) -> (String, String) {
+    let user = format!("/var/run/secrets/{}", instance.name);
+    let ca = format!("{user}-cluster-ca");
+    (user, ca)
 }
 
 /// Asks for the Kafka and then its user, and waits for each.

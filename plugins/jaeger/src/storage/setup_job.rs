@@ -1,34 +1,43 @@
 //! The Job that creates Cassandra's schema or Elasticsearch's mappings before any server starts.
 
 use pintle_sdk::build::{Meta, job};
-use pintle_sdk::duration;
 use pintle_sdk::k8s::api::batch::v1::Job;
 use pintle_sdk::names::LABEL_MAX;
 use pintle_sdk::prelude::*;
 
-use super::cron_jobs::{DEFAULT_KEYSPACE, uses_aliases};
-use super::script::{Script, first};
+use super::cassandra;
+use super::cron_jobs::uses_aliases;
+use super::script::Script;
 use crate::config::Image;
-use crate::instance::{Backend, Instance, or};
-use crate::live::{count, items};
-use crate::spec::Common;
+use crate::instance::Instance;
+use crate::live::{count, item, items, text};
 use crate::workload;
 
-/// Asks for the Job, if the storage needs one, and waits until it has succeeded.
-pub fn run(instance: &Instance, observed: &Observed, desired: &mut Desired) -> Result<(), Halt> {
-    let schema = &instance.spec.storage.cassandra_create_schema;
-    let job = if instance.storage == Backend::Cassandra && schema.enabled != Some(false) {
-        cassandra_schema(instance)?
-    } else if uses_aliases(instance) {
-        elasticsearch_mapping(instance)?
-    } else {
-        return Ok(());
-    };
-    desired.child_with(&job, Policy::CREATE_ONLY);
+/// The variables that decide what a Job creates, as against how it gets there.
+const DECISIVE: [&str; 4] = ["KEYSPACE", "INDEX_PREFIX", "ES_USE_ILM", "ES_ILM_POLICY_NAME"];
+
+/// The Job, if the storage needs one.
+pub fn of(instance: &Instance) -> Result<Option<Job>, Halt> {
+    if cassandra::has_schema_job(instance) {
+        return cassandra::schema_job(instance).map(Some);
+    }
+    uses_aliases(instance).then(|| elasticsearch_mapping(instance)).transpose()
+}
+
+/// Asks for the Job, and waits until it has succeeded.
+pub fn run(job: &Job, observed: &Observed, desired: &mut Desired) -> Result<(), Halt> {
+    desired.child_with(job, Policy::CREATE_ONLY);
 
     let name = job.name();
-    let progress = observed.fields(&["/status/succeeded", "/status/conditions"]);
-    let live: Value = progress.get_as(Job::KIND, name)?.unwrap_or_default();
+    let fields = ["/status/succeeded", "/status/conditions", "/spec/template/spec/containers"];
+    let live: Value = observed.fields(&fields).get_as(Job::KIND, name)?.unwrap_or_default();
+    if let Some(variable) = outdated(job, &live["spec"]["template"]["spec"]["containers"][0]) {
+        let advice = format!(
+            "Job {name} was made with another {variable} than the spec now gives; delete it to \
+             prepare the storage again"
+        );
+        desired.warning("JobOutdated", advice);
+    }
     if count(&live["status"]["succeeded"]) > 0 {
         return Ok(());
     }
@@ -41,55 +50,35 @@ pub fn run(instance: &Instance, observed: &Observed, desired: &mut Desired) -> R
     Err(Halt::waiting(format!("Job {name} has not succeeded")))
 }
 
-fn cassandra_schema(instance: &Instance) -> Result<Job, Halt> {
-    let (storage, flags) = (&instance.spec.storage, &instance.flags.storage);
-    let spec = &storage.cassandra_create_schema;
-    let seconds = |text, default| duration::parse(text).map_or(default, |time| time.as_secs());
-    let settings = Common {
-        affinity: spec.affinity.clone(),
-        service_account: String::new(),
-        ..instance.merged(&instance.spec.collector.common)
+/// A decisive variable in which the live container differs.
+fn outdated(job: &Job, live: &Value) -> Option<&'static str> {
+    let container = job.spec.as_ref()?.template.spec.as_ref()?.containers.first()?;
+    let wanted = |name| container.env.iter().flatten().find(|it| it.name == name)?.value.as_deref();
+    let differs = |&name: &&'static str| {
+        wanted(name).unwrap_or_default() != text(&item(&live["env"], name)["value"])
     };
-    let script = Script::new(instance, settings);
-    let meta = meta(instance, "-cassandra-schema-job", "cronjob-cassandra-schema", &script);
-    let mut schema = script
-        .container(&meta.name, instance.config.image(Image::CassandraSchema, &spec.image))
-        .env("MODE", or(&spec.mode, "prod"))
-        .env("DATACENTER", or(&spec.datacenter, "test"))
-        .env("CQLSH_HOST", or(first(flags.text("cassandra.servers")), "cassandra"))
-        .env("CQLSH_PORT", or(flags.text("cassandra.port"), "9042"))
-        .env("KEYSPACE", or(flags.text("cassandra.keyspace"), DEFAULT_KEYSPACE))
-        .env("TRACE_TTL", seconds(&spec.trace_ttl, 48 * 3600).to_string());
-    if storage.secret_name.is_empty() {
-        schema = schema
-            .env("CASSANDRA_USERNAME", flags.text("cassandra.username"))
-            .env("CASSANDRA_PASSWORD", flags.text("cassandra.password"));
-    }
-    let mut job = script
-        .process
-        .pod(job(meta), &workload::annotations(None))
-        .container(schema)
-        .restart_policy("OnFailure")
-        .with(|job| job.active_deadline_seconds = Some(seconds(&spec.timeout, 24 * 3600)))
-        .pod(|pod| pod.active_deadline_seconds = Some(320))
-        .build()?;
-    // The labels are for the Job alone.
-    job.spec.get_or_insert_default().template.metadata.get_or_insert_default().labels = None;
-    Ok(job)
+    DECISIVE.into_iter().find(differs).filter(|_| !live.is_null())
 }
 
 fn elasticsearch_mapping(instance: &Instance) -> Result<Job, Halt> {
     let spec = &instance.spec.storage.es_rollover;
-    let mut script = Script::for_elasticsearch(instance, &spec.common, "init");
-    script.pass(&[("es.num-shards", "SHARDS"), ("es.num-replicas", "REPLICAS")]);
+    let mut script = Script::for_rollover(instance, "init");
+    script.pass(&[
+        ("es.num-shards", "SHARDS"),
+        ("es.num-replicas", "REPLICAS"),
+        ("es.prioirity-span-template", "PRIORITY_SPAN_TEMPLATE"),
+        ("es.prioirity-service-template", "PRIORITY_SERVICE_TEMPLATE"),
+        ("es.prioirity-dependencies-template", "PRIORITY_DEPENDENCIES_TEMPLATE"),
+    ]);
     let meta =
         meta(instance, "-es-rollover-create-mapping", "job-es-rollover-create-mapping", &script);
-    let mapping = script.container(&meta.name, instance.config.image(Image::Rollover, &spec.image));
+    let image = instance.config.image(Image::Rollover, &spec.image);
+    let mapping = instance.config.with_proxy(script.container(&meta.name, &image));
     let job = script.process.pod(job(meta), &workload::annotations(None));
     Ok(job.container(mapping).restart_policy("OnFailure").build()?)
 }
 
-fn meta(instance: &Instance, suffix: &str, component: &str, script: &Script) -> Meta {
+pub fn meta(instance: &Instance, suffix: &str, component: &str, script: &Script) -> Meta {
     let name = instance.fitted(suffix, LABEL_MAX);
     instance.meta(&name, component).labels(&script.process.settings.labels)
 }
