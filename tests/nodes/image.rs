@@ -13,6 +13,9 @@ pub const HOST: &str = "localhost/pintle:current";
 pub const EARLIER_HOST: &str = "localhost/pintle:earlier";
 pub const PAUSE: &str = "localhost/pause:1";
 
+/// A position-independent Go program needs it, though `ldd` calls that static.
+const LOADER: &str = "/lib64/ld-linux-x86-64.so.2";
+
 pub struct Image {
     pub name: &'static str,
     pub source: Source,
@@ -80,7 +83,8 @@ fn program_root(file: &Path, command: &[&str], root: &Path) -> anyhow::Result<Va
     install(file, &entry)?;
     // It fails on a static program, which has no libraries.
     let libraries = try_output(Command::new(try_program("ldd")?).arg(file)).unwrap_or_default();
-    for library in libraries.split_whitespace().filter(|word| word.starts_with('/')) {
+    for library in libraries.split_whitespace().filter(|word| word.starts_with('/')).chain([LOADER])
+    {
         install(Path::new(library), library)?;
     }
     let entry: Vec<&str> = [entry.as_str()].into_iter().chain(arguments.iter().copied()).collect();

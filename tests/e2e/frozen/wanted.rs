@@ -75,7 +75,7 @@ impl Wanted {
             self.fates.insert(id.clone(), Some(Fate { content, generated }));
         }
 
-        // A child that is made only once is not written again, so it shows only with no children.
+        // A child that the plugin merely keeps is not written, so it shows only with no children.
         let childless: Vec<_> = given.iter().filter(|it| !is_child(it)).cloned().collect();
         let fresh = render(plugin, &childless, 1, NOW);
         for (id, child) in state.objects.iter().filter(|(_, object)| is_child(object)) {
@@ -123,12 +123,18 @@ fn given(state: &State, namespaces: &[&str]) -> Vec<Value> {
         managers
             .any(|manager| manager.starts_with("pintle.dev/") && manager.matches('/').count() == 2)
     };
-    let is_needed = |(id, _): &(&Id, _)| namespaces.contains(&&*id.namespace);
+    // A plugin may ask which kinds of other operators are served.
+    let is_stand_in = |object: &Value| {
+        let mut managers = items(&object["metadata"]["managedFields"]);
+        object["kind"] == "CustomResourceDefinition" && managers.all(|it| it["manager"] != "pintle")
+    };
+    let is_needed =
+        |(id, it): &(&Id, &Value)| namespaces.contains(&&*id.namespace) || is_stand_in(it);
     let objects = state.objects.iter().filter(is_needed).map(|(id, object)| {
         written.remove(id).filter(|_| has_contribution(object)).unwrap_or_else(|| object.clone())
     });
     let mut objects: Vec<Value> = objects.collect();
-    // Owners must be there first.
+    // Kinds and owners must be there first.
     let depth = |object: &Value| {
         let owner = |it: &Value| {
             let uid = it.pointer("/metadata/ownerReferences/0/uid")?;
@@ -136,20 +142,36 @@ fn given(state: &State, namespaces: &[&str]) -> Vec<Value> {
         };
         std::iter::successors(owner(object), |it| owner(it)).count()
     };
-    objects.sort_by_cached_key(depth);
+    objects
+        .sort_by_cached_key(|object| (object["kind"] != "CustomResourceDefinition", depth(object)));
     objects
 }
 
+/// In memory, every field of the input belongs to the harness. So that those which the plugin drops
+/// go, as they would from its own children, it adopts the children from that field manager.
 fn render(name: &str, objects: &[Value], seed: u8, now: &str) -> BTreeMap<Id, Value> {
     let folder = Scratch::new().unwrap();
-    let file = folder.join("objects.json");
-    fs::write(&file, objects.iter().map(|it| format!("{it}\n")).collect::<String>()).unwrap();
+    let (file, config) = (folder.join("objects.json"), folder.join("plugin.json"));
+    let unmarked = |object: &Value| {
+        let mut object = object.clone();
+        object.pointer_mut("/metadata/labels").and_then(|it| it.as_object_mut()?.remove(OWNER));
+        let identity = json!({"uid": null, "resourceVersion": null, "managedFields": null});
+        json_patch::merge(&mut object["metadata"], &identity);
+        // That is how the server spells none, and to drop it would be to change a fixed field.
+        if object["spec"]["serviceName"] == "" {
+            json_patch::merge(&mut object, &json!({"spec": {"serviceName": null}}));
+        }
+        format!("{object}\n")
+    };
+    fs::write(&file, objects.iter().map(unmarked).collect::<String>()).unwrap();
+    let mut settings =
+        pintle_engine::yaml::read(&state::plugin_file(name)).unwrap().remove(0).value;
+    settings["spec"]["adoption"] = json!({"unowned": true, "managers": ["pintle-test"]});
+    fs::write(&config, settings.to_string()).unwrap();
+
     let mut render = pintle();
-    render.arg("render").arg(plugin(name)).arg("--config").arg(state::plugin_file(name));
+    render.arg("render").arg(plugin(name)).arg("--config").arg(config);
     render.args(["--host-namespace", HOME, "--now", now, "--seed", &seed.to_string()]);
-    if name == "jaeger" {
-        render.arg("--serve=Route");
-    }
     let manifests = output(render.arg("--filename").arg(file));
     let documents = pintle_engine::yaml::documents(name, manifests.as_bytes()).unwrap();
     documents.into_iter().map(|document| (Id::of(&document.value), document.value)).collect()
