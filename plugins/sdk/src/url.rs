@@ -1,5 +1,7 @@
 //! The http and https URLs that users give for a product to call.
 
+use std::net::Ipv6Addr;
+
 use http::Uri;
 
 use crate::SyntaxError;
@@ -15,7 +17,7 @@ impl Url {
             |rest: &str| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
         let url = text.parse().ok().map(Self).filter(|url| {
             matches!(url.0.scheme_str(), Some("http" | "https"))
-                && !url.host().is_empty()
+                && is_host(url.host())
                 && (url.address() == url.host() || url.given_port().is_some_and(|port| port > 0))
                 && text.split('%').skip(1).all(is_escape)
                 && !text.contains(|c: char| c.is_whitespace() || c.is_control())
@@ -53,6 +55,16 @@ impl Url {
     }
 }
 
+fn is_host(text: &str) -> bool {
+    match text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        Some(address) => address.parse::<Ipv6Addr>().is_ok(),
+        None => {
+            text.starts_with(|c| c != '.')
+                && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -81,6 +93,7 @@ mod tests {
             "http://store:99999",
             "http://store/100%",
             "http://a store",
+            "http://$store",
             "http://store#\n",
         ] {
             assert!(Url::parse(text).is_err(), "{text}");
