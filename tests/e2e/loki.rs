@@ -5,7 +5,6 @@ mod takeover;
 
 use std::fs;
 use std::process::Command;
-use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use pintle_tests::*;
@@ -45,26 +44,6 @@ fn the_gateways_policy_allows_only_what_one_bound_role_grants() {
         opa.args(["--data=rbac.yaml", "--data=lokistack-gateway.rego", "data.lokistack.allow"]);
         assert_eq!(output(&mut opa).trim(), allowed.to_string(), "{case}");
     }
-}
-
-#[test]
-fn the_zone_script_waits_until_the_annotation_has_a_value() {
-    let pod = &rendered("StatefulSet", "logs-ingester")["spec"]["template"]["spec"];
-    let check = &pod["initContainers"][0];
-    // A folder stands in for the volume, wherever the container mounts that.
-    let (volume, mount) = (Scratch::new().unwrap(), text(&check["volumeMounts"][0]["mountPath"]));
-    let file = items(&pod["volumes"]).find_map(|it| it["downwardAPI"]["items"][0]["path"].as_str());
-    let file = volume.join(file.unwrap());
-    let mut words =
-        items(&check["command"]).map(|it| text(it).replace(mount, volume.to_str().unwrap()));
-
-    fs::write(&file, "").unwrap();
-    let mut shell = Command::new(words.next().unwrap());
-    let script = Process::spawn(shell.args(words), &volume.join("log")).unwrap();
-    eventually("it has looked twice", || script.log().lines().count() >= 2 || !script.is_running());
-    consistently("it waits", Duration::from_millis(200), || script.is_running());
-    fs::write(&file, "north_a").unwrap();
-    assert!(script.wait().success());
 }
 
 /// A Secret, a CA and a stack with a gateway and zones.

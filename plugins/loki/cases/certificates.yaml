@@ -53,3 +53,10 @@ steps:
 - name: without management they stay, as the user's
   config: {featureGates: {builtInCertManagement: {enabled: false}}}
   expect: {outcome: complete, unchanged: [Secret/*, ConfigMap/*]}
+- name: a leaf of the user's is for another host
+  patch: {Secret/logs-ingester-grpc: {data: {tls.crt: {$from: Secret/logs-querier-grpc data.tls.crt}}}}
+  expect:
+    unchanged: [StatefulSet/*]
+    objects:
+      LokiStack/logs:
+        status: {conditions: [{reason: InvalidCertificate, status: "True", message: {$contains: logs-ingester-grpc.default.svc}}]}

@@ -1,3 +1,4 @@
+name: modes
 about: The gateway in the static and passthrough modes.
 include: [_stack.yaml]
 serve: [ServiceMonitor]
@@ -60,3 +61,42 @@ steps:
             spec:
               containers: [{args: [-tls-client-ca-file=/var/run/ca/client/ca.pem]}]
               volumes: [{name: tls-secret, projected: {sources: [{secret: {name: own, items: [{key: chain, path: tls.crt}]}}]}}]
+---
+name: gate
+about: Tenants bring the gateway, unless the gate is false. Then the status says so.
+include: [_stack.yaml]
+steps:
+- name: the gate is unset
+  apply: [{apiVersion: v1, kind: ConfigMap, metadata: {name: clients}, data: {service-ca.crt: text}}]
+  patch:
+    LokiStack/logs:
+      spec:
+        managementState: Managed
+        tenants:
+          mode: dynamic
+          authentication: [{tenantName: shop, tenantId: shop, mTLS: {ca: {caName: clients}}}]
+          authorization: {opa: {url: "http://opa.example"}}
+          passthrough: {defaultTenant: shop}
+  expect:
+    events: [{reason: IneffectiveField, message: spec.tenants.passthrough}]
+    objects:
+      Deployment/logs-gateway:
+        spec:
+          template:
+            spec:
+              containers:
+              - image: {$not: {$contains: latest}}
+                args: ["--logs.write.endpoint=http://logs-distributor-http.default.svc:3100"]
+      LokiStack/logs: {status: {conditions: {$not: [{reason: NoAuthentication}]}}}
+- name: an image that floats is pulled once
+  patch: {LokiStack/logs: {spec: {tenants: {mode: passthrough, authentication: null, authorization: null}}}}
+  expect:
+    objects:
+      Deployment/logs-gateway: {spec: {template: {spec: {containers: [{image: {$contains: ":latest"}, imagePullPolicy: IfNotPresent}]}}}}
+- name: the gate is false
+  config: {featureGates: {lokiStackGateway: false}}
+  expect:
+    objects:
+      Deployment/logs-gateway: null
+      LokiStack/logs:
+        status: {conditions: [{type: Warning, reason: NoAuthentication, status: "True", message: {$contains: nothing authenticates}}]}

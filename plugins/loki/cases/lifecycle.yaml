@@ -20,39 +20,60 @@ steps:
       LokiStack/logs:
         status:
           storage: {credentialMode: static, schemas: [{version: v13}]}
-          conditions: [{type: Ready, status: "True"}, {reason: InsufficientIngesterReplicas, status: "True"}]
-- name: its workloads roll out
+          conditions:
+            $not: [{type: Ready, status: "True"}]
+- name: with no Pods it is pending
   ready: [StatefulSet/*, Deployment/*]
-  expect: {healthy: true, unchanged: ["*"]}
-- name: a Pod is pending
+  expect:
+    healthy: false
+    objects:
+      LokiStack/logs:
+        status:
+          conditions:
+          - {type: Pending, status: "True", message: {$contains: "no Pod yet: compactor, distributor"}}
+          - {reason: InsufficientIngesterReplicas, status: "True"}
+- name: one component is ready, and the others have no Pod
   apply:
-  - apiVersion: v1
+  - &pod
+    apiVersion: v1
     kind: Pod
     metadata:
       name: logs-index-gateway-0
-      labels:
+      labels: &labels
         app.kubernetes.io/name: lokistack
         app.kubernetes.io/instance: logs
         app.kubernetes.io/component: index-gateway
         app.kubernetes.io/managed-by: lokistack-controller
         app.kubernetes.io/created-by: lokistack-controller
     spec: {containers: [{name: loki, image: loki}]}
-    status: {phase: Pending}
+    status: {phase: Running}
   expect:
     unchanged: [StatefulSet/*, Deployment/*]
     objects:
       LokiStack/logs:
         status:
-          components: {indexGateway: {Pending: [logs-index-gateway-0]}}
-          conditions: [{type: Pending, status: "True"}, {type: Ready, status: "False"}]
-- name: it is ready
-  patch: {Pod/logs-index-gateway-0: {status: {phase: Running}}}
+          components: {indexGateway: {Ready: [logs-index-gateway-0]}}
+          conditions: [{type: Pending, status: "True", message: {$contains: "distributor, ingester"}}]
+- name: all are ready
+  apply:
+  - {<<: *pod, metadata: {name: logs-compactor-0, labels: {<<: *labels, app.kubernetes.io/component: compactor}}}
+  - {<<: *pod, metadata: {name: logs-distributor-0, labels: {<<: *labels, app.kubernetes.io/component: distributor}}}
+  - {<<: *pod, metadata: {name: logs-ingester-0, labels: {<<: *labels, app.kubernetes.io/component: ingester}}}
+  - {<<: *pod, metadata: {name: logs-querier-0, labels: {<<: *labels, app.kubernetes.io/component: querier}}}
+  - {<<: *pod, metadata: {name: logs-query-frontend-0, labels: {<<: *labels, app.kubernetes.io/component: query-frontend}}}
   expect:
+    healthy: true
+    objects:
+      LokiStack/logs: {status: {conditions: [{type: Pending, status: "False"}, {type: Ready, status: "True"}]}}
+- name: a Pod's Node is lost
+  patch: {Pod/logs-index-gateway-0: {status: {phase: Unknown}}}
+  expect:
+    healthy: false
     objects:
       LokiStack/logs:
         status:
-          components: {indexGateway: {Pending: null, Ready: [logs-index-gateway-0]}}
-          conditions: [{type: Pending, status: "False"}, {type: Ready, status: "True"}]
+          components: {indexGateway: {Ready: null, Unknown: [logs-index-gateway-0]}}
+          conditions: [{type: Pending, status: "True"}, {type: Ready, status: "False"}]
 - name: a larger size, on another class
   patch: {LokiStack/logs: {spec: {size: 1x.small, storageClassName: fast, template: {compactor: {replicas: 3}}}}}
   expect:
@@ -60,7 +81,18 @@ steps:
       StatefulSet/*: {metadata: {uid: {$changed: false}}, spec: {volumeClaimTemplates: {$changed: false}}}
       StatefulSet/logs-compactor: {spec: {replicas: 1}}
       StatefulSet/logs-ingester: {spec: {replicas: 3, template: {spec: {containers: [{resources: {requests: {cpu: 2500m}}}]}}}}
-      LokiStack/logs: {status: {conditions: [{reason: InsufficientIngesterReplicas, status: "False"}]}}
+      LokiStack/logs:
+        status:
+          conditions:
+          - {reason: InsufficientIngesterReplicas, status: "False"}
+          - type: Warning
+            reason: ClaimTemplatesKept
+            status: "True"
+            message: {$contains: ['not spec.storageClassName "fast"', "logs-ingester keeps 10Gi, not the 150Gi of spec.size"]}
+    events: [{reason: IneffectiveField, message: spec.template.compactor.replicas}]
+- name: the old size and class fit again
+  patch: {LokiStack/logs: {spec: {size: 1x.demo, storageClassName: standard}}}
+  expect: {objects: {LokiStack/logs: {status: {conditions: [{reason: ClaimTemplatesKept, status: "False"}]}}}}
 - name: a restart writes nothing
   restart: true
   expect: {unchanged: ["*"]}

@@ -38,8 +38,16 @@ steps:
                         - {action: drop, attributes: [pid]}
                         - {action: index_label, attributes: [team]}
                         - {action: index_label, regex: 'k8s\..*'}
-- name: days are no Go duration
-  patch: {LokiStack/logs: {spec: {limits: {tenants: {plain: {queries: {queryTimeout: 2d}}}}}}}
+- name: a timeout is written as Loki reads it
+  patch: {LokiStack/logs: {spec: {limits: {global: {queries: {queryTimeout: 1.5m}}, tenants: {plain: {queries: {queryTimeout: 1d}}}}}}}
+  expect:
+    objects:
+      ConfigMap/logs-config:
+        data:
+          config.yaml: {$yaml: {limits_config: {query_timeout: 1m30s}, server: {http_server_write_timeout: 24h1m0s}}}
+          runtime-config.yaml: {$yaml: {overrides: {plain: {query_timeout: 24h}}}}
+- name: a timeout that is no duration
+  patch: {LokiStack/logs: {spec: {limits: {tenants: {plain: {queries: {queryTimeout: 2 days}}}}}}}
   expect:
     unchanged: [ConfigMap/*]
     objects:

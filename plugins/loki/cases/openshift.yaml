@@ -68,7 +68,7 @@ steps:
   expect:
     objects:
       ClusterRoleBinding/logs-ruler-authorizer: {subjects: [{namespace: default}]}
-      LokiStack/logs: {status: {conditions: [{type: Ready, status: "True"}]}}
+      LokiStack/logs: {status: {conditions: [{reason: ChildRefused, status: "False"}]}}
 - name: the RBAC goes with the stack
   delete: [LokiStack/logs]
   expect: {children: []}

@@ -59,7 +59,13 @@ steps:
               ruler:
                 alertmanager_url: http://a.example,http://b.example
                 resend_delay: 1m
-                remote_write: {clients: {default: {remote_timeout: 30s, authorization: {credentials: 'odd"token'}}}}
+                remote_write: {clients: {default: {remote_timeout: 30s, authorization: {credentials: null, credentials_file: /etc/loki/remote-write/bearer_token}}}}
+      StatefulSet/logs-ruler:
+        spec:
+          template:
+            spec:
+              containers: [{volumeMounts: [{name: remote-write-token, mountPath: /etc/loki/remote-write}]}]
+              volumes: [{name: remote-write-token, secret: {secretName: push, items: [{key: bearer_token, path: bearer_token}]}}]
 - name: rules off
   patch: {LokiStack/logs: {spec: {rules: {enabled: false}}}}
   expect:

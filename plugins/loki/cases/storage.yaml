@@ -14,7 +14,7 @@ steps:
         status:
           storage: {credentialMode: null, schemas: [{version: v13}]}
           networkPolicyStatus: null
-          conditions: [{type: Degraded, status: "True", message: {$contains: '"endpoint"'}}, {type: Ready, status: "False"}]
+          conditions: [{type: Degraded, status: "True", message: {$contains: '"endpoint"'}}, {type: Pending, status: "False"}]
 - name: an edit waits
   patch: {LokiStack/logs: {spec: {template: {querier: {replicas: 2}}}}}
   expect: {unchanged: [Deployment/*]}

@@ -25,9 +25,15 @@ steps:
     unchanged: [Pod/*]
     objects:
       LokiStack/logs: {status: {storage: {credentialMode: static}, conditions: [{reason: ReasonZoneAwareNodesMissing, status: "True"}]}}
-      StatefulSet/logs-compactor: {spec: {template: {spec: {initContainers: null, topologySpreadConstraints: null}}}}
+      StatefulSet/logs-compactor: {spec: {template: {spec: {volumes: {$not: [{name: zone}]}, topologySpreadConstraints: null}}}}
       StatefulSet/logs-ingester:
-        spec: {template: {spec: {initContainers: [{name: az-annotation-check}], topologySpreadConstraints: {$length: 2}}}}
+        spec:
+          template:
+            spec:
+              topologySpreadConstraints: {$length: 2}
+              # The image has no shell, so the kubelet does the waiting.
+              initContainers: null
+              containers: [{volumeMounts: [{name: zone, subPathExpr: $(INSTANCE_AVAILABILITY_ZONE)}]}]
 - name: the Node gets the other
   patch: {Node/loki-zones: {metadata: {labels: {example.com/rack: r4}}}}
   expect:

@@ -4,12 +4,12 @@
 //! A renewal is noted on the renewed Secret, in the same write: no crash can lose the restart.
 
 use pintle_sdk::build::{StringMap, meta, string_map};
-use pintle_sdk::certs::{self, Certificate, Pair, Request};
+use pintle_sdk::certs::{self, AltName, Certificate, Pair, Request};
 use pintle_sdk::jiff::{SignedDuration, Timestamp};
 use pintle_sdk::k8s::api::core::v1::{ConfigMap, Secret};
 use pintle_sdk::prelude::*;
 
-use crate::api::{CA_KEY, LokiStack};
+use crate::api::{CA_KEY, LokiStack, Spec};
 use crate::component::{Component, Names};
 use crate::fault::Fault;
 use crate::settings::{Gates, Lifetime};
@@ -57,6 +57,7 @@ pub fn maintain(
             let secrets = names.leaves().chain([names.signing_ca()]);
             secrets.for_each(|name| desired.keep(ObjectRef::to::<Secret>(name)));
         }
+        check_provided(names, &parent.spec, gates, observed)?;
         return Ok(asked.into());
     }
     let mut keeper = Keeper { names, asked, observed, desired, renewed_at: None };
@@ -66,6 +67,32 @@ pub fn maintain(
         keeper.leaf(name, lifetime, &trust)?;
     }
     Ok(keeper.renewed_at.map_or(asked.into(), |time| time.to_string()))
+}
+
+/// A leaf of the user's must name its Service as Loki dials it. One that is absent is only late,
+/// and the Pods wait for it.
+fn check_provided(
+    names: Names,
+    spec: &Spec,
+    gates: &Gates,
+    observed: &Observed,
+) -> Result<(), Fault> {
+    let secrets = spec.components().flat_map(|component| {
+        let http = gates.http_encryption.then(|| names.http(component));
+        http.into_iter().chain(gates.grpc_encryption.then(|| names.grpc(component)))
+    });
+    for name in secrets {
+        let Some(stored) = Stored::read(&name, observed)? else { continue };
+        // The SDK reads fewer sorts of certificate than Loki does.
+        let Ok(leaf) = Certificate::parse(&stored.chain) else { continue };
+        let (host, named) = (names.host(&name), leaf.alt_names());
+        if ![&host, &names.host("*")].into_iter().any(|it| named.contains(&AltName::host(it))) {
+            let message =
+                format!("Secret {name}: its certificate does not name {host}; issue one that does");
+            return Err(Fault::new("InvalidCertificate", message));
+        }
+    }
+    Ok(())
 }
 
 struct Keeper<'a> {
@@ -152,7 +179,7 @@ impl Keeper<'_> {
     }
 
     fn leaf(&mut self, name: String, lifetime: Lifetime, trust: &Trust) -> Result<(), Fault> {
-        let hosts = [format!("{name}.{}.svc", self.names.namespace), self.names.host(&name)];
+        let hosts = [self.names.host(&name), format!("{}.cluster.local", self.names.host(&name))];
         // Peers need time to learn of a new CA before they meet its leaves.
         let ca_is_known = after(trust.ca.certificate.not_before(), lifetime.refresh / 10);
         let stored = Stored::read(&name, self.observed)?;

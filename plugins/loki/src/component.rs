@@ -1,6 +1,7 @@
 //! The parts of a stack, and what their objects are named and labelled.
 
 use pintle_sdk::build::{Meta, meta};
+use pintle_sdk::names::service_host;
 use pintle_sdk::prelude::*;
 
 use crate::api::LokiStack;
@@ -90,7 +91,7 @@ impl<'a> Names<'a> {
     }
 
     pub fn host(self, service: &str) -> String {
-        format!("{service}.{}.svc.cluster.local", self.namespace)
+        service_host(service, self.namespace)
     }
 
     /// Workloads select by these, so they can never change.

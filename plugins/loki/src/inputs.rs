@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use pintle_sdk::build::non_empty;
 use pintle_sdk::k8s::api::core::v1::{ConfigMap, Secret};
 use pintle_sdk::prelude::*;
 
@@ -72,9 +73,10 @@ pub struct Entries {
 }
 
 impl Entries {
+    /// Less the line break that an entry ends with when it was made from a file.
     pub fn get(&self, key: &str) -> Option<String> {
-        let value = self.data.get(key).filter(|value| !value.is_empty())?;
-        Some(String::from_utf8_lossy(value).into_owned())
+        let text = String::from_utf8_lossy(self.data.get(key)?);
+        non_empty(text.trim_end_matches(['\r', '\n']).to_owned())
     }
 
     pub fn require(&self, key: &str) -> Result<String, Fault> {

@@ -23,8 +23,11 @@ mod sizes;
 mod stack;
 mod status;
 mod storage;
+mod syntax;
 mod timeouts;
 mod tls;
+mod unused;
+mod values;
 mod workloads;
 mod zones;
 
@@ -40,27 +43,17 @@ use pintle_sdk::prelude::*;
 use crate::api::{AlertingRule, LokiStack, Pod, RecordingRule, RulerConfig};
 use crate::settings::Settings;
 
-// The gates that turn each kind's checks on.
-const STACKS: &str = "/featureGates/lokiStackWebhook";
-const ALERTS: &str = "/featureGates/alertingRuleWebhook";
-const RECORDS: &str = "/featureGates/recordingRuleWebhook";
-const RULER: &str = "/featureGates/rulerConfigWebhook";
-
 pub fn plugin() -> Plugin {
     Plugin::new("loki", env!("CARGO_PKG_VERSION"))
         .controller(Controller::new("stack", reconcile::stack).on_unreadable(reconcile::unreadable))
         .controller(Controller::new("zone", zones::annotate).guest().selector(zones::AWARE))
-        .controller(
-            Controller::new("alerting-rule", admission::recheck::<AlertingRule>).when(ALERTS),
-        )
-        .controller(
-            Controller::new("recording-rule", admission::recheck::<RecordingRule>).when(RECORDS),
-        )
-        .controller(Controller::new("ruler-config", admission::recheck::<RulerConfig>).when(RULER))
-        .admit(Access::to::<LokiStack>().when(STACKS), admission::stack)
-        .admit(Access::to::<AlertingRule>().when(ALERTS), admission::admit::<AlertingRule>)
-        .admit(Access::to::<RecordingRule>().when(RECORDS), admission::admit::<RecordingRule>)
-        .admit(Access::to::<RulerConfig>().when(RULER), admission::admit::<RulerConfig>)
+        .controller(Controller::new("alerting-rule", admission::recheck::<AlertingRule>))
+        .controller(Controller::new("recording-rule", admission::recheck::<RecordingRule>))
+        .controller(Controller::new("ruler-config", admission::recheck::<RulerConfig>))
+        .admit(Access::to::<LokiStack>(), admission::stack)
+        .admit(Access::to::<AlertingRule>(), admission::admit::<AlertingRule>)
+        .admit(Access::to::<RecordingRule>(), admission::admit::<RecordingRule>)
+        .admit(Access::to::<RulerConfig>(), admission::admit::<RulerConfig>)
         .access(children())
         .access(inputs())
         .grants(rbac::grants())

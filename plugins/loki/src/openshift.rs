@@ -2,6 +2,7 @@
 
 use pintle_sdk::build::{ContainerBuilder, config_map};
 use pintle_sdk::k8s::api::core::v1::{ConfigMap, Service};
+use pintle_sdk::names::service_host;
 use pintle_sdk::prelude::*;
 
 use crate::api::{
@@ -103,9 +104,7 @@ pub fn alertmanager(namespace: &str, settings: Alertmanager) -> Alertmanager {
 pub fn user_alertmanager() -> Alertmanager {
     let tls = ClientTls {
         ca_path: Some(format!("{ALERTMANAGER_CA_DIR}/{CA_KEY}")),
-        server_name: Some(format!(
-            "alertmanager-user-workload.{USER_MONITORING}.svc.cluster.local"
-        )),
+        server_name: Some(service_host("alertmanager-user-workload", USER_MONITORING)),
         ..ClientTls::default()
     };
     let token = HeaderAuth {
@@ -120,7 +119,9 @@ pub fn user_alertmanager() -> Alertmanager {
 pub fn reach_alertmanager(ruler: ContainerBuilder, names: Names) -> ContainerBuilder {
     ruler
         .arg(format!("-ruler.alertmanager-client.tls-ca-path={ALERTMANAGER_CA_DIR}/{CA_KEY}"))
-        .arg(format!("-ruler.alertmanager-client.tls-server-name=alertmanager-main.{MONITORING}.svc.cluster.local"))
+        .arg(format!(
+            "-ruler.alertmanager-client.tls-server-name=alertmanager-main.{MONITORING}.svc"
+        ))
         .arg(format!("-ruler.alertmanager-client.credentials-file={ACCOUNT_TOKEN}"))
         .mount(ALERTMANAGER_CA_DIR, config_map(names.of("ruler-ca-bundle")).read_only())
 }

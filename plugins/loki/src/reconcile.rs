@@ -8,10 +8,10 @@ use pintle_sdk::prelude::*;
 use crate::api::{LokiStack, ManagementState};
 use crate::config::Files;
 use crate::fault::Fault;
-use crate::network::StoragePorts;
+use crate::network::Egress;
 use crate::settings::Settings;
 use crate::stack::Stack;
-use crate::{certificates, monitoring, network, rbac, schemas, status, workloads};
+use crate::{certificates, monitoring, network, rbac, schemas, status, unused, workloads};
 
 pub fn stack(
     parent: &LokiStack,
@@ -26,16 +26,21 @@ pub fn stack(
     }
     // Asking is also what lets the host write status beside a refused child.
     let refusals = observed.refusals();
-    match pass(parent, &observed.config()?, observed, desired) {
-        Ok(Pass::Listed { clash }) => {
-            status::report(parent, clash.or(status::refused(&refusals)), observed, desired)?;
+    let settings: Settings = observed.config()?;
+    let gates = &settings.feature_gates;
+    match pass(parent, &settings, observed, desired) {
+        Ok(Pass::Listed { clash, rules_left_out }) => {
+            let fault = clash.or(status::refused(&refusals));
+            status::report(parent, gates, fault, rules_left_out, observed, desired)?;
             Ok(desired.complete())
         }
         Ok(Pass::Waiting(what)) => Err(Halt::Waiting(what)),
         Err(fault) => {
             desired.warning(fault.reason, &fault.message);
             status::withdraw(desired);
-            status::report(parent, Some(fault.clone()), observed, desired)?;
+            // The rule files stay as they are, and so does what they lack.
+            let rules_left_out = status::rules_left_out(parent);
+            status::report(parent, gates, Some(fault.clone()), rules_left_out, observed, desired)?;
             Err(Halt::Waiting(fault.message))
         }
     }
@@ -59,6 +64,7 @@ enum Pass {
     /// Every child has been asked for, but one whose name is another stack's.
     Listed {
         clash: Option<Fault>,
+        rules_left_out: Option<String>,
     },
     Waiting(String),
 }
@@ -71,25 +77,41 @@ fn pass(
 ) -> Result<Pass, Fault> {
     let mark = certificates::maintain(parent, &settings.feature_gates, observed, desired)?;
     let stack = Stack::resolve(parent, settings, mark, observed)?;
-    let ports = match network::storage_ports(&stack, observed)? {
-        StoragePorts::Known(ports) => ports,
-        StoragePorts::Unknown(cause) => {
+    let egress = match Egress::of(&stack, observed) {
+        Err(Halt::Waiting(cause)) => {
             desired.warning("StoragePortUnknown", &cause);
             return Ok(Pass::Waiting(cause));
         }
+        known => known?,
     };
     if parent.recorded_schemas() != stack.schemas.periods {
         status::record_schemas(&stack, desired);
         return Ok(Pass::Waiting("the status does not list the schemas yet".into()));
     }
-    children(&stack, &ports, observed, desired)?;
-    status::confirm(&stack, &ports, desired);
-    Ok(Pass::Listed { clash: rbac::children(&stack, observed, desired) })
+    children(&stack, &egress, observed, desired)?;
+    status::confirm(&stack, &egress, desired);
+    warn_of_unused(&stack, desired);
+    Ok(Pass::Listed {
+        clash: rbac::children(&stack, observed, desired),
+        rules_left_out: stack.ruler.as_ref().and_then(|ruler| ruler.left_out.summary()),
+    })
+}
+
+fn warn_of_unused(stack: &Stack, desired: &mut Desired) {
+    let own = unused::of_stack(stack.spec, stack.gates);
+    if !own.is_empty() {
+        desired.warning(unused::REASON, own.join(". "));
+    }
+    let settings = stack.ruler.iter().flat_map(|ruler| &ruler.settings);
+    for fields in settings.map(unused::of_ruler).filter(|fields| !fields.is_empty()) {
+        let message = format!("RulerConfig {}: {}", stack.names.stack, fields.join(". "));
+        desired.warning(unused::REASON, message);
+    }
 }
 
 fn children(
     stack: &Stack,
-    storage_ports: &[i32],
+    egress: &Egress,
     observed: &Observed,
     desired: &mut Desired,
 ) -> Result<(), Fault> {
@@ -113,6 +135,6 @@ fn children(
         ruler.children(stack, desired);
     }
     monitoring::children(stack, desired);
-    network::children(stack, storage_ports, desired);
+    network::children(stack, egress, desired);
     Ok(())
 }

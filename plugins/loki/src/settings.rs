@@ -3,6 +3,8 @@
 use pintle_sdk::duration::{self, SignedDuration};
 use pintle_sdk::prelude::*;
 
+use crate::api::Spec;
+
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Settings {
@@ -24,9 +26,10 @@ impl Default for Images {
     fn default() -> Self {
         Self {
             loki: "docker.io/grafana/loki:3.7.3".into(),
-            gateway: "quay.io/observatorium/api:latest".into(),
+            gateway: "quay.io/observatorium/api:main-2026-07-24-292b613".into(),
+            // It is published under no other tag.
             passthrough_gateway: "quay.io/openshift-logging/passthrough-gateway:latest".into(),
-            opa: "quay.io/observatorium/opa-openshift:latest".into(),
+            opa: "quay.io/observatorium/opa-openshift:main-2026-07-01-dbb77e0".into(),
         }
     }
 }
@@ -34,8 +37,9 @@ impl Default for Images {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Gates {
-    /// Puts a gateway in front of every stack, which must then have `tenants`.
-    pub loki_stack_gateway: bool,
+    /// Unset, a stack with `tenants` gets a gateway. If true, every stack must have `tenants`.
+    /// If false, there is no gateway, and nothing authenticates.
+    pub loki_stack_gateway: Option<bool>,
     pub service_monitors: bool,
     /// Needs `httpEncryption`.
     pub service_monitor_tls_endpoints: bool,
@@ -57,6 +61,10 @@ pub struct Gates {
 }
 
 impl Gates {
+    pub fn has_gateway(&self, spec: &Spec) -> bool {
+        self.loki_stack_gateway.unwrap_or(spec.tenants.is_some())
+    }
+
     pub fn any_encryption(&self) -> bool {
         self.http_encryption || self.grpc_encryption
     }

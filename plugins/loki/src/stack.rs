@@ -12,7 +12,7 @@ use crate::schemas::{self, Repeats, Schemas};
 use crate::settings::{Gates, Images, Settings};
 use crate::storage::ObjectStore;
 use crate::timeouts::Timeouts;
-use crate::{admission, openshift, status, tls};
+use crate::{admission, openshift, status, tls, values};
 
 pub struct Stack<'a> {
     pub names: Names<'a>,
@@ -51,8 +51,8 @@ impl<'a> Stack<'a> {
             ));
         }
         // The host may run without webhooks, or the stack may be older than they are.
-        let denials =
-            if gates.loki_stack_webhook { admission::spec_faults(spec) } else { Vec::new() };
+        let mut denials = values::stack_faults(spec, gates);
+        denials.extend(admission::spec_faults(spec, gates));
         if !denials.is_empty() {
             return Err(Fault::invalid(denials.join(". ")));
         }
@@ -80,11 +80,6 @@ impl<'a> Stack<'a> {
         })
     }
 
-    /// The parts of Loki that run.
-    pub fn components(&self) -> impl Iterator<Item = Component> {
-        Component::LOKI.into_iter().filter(|it| *it != Component::Ruler || self.ruler.is_some())
-    }
-
     pub fn url(&self, component: Component) -> String {
         let host = self.names.host(&self.names.http(component));
         format!("{}://{host}:{HTTP_PORT}", self.gates.scheme())
@@ -92,6 +87,11 @@ impl<'a> Stack<'a> {
 }
 
 impl Spec {
+    /// The parts of Loki that run.
+    pub fn components(&self) -> impl Iterator<Item = Component> {
+        Component::LOKI.into_iter().filter(|it| *it != Component::Ruler || self.has_ruler())
+    }
+
     pub fn in_openshift_mode(&self) -> bool {
         self.mode().is_some_and(Mode::is_openshift)
     }

@@ -4,6 +4,7 @@ use pintle_sdk::duration::{self, SignedDuration};
 
 use crate::api::Spec;
 use crate::fault::Fault;
+use crate::syntax::duration::parse_positive;
 
 #[derive(Clone, Copy)]
 pub struct Timeouts {
@@ -16,11 +17,9 @@ impl Timeouts {
         let mut query = SignedDuration::from_mins(3);
         for (path, limits) in spec.all_limits() {
             let timeout =
-                limits.query_timeout().map(duration::parse).transpose().map_err(|error| {
-                    Fault::new(
-                        "ReasonQueryTimeoutInvalid",
-                        format!("{path}.queries.queryTimeout: {error}"),
-                    )
+                limits.query_timeout().map(parse_positive).transpose().map_err(|error| {
+                    let message = format!("{path}.queries.queryTimeout: {error}");
+                    Fault::new("ReasonQueryTimeoutInvalid", message)
                 })?;
             query = query.max(timeout.unwrap_or_default());
         }

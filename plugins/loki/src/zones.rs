@@ -1,11 +1,8 @@
 //! Zone-aware replication. A Pod cannot see its Node's labels, so a controller copies them into an
-//! annotation, and an init container holds Loki back until that is there.
+//! annotation, and the kubelet holds Loki back until that is there.
 
 use pintle_sdk::build::*;
-use pintle_sdk::k8s::api::core::v1::{
-    DownwardAPIVolumeFile, DownwardAPIVolumeSource, EnvVarSource, Node, TopologySpreadConstraint,
-    Volume,
-};
+use pintle_sdk::k8s::api::core::v1::{Node, TopologySpreadConstraint, VolumeMount};
 use pintle_sdk::k8s::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use pintle_sdk::prelude::*;
 
@@ -15,12 +12,9 @@ use crate::fault::Fault;
 /// The label of the Pods that [`annotate`] serves.
 pub const AWARE: &str = "loki.grafana.com/zone-aware";
 pub const VARIABLE: &str = "INSTANCE_AVAILABILITY_ZONE";
-pub const VOLUME: &str = "az-annotation";
+pub const VOLUME: &str = "zone";
 const KEYS: &str = "loki.grafana.com/availability-zone-labels";
 const ZONE: &str = "loki.grafana.com/availability-zone";
-
-const WAIT: &str =
-    "until [ -s /etc/az-annotation/az ]; do echo 'Waiting for the zone of this Pod'; sleep 2; done";
 
 /// Tells a scheduled Pod its zone, whatever the state of its stack.
 pub fn annotate(pod: &Pod, observed: &Observed, desired: &mut Desired) -> Result<Complete, Halt> {
@@ -76,23 +70,18 @@ pub fn spread<S>(workload: Workload<S>, zones: &[Zone], peers: &LabelSelector) -
         .pod(|pod| pod.topology_spread_constraints = Some(zones.iter().map(constraint).collect()))
 }
 
-/// A container's variables are read as it starts, so Loki must not start before the annotation.
-pub fn init_container(image: &str) -> ContainerBuilder {
-    let file = DownwardAPIVolumeFile {
-        path: "az".into(),
-        field_ref: own_zone().field_ref,
-        ..Default::default()
-    };
-    let source = DownwardAPIVolumeSource { items: Some(vec![file]), default_mode: None };
-    let annotation =
-        Volume { name: VOLUME.into(), downward_api: Some(source), ..Volume::default() };
-    container("az-annotation-check", image)
-        .command(["sh", "-c", WAIT])
-        .mount("/etc/az-annotation", volume(annotation))
-}
-
-pub fn own_zone() -> EnvVarSource {
-    field_ref(&format!("metadata.annotations['{ZONE}']"))
+/// Gives Loki its zone, and keeps it from starting without one.
+///
+/// A container's variables are read as it starts, and the kubelet starts none while a variable in
+/// a `subPathExpr` is empty. So this mount waits as an init container would, and needs no shell.
+pub fn awaited(loki: ContainerBuilder) -> ContainerBuilder {
+    let named_after_zone =
+        |mount: &mut VolumeMount| mount.sub_path_expr = Some(format!("$({VARIABLE})"));
+    loki.env_from(VARIABLE, field_ref(&format!("metadata.annotations['{ZONE}']")))
+        .mount("/var/run/zone", empty_dir(VOLUME).read_only())
+        .with(|loki| {
+            loki.volume_mounts.iter_mut().flatten().last().into_iter().for_each(named_after_zone)
+        })
 }
 
 fn keys(zones: &[Zone]) -> String {

@@ -81,10 +81,11 @@ fn a_running_stack_keeps_its_objects_claims_and_certificates() {
             assert_eq!(pod["metadata"]["labels"][ZONE_AWARE].is_string(), name == "logs-querier");
         }
     }
-    let is_ready = |it: &Value| {
-        it["type"] == "Ready" && it["status"] == "True" && it["observedGeneration"] == 2
+    // No Pod runs here, so a stack with no fault is Pending.
+    let is_sound = |it: &Value| {
+        it["type"] == "Pending" && it["status"] == "True" && it["observedGeneration"] == 2
     };
-    api.wait("LokiStack", "logs", |stack| items(&stack["status"]["conditions"]).any(is_ready));
+    api.wait("LokiStack", "logs", |stack| items(&stack["status"]["conditions"]).any(is_sound));
 
     let count = host.settle().len();
     host.restart();

@@ -1,21 +1,26 @@
-//! The checks of an AlertingRule or a RecordingRule.
+//! The stock operator's checks of an AlertingRule or a RecordingRule, beyond what Loki needs.
 
 use pintle_sdk::k8s::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use super::logql::{self, Selector};
 use crate::api::{Alert, Rule, RuleFile, items};
 use crate::settings::Gates;
+use crate::syntax::duration;
+use crate::syntax::logql::{self, Selector};
 
 /// The two stream labels that can name a log's namespace on OpenShift.
 pub const NAMESPACE_LABELS: [&str; 2] = ["kubernetes_namespace_name", "k8s_namespace_name"];
 const UNCHECKED: &str = "loki.grafana.com/disable-tenant-validation";
 
+/// Empty unless the gate of the rule's kind is on.
 pub fn rule_faults<R: Rule>(
     metadata: &ObjectMeta,
     spec: &RuleFile<R>,
     gates: &Gates,
 ) -> Vec<String> {
     let mut faults = Vec::new();
+    if !(if R::IS_ALERT { gates.alerting_rule_webhook } else { gates.recording_rule_webhook }) {
+        return faults;
+    }
     let (namespace, tenant) =
         (metadata.namespace.as_deref().unwrap_or_default(), spec.tenant_id.as_str());
     let extended = gates.openshift.rule_extended_validation;
@@ -32,26 +37,17 @@ pub fn rule_faults<R: Rule>(
         ));
     }
 
-    let groups = items(&spec.groups);
-    for (index, group) in groups.iter().enumerate() {
+    for (index, group) in items(&spec.groups).iter().enumerate() {
         let path = format!("spec.groups[{index}]");
-        if groups.iter().take(index).any(|earlier| earlier.name == group.name) {
-            faults.push(format!(
-                "{path}.name: an earlier group is also named {:?}; rename one",
-                group.name
-            ));
-        }
         faults.extend(
             duration_fault(&group.interval).map(|fault| format!("{path}.interval: {fault}")),
         );
         for (index, rule) in group.rules.iter().enumerate() {
-            let query = logql::metric_query(rule.expr()).and_then(|selectors| {
-                match confined && tenant == "application" {
-                    true => stays_in(namespace, &selectors),
-                    false => Ok(()),
-                }
-            });
-            let of_query = query.err().map(|fault| format!("expr: {fault}"));
+            // A query that cannot be read is refused whatever the gates say.
+            let held =
+                (confined && tenant == "application").then(|| logql::metric_query(rule.expr()));
+            let of_query = held.and_then(|selectors| stays_in(namespace, &selectors.ok()?).err());
+            let of_query = of_query.map(|fault| format!("expr: {fault}"));
             let of_alert =
                 rule.as_alert().map(|alert| alert_faults(alert, extended)).unwrap_or_default();
             faults.extend(
@@ -106,10 +102,7 @@ fn stays_in(namespace: &str, selectors: &[Selector]) -> Result<(), String> {
 
 /// Each starts with its field.
 fn alert_faults(alert: &Alert, extended: bool) -> Vec<String> {
-    let mut faults = Vec::new();
-    if !alert.pending.is_empty() {
-        faults.extend(duration_fault(&alert.pending).map(|fault| format!("for: {fault}")));
-    }
+    let mut faults = Vec::from_iter(duration_fault(&alert.pending).map(|it| format!("for: {it}")));
     if !extended {
         return faults;
     }
@@ -127,32 +120,8 @@ fn alert_faults(alert: &Alert, extended: bool) -> Vec<String> {
     faults
 }
 
+/// For a duration that Loki could be given in other words.
 fn duration_fault(text: &str) -> Option<String> {
-    let fix = "write whole numbers of y, w, d, h, m, s and ms, largest first, as in 1h30m";
-    (!is_prometheus_duration(text)).then(|| format!("{text:?} is not a duration; {fix}"))
-}
-
-fn is_prometheus_duration(text: &str) -> bool {
-    let mut units = ["y", "w", "d", "h", "m", "s", "ms"].into_iter();
-    let mut written = text.split(|c: char| c.is_ascii_digit()).filter(|unit| !unit.is_empty());
-    text == "0"
-        || text.starts_with(|c: char| c.is_ascii_digit())
-            && !text.ends_with(|c: char| c.is_ascii_digit())
-            && written.all(|unit| units.any(|known| known == unit))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn durations_are_whole_units_in_falling_order() {
-        for good in ["0", "0s", "90m", "1d12h", "1y2w3d4h5m6s7ms", "5ms"] {
-            assert!(is_prometheus_duration(good), "{good}");
-        }
-        for bad in ["", "5", "00", "m", "1.5m", "1m1h", "1m1m", "1ms1s", "5 m", "-1m", "1h5", "1us"]
-        {
-            assert!(!is_prometheus_duration(bad), "{bad}");
-        }
-    }
+    let rewritten = duration::portable(text).filter(|_| !duration::is_prometheus(text))?;
+    Some(format!("{text:?} is no Prometheus duration; write {rewritten}"))
 }

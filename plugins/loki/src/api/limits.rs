@@ -78,7 +78,7 @@ pub struct Queries {
     pub max_entries_limit_per_query: Option<i32>,
     pub max_chunks_per_query: Option<i32>,
     pub max_query_series: Option<i32>,
-    /// A Go duration. The servers' and the gateway's timeouts follow the longest.
+    /// A duration, such as 90s. The servers' and the gateway's timeouts follow the longest.
     #[serde(default = "three_minutes")]
     pub query_timeout: Option<String>,
     pub cardinality_limit: Option<i32>,
@@ -96,7 +96,7 @@ fn three_minutes() -> Option<String> {
 #[schemars(extend("minProperties" = 1))]
 pub struct BlockedQuery {
     /// The query's hash, as Loki logs it.
-    pub hash: Option<i32>,
+    pub hash: Option<i64>,
     pub pattern: Option<String>,
     /// Whether `pattern` is a regular expression.
     pub regex: Option<bool>,

@@ -1,13 +1,13 @@
 //! The RulerConfig: where a stack's ruler sends alerts and recorded metrics.
 //!
-//! Durations are Prometheus durations. An empty text and a number that is 0 count as unset.
+//! A duration is Go's or Prometheus'. An empty text and a number that is 0 count as unset.
 
 use std::collections::BTreeMap;
 
 use pintle_sdk::prelude::*;
 
 use super::rules::one_minute;
-use super::{Conditions, Labels};
+use super::{Conditions, Labels, is_on};
 
 custom_resource! {
     /// Settings for the ruler of the LokiStack that has the same name and namespace.
@@ -33,10 +33,24 @@ pub struct RulerSpec {
     pub overrides: Option<BTreeMap<String, RulerOverride>>,
 }
 
+impl RulerSpec {
+    /// The shared Alertmanager and each tenant's, with the path of each in the spec.
+    pub fn alertmanagers(&self) -> impl Iterator<Item = (String, &Alertmanager)> {
+        let own = self.overrides.iter().flatten();
+        let own = own.map(|(tenant, it)| (format!("spec.overrides.{tenant}"), &it.alertmanager));
+        let all = [("spec".to_owned(), &self.alertmanager)].into_iter().chain(own);
+        all.filter_map(|(path, it)| Some((format!("{path}.alertmanager"), it.as_ref()?)))
+    }
+
+    pub fn active_remote_write(&self) -> Option<&RemoteWrite> {
+        self.remote_write.as_ref().filter(|remote| is_on(remote.enabled))
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct RulerOverride {
-    /// Loki has no `forOutageTolerance`, `forGracePeriod` or `resendDelay` for one tenant.
+    /// Loki has no `externalUrl` for one tenant, and of the `notificationQueue` only `timeout`.
     pub alertmanager: Option<Alertmanager>,
 }
 
@@ -49,12 +63,24 @@ pub struct Alertmanager {
     pub external_url: Option<String>,
     /// Added to every alert.
     pub external_labels: Option<Labels>,
-    /// Use version 2 of Alertmanager's API.
+    /// Loki uses version 2 of Alertmanager's API whatever this says.
     pub enable_v2: Option<bool>,
     pub discovery: Option<Discovery>,
     pub notification_queue: Option<NotificationQueue>,
     pub relabel_configs: Option<Vec<Relabel>>,
     pub client: Option<AlertmanagerClient>,
+}
+
+impl Alertmanager {
+    /// Loki is given the endpoints with commas between them, so an entry may hold several.
+    pub fn urls(&self) -> impl Iterator<Item = &str> {
+        let urls = self.endpoints.iter().flat_map(|entry| entry.split(','));
+        urls.map(str::trim).filter(|url| !url.is_empty())
+    }
+
+    pub fn srv_discovery(&self) -> Option<&Discovery> {
+        self.discovery.as_ref().filter(|discovery| is_on(discovery.enable_srv))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -192,7 +218,7 @@ pub struct RemoteWriteClient {
     #[serde(default = "thirty_seconds")]
     pub timeout: String,
     pub authorization: RemoteWriteAuthorization,
-    /// Holds `username` and `password`, or `bearer_token`. They are copied into Loki's ConfigMap.
+    /// Holds `bearer_token`, or `username` and `password`, which are copied into Loki's ConfigMap.
     pub authorization_secret_name: String,
     pub additional_headers: Option<Labels>,
     pub relabel_configs: Option<Vec<Relabel>>,

@@ -35,7 +35,7 @@ pub struct RuleFile<R> {
 pub struct Group<R> {
     /// Distinct within this object.
     pub name: String,
-    /// How often the rules are evaluated, as a Prometheus duration.
+    /// How often the rules are evaluated, such as 5m.
     #[serde(default = "one_minute", skip_serializing_if = "String::is_empty")]
     pub interval: String,
     /// The most alerts or series that a rule may give. 0 is no limit.
@@ -57,7 +57,7 @@ pub struct Alert {
     pub alert: String,
     /// A LogQL metric query.
     pub expr: String,
-    /// How long the query must give a result before the alert fires, as a Prometheus duration.
+    /// How long the query must give a result before the alert fires, such as 5m.
     #[serde(rename = "for", default, skip_serializing_if = "String::is_empty")]
     pub pending: String,
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
@@ -80,12 +80,32 @@ pub struct Record {
 
 /// What the two kinds of rule have in common.
 pub trait Rule: Serialize {
+    const IS_ALERT: bool;
+
+    /// Of the alert, or of the metric.
+    fn name(&self) -> &str;
     fn expr(&self) -> &str;
+    fn labels(&self) -> &Labels;
     fn labels_mut(&mut self) -> &mut Labels;
+    fn pending_mut(&mut self) -> Option<&mut String>;
     fn as_alert(&self) -> Option<&Alert>;
 }
 
 impl Rule for Alert {
+    const IS_ALERT: bool = true;
+
+    fn name(&self) -> &str {
+        &self.alert
+    }
+
+    fn labels(&self) -> &Labels {
+        &self.labels
+    }
+
+    fn pending_mut(&mut self) -> Option<&mut String> {
+        Some(&mut self.pending)
+    }
+
     fn expr(&self) -> &str {
         &self.expr
     }
@@ -100,6 +120,20 @@ impl Rule for Alert {
 }
 
 impl Rule for Record {
+    const IS_ALERT: bool = false;
+
+    fn name(&self) -> &str {
+        &self.record
+    }
+
+    fn labels(&self) -> &Labels {
+        &self.labels
+    }
+
+    fn pending_mut(&mut self) -> Option<&mut String> {
+        None
+    }
+
     fn expr(&self) -> &str {
         &self.expr
     }

@@ -42,7 +42,7 @@ pub struct Spec {
     pub limits: Option<Limits>,
     /// Replicas and placement by component.
     pub template: Option<Templates>,
-    /// Who may use the gateway.
+    /// Brings the gateway, and says who may use it.
     pub tenants: Option<Tenants>,
     /// Whether NetworkPolicies confine the Pods.
     pub network_policies: Option<NetworkPolicies>,
@@ -51,6 +51,10 @@ pub struct Spec {
 impl Spec {
     pub fn mode(&self) -> Option<Mode> {
         self.tenants.as_ref().map(|tenants| tenants.mode)
+    }
+
+    pub fn has_ruler(&self) -> bool {
+        self.rules.as_ref().is_some_and(|rules| rules.enabled)
     }
 
     pub fn zones(&self) -> &[Zone] {

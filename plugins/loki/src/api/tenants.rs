@@ -26,6 +26,10 @@ impl Tenants {
     pub fn tls(&self) -> Option<&GatewayTls> {
         self.gateway.as_ref()?.tls.as_ref()
     }
+
+    pub fn opa(&self) -> Option<&Opa> {
+        self.authorization.as_ref()?.opa.as_ref()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -10,6 +10,7 @@ use crate::api::{
 };
 use crate::sizes::Throughput;
 use crate::stack::Stack;
+use crate::syntax::duration::portable;
 
 pub(super) fn global(stack: &Stack) -> Value {
     let spec = stack.spec;
@@ -110,7 +111,7 @@ fn of_queries(limits: &Queries) -> Value {
         json!({
             "pattern": text(&query.pattern),
             "regex": is_on(query.regex).then_some(true),
-            "hash": number(query.hash),
+            "hash": query.hash.and_then(non_empty),
             "types": non_empty(types.join(",")),
         })
     };
@@ -118,7 +119,7 @@ fn of_queries(limits: &Queries) -> Value {
         "max_entries_limit_per_query": number(limits.max_entries_limit_per_query),
         "max_chunks_per_query": number(limits.max_chunks_per_query),
         "max_query_series": number(limits.max_query_series),
-        "query_timeout": text(&limits.query_timeout),
+        "query_timeout": text(&limits.query_timeout).and_then(portable),
         "cardinality_limit": number(limits.cardinality_limit),
         "volume_max_series": number(limits.max_volume_series),
         "blocked_queries": non_empty(items(&limits.blocked).iter().map(blocked).collect::<Vec<_>>()),

@@ -37,12 +37,7 @@ pub struct Files {
 
 impl Files {
     pub fn of(stack: &Stack) -> Self {
-        let credentials = stack.store.needs.variables.iter().map(|it| it.name.as_str());
-        let variables: Vec<&str> = credentials.chain([RING_ADDRESS, zones::VARIABLE]).collect();
-        Self {
-            main: text::print(main(stack), &variables),
-            runtime: text::print(runtime(stack), &[]),
-        }
+        Self { main: text::print(main(stack)), runtime: text::print(runtime(stack)) }
     }
 
     pub fn hash(&self) -> String {
@@ -91,9 +86,11 @@ fn runtime(stack: &Stack) -> Value {
     for (tenant, scope) in stack.spec.tenant_limits() {
         overrides.insert(tenant.as_str(), limits::tenant(stack.spec, scope));
     }
-    for (tenant, alertmanager) in stack.ruler.iter().flat_map(|ruler| &ruler.tenant_alertmanagers) {
-        overrides.entry(tenant).or_default()["ruler_alertmanager_config"] =
-            ruler::notifier(alertmanager);
+    if let Some(ruler) = &stack.ruler {
+        for (tenant, own) in &ruler.tenant_alertmanagers {
+            overrides.entry(tenant).or_default()["ruler_alertmanager_config"] =
+                ruler::tenant(own, ruler.alertmanager.as_ref());
+        }
     }
     json!({"overrides": overrides})
 }
@@ -165,7 +162,7 @@ fn memberlist(stack: &Stack) -> Value {
     })
 }
 
-fn ring_address(stack: &Stack) -> Option<String> {
+fn ring_address(stack: &Stack) -> Option<Value> {
     stack.spec.advertises_pod_ip().then(|| variable(RING_ADDRESS))
 }
 

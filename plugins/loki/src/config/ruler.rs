@@ -5,15 +5,18 @@ use pintle_sdk::prelude::*;
 
 use super::{DATA_DIR, WAL_DIR, joined};
 use crate::api::{
-    Alertmanager, AlertmanagerClient, Relabel, RemoteWrite, RemoteWriteClient, RemoteWriteQueue,
-    is_on, items, text,
+    Alertmanager, AlertmanagerClient, Labels, Relabel, RemoteWrite, RemoteWriteClient,
+    RemoteWriteQueue, RulerSpec, is_on, items, text,
 };
-use crate::rules::{Credentials, Ruler};
+use crate::rules::{Credentials, Ruler, TOKEN, TOKEN_DIR};
+use crate::syntax::duration::portable;
+use crate::syntax::regex;
 
 pub(super) fn config(ruler: &Ruler, grpc_client: Value) -> Value {
     let settings = ruler.settings.as_ref();
-    let queue = ruler.alertmanager.as_ref().and_then(|it| it.notification_queue.as_ref());
-    let remote = settings.and_then(|it| it.remote_write.as_ref()).filter(|it| is_on(it.enabled));
+    let alertmanager = ruler.alertmanager.as_ref();
+    let queue = alertmanager.and_then(|it| it.notification_queue.as_ref());
+    let remote = settings.and_then(RulerSpec::active_remote_write);
     let config = json!({
         "enable_api": true,
         "enable_sharding": true,
@@ -21,29 +24,57 @@ pub(super) fn config(ruler: &Ruler, grpc_client: Value) -> Value {
         "ruler_client": grpc_client,
         "rule_path": DATA_DIR,
         "wal": {"dir": WAL_DIR, "truncate_frequency": "60m", "min_age": "5m", "max_age": "4h"},
-        "evaluation_interval": settings.and_then(|it| set(&it.evaluation_interval)),
-        "poll_interval": settings.and_then(|it| set(&it.poll_interval)),
-        "for_outage_tolerance": queue.and_then(|it| set(&it.for_outage_tolerance)),
-        "for_grace_period": queue.and_then(|it| set(&it.for_grace_period)),
-        "resend_delay": queue.and_then(|it| set(&it.resend_delay)),
+        "evaluation_interval": settings.and_then(|it| portable(&it.evaluation_interval)),
+        "poll_interval": settings.and_then(|it| portable(&it.poll_interval)),
+        "external_url": alertmanager.and_then(|it| text(&it.external_url)),
+        "external_labels": alertmanager.and_then(|it| it.external_labels.clone()).and_then(non_empty),
+        "for_outage_tolerance": queue.and_then(|it| portable(&it.for_outage_tolerance)),
+        "for_grace_period": queue.and_then(|it| portable(&it.for_grace_period)),
+        "resend_delay": queue.and_then(|it| portable(&it.resend_delay)),
         "remote_write": remote.map(|remote| remote_write(remote, ruler.credentials.as_ref())),
     });
-    joined(config, ruler.alertmanager.as_ref().map(notifier).into())
+    joined(config, alertmanager.map(notifier).into())
+}
+
+/// A tenant's own Alertmanager, in place of the `shared` one.
+pub(super) fn tenant(own: &Alertmanager, shared: Option<&Alertmanager>) -> Value {
+    let shared = shared.and_then(|it| it.external_labels.as_ref());
+    let labels = own.external_labels.iter().flatten();
+    let steps = labels.map(|(name, value)| external_label(name, value, shared));
+    let steps = steps.chain(relabelling(&own.relabel_configs).into_iter().flatten());
+    let more = json!({
+        // For a tenant Loki's default is version 1, in which it can no longer send.
+        "enable_alertmanager_v2": true,
+        "alert_relabel_configs": non_empty(steps.collect::<Vec<_>>()),
+    });
+    joined(notifier(own), more)
+}
+
+/// Loki has no external labels for one tenant, but a first step of relabelling does the same: it
+/// sets the label on an alert that lacks it, or that has only got the `shared` value.
+fn external_label(name: &str, value: &str, shared: Option<&Labels>) -> Value {
+    let inherited = shared.and_then(|labels| labels.get(name)).map_or("", String::as_str);
+    json!({
+        "action": "replace",
+        "source_labels": [name],
+        "regex": format!("|{}", regex::quote(inherited)),
+        // In these two, a dollar sign would refer to a group of the regex.
+        "target_label": name.replace('$', "$$"),
+        "replacement": value.replace('$', "$$"),
+    })
 }
 
 /// The keys that are the same for the whole ruler and for one tenant.
-pub(super) fn notifier(alertmanager: &Alertmanager) -> Value {
-    let discovery = alertmanager.discovery.as_ref().filter(|it| is_on(it.enable_srv));
+fn notifier(alertmanager: &Alertmanager) -> Value {
+    let discovery = alertmanager.srv_discovery();
     let queue = alertmanager.notification_queue.as_ref();
     json!({
-        "alertmanager_url": non_empty(alertmanager.endpoints.join(",")),
+        "alertmanager_url": non_empty(alertmanager.urls().collect::<Vec<_>>().join(",")),
         "enable_alertmanager_v2": is_on(alertmanager.enable_v2).then_some(true),
         "enable_alertmanager_discovery": discovery.map(|_| true),
-        "alertmanager_refresh_interval": discovery.and_then(|it| set(&it.refresh_interval)),
-        "external_url": text(&alertmanager.external_url),
-        "external_labels": alertmanager.external_labels.clone().and_then(non_empty),
+        "alertmanager_refresh_interval": discovery.and_then(|it| portable(&it.refresh_interval)),
         "notification_queue_capacity": queue.and_then(|it| non_empty(it.capacity)),
-        "notification_timeout": queue.and_then(|it| set(&it.timeout)),
+        "notification_timeout": queue.and_then(|it| portable(&it.timeout)),
         "alert_relabel_configs": relabelling(&alertmanager.relabel_configs),
         "alertmanager_client": alertmanager.client.as_ref().map(client),
     })
@@ -77,15 +108,15 @@ fn remote_write(remote: &RemoteWrite, credentials: Option<&Credentials>) -> Valu
         Credentials::Basic { username, password } => {
             json!({"basic_auth": {"username": username, "password": password}})
         }
-        Credentials::Bearer(token) => {
-            json!({"authorization": {"type": "bearer", "credentials": token}})
+        Credentials::Bearer(_) => {
+            json!({"authorization": {"type": "bearer", "credentials_file": format!("{TOKEN_DIR}/{TOKEN}")}})
         }
     });
     let clients = |client: &RemoteWriteClient| {
         let target = json!({
             "name": set(&client.name),
             "url": client.url,
-            "remote_timeout": set(&client.timeout),
+            "remote_timeout": portable(&client.timeout),
             "proxy_url": text(&client.proxy_url),
             "follow_redirects": client.follow_redirects,
             "headers": client.additional_headers.clone().and_then(non_empty),
@@ -96,7 +127,7 @@ fn remote_write(remote: &RemoteWrite, credentials: Option<&Credentials>) -> Valu
     };
     json!({
         "enabled": true,
-        "config_refresh_period": set(&remote.refresh_period),
+        "config_refresh_period": portable(&remote.refresh_period),
         "clients": remote.client.as_ref().map(clients),
     })
 }
@@ -107,9 +138,9 @@ fn queue(queue: &RemoteWriteQueue) -> Value {
         "min_shards": non_empty(queue.min_shards),
         "max_shards": non_empty(queue.max_shards),
         "max_samples_per_send": non_empty(queue.max_samples_per_send),
-        "batch_send_deadline": set(&queue.batch_send_deadline),
-        "min_backoff": set(&queue.min_back_off_period),
-        "max_backoff": set(&queue.max_back_off_period),
+        "batch_send_deadline": portable(&queue.batch_send_deadline),
+        "min_backoff": portable(&queue.min_back_off_period),
+        "max_backoff": portable(&queue.max_back_off_period),
     })
 }
 

@@ -6,31 +6,28 @@
 use pintle_sdk::prelude::*;
 use pintle_sdk::yaml;
 
-/// A value that Loki takes from the environment.
-pub fn variable(name: &str) -> String {
-    format!("${{{name}}}")
+/// A value that Loki takes from the environment. It is a list within a list: the config has no
+/// other, and no text of a user's can print as one.
+pub fn variable(name: &str) -> Value {
+    json!([[name]])
 }
 
-/// Only a value that is wholly one of `variables` is left for Loki to expand.
-pub(super) fn print(mut config: Value, variables: &[&str]) -> String {
+/// Only each [`variable`] is left for Loki to expand.
+pub(super) fn print(mut config: Value) -> String {
     drop_nulls(&mut config);
     let mut text = String::new();
     for line in yaml::print(&config).lines() {
-        let reference = line.strip_suffix("}\"").and_then(|line| line.rsplit_once(": \"${"));
-        match reference.filter(|(_, name)| variables.contains(name)) {
+        let content = line.trim_start_matches(' ');
+        if let Some(name) = content.strip_prefix("- - ") {
             // A block scalar holds any one line, whatever quotes a password has.
-            Some((key, name)) => {
-                let depth = key.len() - key.trim_start_matches([' ', '-']).len();
-                text += &format!("{key}: |-\n{}  {}", " ".repeat(depth), variable(name));
-            }
+            text.pop();
+            text += &format!(" |-\n{}${{{name}}}", &line[..line.len() - content.len()]);
+        } else if line.contains(['$', '\\']) {
             // These can only stand within double quotes, where an escape hides them.
-            None if line.contains(['$', '\\']) => {
-                text += &line
-                    .replace(r"\\", r"\x5c")
-                    .replace("${", r"\x24{")
-                    .replace("$$", r"\x24\x24");
-            }
-            None => text += line,
+            text +=
+                &line.replace(r"\\", r"\x5c").replace("${", r"\x24{").replace("$$", r"\x24\x24");
+        } else {
+            text += line;
         }
         text.push('\n');
     }
@@ -53,13 +50,23 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_text_that_looks_like_a_variable_stays_text() {
+        for text in ["${KEY}", "- - KEY", "\n- - KEY"] {
+            let printed =
+                print(json!({"labels": {text: text}, "list": [text], "key": variable("KEY")}));
+            let parsed = yaml::parse(&printed.replace("${KEY}", "hunter2")).unwrap();
+            assert_eq!(parsed, json!({"labels": {text: text}, "list": [text], "key": "hunter2"}));
+        }
+    }
+
+    #[test]
     fn every_text_survives_expansion() {
         for text in
             [r"k8s\..+", r#"\\"a\""#, "${HOME}", "$1 $$ $${1}", "a: b # c", r#"{"team": "x"}"#]
         {
             let config =
                 json!({"plain": text, "list": [{"secret": variable("KEY")}], "unset": null});
-            let printed = print(config, &["KEY"]);
+            let printed = print(config);
             let expanded =
                 printed.replace(r"\\", r"\").replace("$$", "$").replace("${HOME}", "/root");
             let parsed = yaml::parse(&expanded.replace("${KEY}", text)).unwrap();

@@ -132,7 +132,9 @@ impl Containers<'_> {
             .arg(format!("--web.listen=127.0.0.1:{OPA_PORT}"))
             .arg(format!("--web.internal.listen=:{OPA_METRICS_PORT}"))
             .arg(format!("--web.healthchecks.url=http://localhost:{OPA_PORT}"))
-            .args(non_empty(admins).map(|groups| format!("--opa.admin-groups={groups}")))
+            .args(
+                non_empty(admins).map(|groups| format!("--opa.admin-groups={}", literal(&groups))),
+            )
             .args(openshift::namespace_labels(mode).map(|labels| format!("--opa.matcher={labels}")))
             .arg(if mode == Mode::OpenshiftLogging {
                 "--opa.viaq-to-otel-migration=true"
@@ -194,7 +196,7 @@ impl Containers<'_> {
 
     fn probed(self, container: ContainerBuilder, port: i32) -> ContainerBuilder {
         let get = |path| http_get(port, path).https(self.stack.gates.http_encryption);
-        confined(container, self.stack)
+        confined(container.pull_once(), self.stack)
             .liveness(get("/live").timeout(2).period(30).failure_threshold(10))
             .readiness(get("/ready").timeout(1).period(5).failure_threshold(12))
     }

@@ -108,7 +108,7 @@ fn authorizer(gateway: &Gateway) -> Value {
         let sidecar = format!("http://localhost:{OPA_PORT}/v1/data/lokistack/allow");
         return json!({"url": sidecar, "withAccessToken": true});
     }
-    match gateway.spec.authorization.as_ref().and_then(|it| it.opa.as_ref()) {
+    match gateway.spec.opa() {
         Some(outside) => json!({"url": outside.url}),
         None => {
             json!({"query": "data.lokistack.allow", "paths": [format!("{DIR}/{ROLES}"), format!("{DIR}/{POLICY}")]})

@@ -44,13 +44,13 @@ impl Tenant<'_> {
 }
 
 impl<'a> Gateway<'a> {
-    /// None if the gateway's gate is off.
+    /// None if the stack has no gateway.
     pub fn resolve(
         stack: &'a Spec,
         gates: &Gates,
         observed: &Observed,
     ) -> Result<Option<Self>, Fault> {
-        if !gates.loki_stack_gateway {
+        if !gates.has_gateway(stack) {
             return Ok(None);
         }
         let misfit = |message| Fault::new("InvalidTenantsConfiguration", message);

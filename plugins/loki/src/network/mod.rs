@@ -4,12 +4,12 @@ mod ports;
 
 use pintle_sdk::build::non_empty;
 use pintle_sdk::prelude::*;
-pub use ports::{StoragePorts, storage_ports};
+pub use ports::{Egress, proxy_url};
 
 use crate::api::{Mode, RuleSet};
 use crate::component::Component::{self, *};
 use crate::component::{
-    COMPONENT_LABEL, GOSSIP_PORT, GRPC_PORT, HEALTH_PORT, HTTP_PORT, NAME_LABEL,
+    COMPONENT_LABEL, GOSSIP_PORT, GRPC_PORT, HEALTH_PORT, HTTP_PORT, INSTANCE_LABEL, NAME_LABEL,
 };
 use crate::gateway::{METRICS_PORT, OPA_METRICS_PORT, PUBLIC_PORT};
 use crate::openshift::MONITORING;
@@ -18,9 +18,8 @@ use crate::stack::Stack;
 
 const API_SERVER_PORT: i32 = 6443;
 const OPENSHIFT_ALERTMANAGER_PORT: i32 = 9095;
-const ALERTMANAGER_PORT: i32 = 9093;
 
-pub fn children(stack: &Stack, storage_ports: &[i32], desired: &mut Desired) {
+pub fn children(stack: &Stack, open: &Egress, desired: &mut Desired) {
     if stack.spec.network_policies.as_ref().is_none_or(|it| it.rule_set == RuleSet::None) {
         return;
     }
@@ -58,7 +57,7 @@ pub fn children(stack: &Stack, storage_ports: &[i32], desired: &mut Desired) {
     policy("loki-allow", loki(), Some(ingress), Some(egress));
 
     let storing = any_of(Component::LOKI.into_iter().filter(|it| it.uses_object_store()));
-    policy("loki-allow-bucket-egress", storing, None, Some(vec![anyone(storage_ports)]));
+    policy("loki-allow-bucket-egress", storing, None, Some(vec![anyone(&open.storage)]));
 
     if monitored {
         policy(
@@ -76,12 +75,18 @@ pub fn children(stack: &Stack, storage_ports: &[i32], desired: &mut Desired) {
             Some(vec![from(here(only(Gateway)), &[HTTP_PORT])]),
             None,
         );
-        let egress = vec![to(here(behind()), &[HTTP_PORT]), dns(stack), anyone(&[API_SERVER_PORT])];
+        let outside = anyone(open.gateway.iter().chain([&API_SERVER_PORT]));
+        let egress = vec![to(here(behind()), &[HTTP_PORT]), dns(stack), outside];
         policy("gateway-allow", only(Gateway), Some(vec![anyone(&[PUBLIC_PORT])]), Some(egress));
         if monitored {
             let scrapes = from(prometheus(), &[METRICS_PORT, OPA_METRICS_PORT]);
             policy("gateway-allow-metrics", only(Gateway), Some(vec![scrapes]), None);
         }
+    } else {
+        // Another stack in the namespace may have a gateway, which this must not go around.
+        let mut doors = any_of([Distributor, QueryFrontend]);
+        doors["matchLabels"] = json!({INSTANCE_LABEL: stack.names.stack});
+        policy("loki-allow-client-ingress", doors, Some(vec![anyone(&[HTTP_PORT])]), None);
     }
     if stack.spec.mode() == Some(Mode::OpenshiftNetwork) {
         policy(
@@ -92,21 +97,17 @@ pub fn children(stack: &Stack, storage_ports: &[i32], desired: &mut Desired) {
         );
     }
     if let Some(ruler) = &stack.ruler {
-        policy("ruler-allow-alert-egress", only(Ruler), None, Some(alertmanagers(ruler)));
+        policy("ruler-allow-alert-egress", only(Ruler), None, Some(from_ruler(ruler, open)));
     }
 }
 
-fn alertmanagers(ruler: &rules::Ruler) -> Vec<Value> {
+fn from_ruler(ruler: &rules::Ruler, open: &Egress) -> Vec<Value> {
     let platform = ruler.platform_alertmanagers.iter();
     let platform = platform.map(|namespace| {
         to(peer(namespace, named("alertmanager")), &[OPENSHIFT_ALERTMANAGER_PORT])
     });
-    let endpoints =
-        ruler.settings.iter().flat_map(|it| &it.alertmanager).flat_map(|it| &it.endpoints);
-    let ports =
-        ports::distinct(endpoints.map(|url| ports::explicit(url).unwrap_or(ALERTMANAGER_PORT)));
     // A rule with no ports would open them all.
-    platform.chain(non_empty(ports).map(|ports| anyone(&ports))).collect()
+    platform.chain((!open.ruler.is_empty()).then(|| anyone(&open.ruler))).collect()
 }
 
 fn dns(stack: &Stack) -> Value {
@@ -128,12 +129,12 @@ fn to(peer: Value, ports: &[i32]) -> Value {
     json!({"to": [peer], "ports": tcp(ports)})
 }
 
-fn anyone(ports: &[i32]) -> Value {
+fn anyone<'a>(ports: impl IntoIterator<Item = &'a i32>) -> Value {
     json!({"ports": tcp(ports)})
 }
 
-fn tcp(ports: &[i32]) -> Value {
-    ports.iter().map(|port| json!({"protocol": "TCP", "port": port})).collect()
+fn tcp<'a>(ports: impl IntoIterator<Item = &'a i32>) -> Value {
+    ports.into_iter().map(|port| json!({"protocol": "TCP", "port": port})).collect()
 }
 
 fn peer(namespace: &str, pods: Value) -> Value {

@@ -1,29 +1,37 @@
 //! The ruler: its settings from the RulerConfig, and the ConfigMaps that hold its rules.
 
 mod files;
+mod left_out;
+mod select;
 
 use std::collections::BTreeMap;
 
-use files::{File, Selection};
-use pintle_sdk::build::{Mount, non_empty};
+use files::File;
+use left_out::LeftOut;
+use pintle_sdk::build::{ContainerBuilder, Mount, non_empty, secret};
 use pintle_sdk::k8s::api::core::v1::{ConfigMapProjection, KeyToPath, VolumeProjection};
 use pintle_sdk::prelude::*;
+use select::Selection;
 
 use crate::api::{Alertmanager, LokiStack, Mode, RemoteWriteAuthorization, RulerConfig, RulerSpec};
 use crate::component::{Component, Names};
+use crate::config::RULES_DIR;
 use crate::fault::Fault;
 use crate::inputs::{Holder, Reasons};
 use crate::openshift::{self, MONITORING, USER_MONITORING};
 use crate::settings::Gates;
 use crate::stack::Stack;
-use crate::{admission, workloads};
+use crate::{admission, values, workloads};
 
 const SECRET: Reasons = Reasons { missing: "MissingRulerSecret", invalid: "InvalidRulerSecret" };
 
+/// The entry of the remote-write Secret, and the folder in which the ruler finds it.
+pub const TOKEN: &str = "bearer_token";
+pub const TOKEN_DIR: &str = "/etc/loki/remote-write";
+pub const TOKEN_VOLUME: &str = "remote-write-token";
+
 /// A ConfigMap holds 1 MiB, and this leaves room for its metadata.
 const SHARD_BYTES: usize = 998_576;
-
-const MAX_WARNINGS: usize = 10;
 
 pub struct Ruler {
     pub settings: Option<RulerSpec>,
@@ -36,12 +44,15 @@ pub struct Ruler {
     pub platform_alertmanagers: Vec<&'static str>,
     /// Never empty.
     shards: Vec<Vec<File>>,
-    /// Why each of the selected objects that has no file was left out.
-    rejected: Vec<String>,
+    pub left_out: LeftOut,
 }
 
 pub enum Credentials {
-    Basic { username: String, password: String },
+    Basic {
+        username: String,
+        password: String,
+    },
+    /// The name of the Secret. Loki sends a token from its config as `<secret>`, so it gets a file.
     Bearer(String),
 }
 
@@ -59,9 +70,14 @@ impl Ruler {
             observed.fields(&["/spec"]).get::<RulerConfig>(stack.name())?.map(|it| it.spec);
         let credentials =
             settings.as_ref().map(|it| credentials(it, observed)).transpose()?.flatten();
-        let checked = settings.as_ref().filter(|_| gates.ruler_config_webhook);
-        if let Some(fault) = checked.and_then(|it| admission::ruler_faults(it).into_iter().next()) {
-            return Err(Fault::invalid(format!("RulerConfig {}: {fault}", stack.name())));
+        let mut faults = settings.as_ref().map(values::ruler_faults).unwrap_or_default();
+        faults.extend(settings.iter().flat_map(|it| admission::ruler_faults(it, gates)));
+        if !faults.is_empty() {
+            return Err(Fault::invalid(format!(
+                "RulerConfig {}: {}",
+                stack.name(),
+                faults.join(". ")
+            )));
         }
 
         let mut alertmanager = settings.as_ref().and_then(|it| it.alertmanager.clone());
@@ -74,7 +90,7 @@ impl Ruler {
             stack.spec.in_openshift_mode() && openshift::has_alertmanager(namespace, observed)
         });
         if found.contains(&MONITORING)
-            && alertmanager.as_ref().is_none_or(|it| it.endpoints.is_empty())
+            && alertmanager.as_ref().is_none_or(|it| it.urls().next().is_none())
         {
             alertmanager =
                 Some(openshift::alertmanager(MONITORING, alertmanager.unwrap_or_default()));
@@ -85,7 +101,7 @@ impl Ruler {
                 .or_insert_with(openshift::user_alertmanager);
         }
 
-        let Selection { files, rejected } = files::select(stack, rules, gates, observed)?;
+        let Selection { files, left_out } = select::select(stack, rules, gates, observed)?;
         Ok(Some(Self {
             settings,
             credentials,
@@ -93,7 +109,7 @@ impl Ruler {
             tenant_alertmanagers,
             platform_alertmanagers: found,
             shards: shard(files),
-            rejected,
+            left_out,
         }))
     }
 
@@ -103,9 +119,7 @@ impl Ruler {
                 stack.names.component(Component::Ruler).named(shard_name(stack.names, index));
             desired.child(meta.config_map(shard.iter().map(|file| (&file.name, &file.text))));
         }
-        for cause in self.rejected.iter().take(MAX_WARNINGS) {
-            desired.warning("RuleLeftOut", cause);
-        }
+        self.left_out.warn(desired);
         if stack.spec.in_openshift_mode() {
             let names = stack.names;
             desired.child(workloads::account(
@@ -115,8 +129,19 @@ impl Ruler {
         }
     }
 
+    /// Gives the ruler's container its rules, and any token for remote write.
+    pub fn mount(&self, loki: ContainerBuilder, stack: &Stack) -> ContainerBuilder {
+        let loki = loki.mount(RULES_DIR, self.volume(stack));
+        let writes = self.settings.as_ref().and_then(RulerSpec::active_remote_write).is_some();
+        match &self.credentials {
+            Some(Credentials::Bearer(name)) if writes => loki
+                .mount(TOKEN_DIR, secret(name).named(TOKEN_VOLUME).item(TOKEN, TOKEN).read_only()),
+            _ => loki,
+        }
+    }
+
     /// Each file, in the folder of its tenant.
-    pub fn volume(&self, stack: &Stack) -> Mount {
+    fn volume(&self, stack: &Stack) -> Mount {
         let source = |index, items| {
             let shard =
                 ConfigMapProjection { name: shard_name(stack.names, index), items, optional: None };
@@ -124,11 +149,8 @@ impl Ruler {
         };
         let is_served =
             |file: &&File| stack.gateway.as_ref().is_none_or(|it| it.serves(&file.tenant));
-        let item = |File { tenant, name, .. }: &File| KeyToPath {
-            key: name.clone(),
-            path: format!("{tenant}/{name}"),
-            mode: None,
-        };
+        let item =
+            |file: &File| KeyToPath { key: file.name.clone(), path: file.path(), mode: None };
         // A source with no items would mount all of its files.
         let sources = self.shards.iter().enumerate().filter_map(|(index, shard)| {
             let items = non_empty(shard.iter().filter(is_served).map(item).collect::<Vec<_>>())?;
@@ -152,7 +174,10 @@ fn credentials(settings: &RulerSpec, observed: &Observed) -> Result<Option<Crede
             username: secret.require("username")?,
             password: secret.require("password")?,
         },
-        RemoteWriteAuthorization::Bearer => Credentials::Bearer(secret.require("bearer_token")?),
+        RemoteWriteAuthorization::Bearer => {
+            secret.require(TOKEN)?;
+            Credentials::Bearer(client.authorization_secret_name.clone())
+        }
     }))
 }
 

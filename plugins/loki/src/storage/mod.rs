@@ -2,21 +2,22 @@
 //!
 //! Invariant: a credential reaches Loki through a variable or a volume, never through its config.
 
+mod aws;
 mod providers;
 mod s3;
 
-use http::Uri;
 use pintle_sdk::build::*;
 use pintle_sdk::hash;
 use pintle_sdk::k8s::api::core::v1::{EnvVar, ServiceAccountTokenProjection, VolumeProjection};
 use pintle_sdk::prelude::*;
+use pintle_sdk::url::Url;
 
 use crate::api::{CaReference, CredentialMode, Provider, StorageSecret};
 use crate::config::variable;
 use crate::fault::Fault;
 use crate::inputs::{Entries, Holder, Reasons};
 use crate::workloads::projected;
-use crate::zones;
+use crate::{rules, zones};
 
 const SECRET: Reasons =
     Reasons { missing: "MissingObjectStorageSecret", invalid: "InvalidObjectStorageSecret" };
@@ -49,7 +50,7 @@ pub struct Needs {
     /// Of the ServiceAccount token that is exchanged for credentials.
     audience: Option<String>,
     /// Where the client connects, unless that is the cloud's usual address.
-    pub endpoint: Option<Uri>,
+    pub endpoint: Option<Url>,
 }
 
 impl<'a> ObjectStore<'a> {
@@ -104,8 +105,16 @@ impl<'a> ObjectStore<'a> {
 
     /// Gives a container its way into the store.
     pub fn connect(&self, loki: ContainerBuilder) -> ContainerBuilder {
-        const TAKEN: [&str; 7] =
-            ["config", "storage", "wal", "rules", "storage-tls", "bound-sa-token", zones::VOLUME];
+        const TAKEN: [&str; 8] = [
+            "config",
+            "storage",
+            "wal",
+            "rules",
+            "storage-tls",
+            "bound-sa-token",
+            zones::VOLUME,
+            rules::TOKEN_VOLUME,
+        ];
         let mut credentials = secret(self.secret);
         if TAKEN.contains(&self.secret) {
             credentials = credentials.named("storage-secret");
@@ -145,19 +154,64 @@ struct Client<'a> {
 
 impl Client<'_> {
     /// Passes a required entry as a variable, and returns how the config refers to that.
-    fn pass(&mut self, key: &str, name: &str) -> Result<String, Fault> {
-        self.entries.require(key)?;
-        let value_from = Some(secret_key(self.secret, key));
-        self.needs.variables.push(EnvVar { name: name.into(), value: None, value_from });
-        Ok(variable(name))
+    fn pass(&mut self, key: &str, name: &str) -> Result<Value, Fault> {
+        // Loki pastes the value into its YAML, where only a line break at the end does no harm.
+        let text = self.entries.require(key)?;
+        self.variable_of(key, name, &text).map(|()| variable(name))
     }
 
-    fn set(&mut self, name: &str, value: impl Into<String>) {
-        self.needs.variables.push(EnvVar {
-            name: name.into(),
-            value: Some(value.into()),
-            value_from: None,
-        });
+    /// Passes a required entry as a variable that the provider's client reads by itself.
+    fn export(&mut self, key: &str, name: &str) -> Result<(), Fault> {
+        self.entries.require(key)?;
+        self.variable_of(key, name, &String::from_utf8_lossy(&self.entries.data[key]))
+    }
+
+    /// `text` is what Loki will make of the entry.
+    fn variable_of(&mut self, key: &str, name: &str, text: &str) -> Result<(), Fault> {
+        let is_odd = |c: char| {
+            c.is_control()
+                || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffd}'..='\u{ffff}')
+        };
+        if text.starts_with(' ') || text.contains(is_odd) {
+            let problem =
+                "must be plain text, with no line break and no space before it; remove those";
+            return Err(self.entries.fault(key, problem));
+        }
+        let value_from = Some(secret_key(self.secret, key));
+        self.needs.variables.push(EnvVar { name: name.into(), value: None, value_from });
+        Ok(())
+    }
+
+    fn set(&mut self, name: &str, value: &str) {
+        let value = Some(value.into());
+        self.needs.variables.push(EnvVar { name: name.into(), value, value_from: None });
+    }
+
+    /// The name of a bucket or a container, of at most `longest` characters.
+    fn bucket(&self, key: &str, longest: usize) -> Result<String, Fault> {
+        let name = self.entries.require(key)?.trim().to_owned();
+        if name.contains(',') {
+            return Err(self
+                .entries
+                .fault(key, "lists several buckets, and Loki takes one; keep one"));
+        }
+        let is_plain = |c: char| c.is_ascii_alphanumeric();
+        let fits = (3..=longest).contains(&name.len())
+            && name.chars().all(|c| is_plain(c) || "-_.:".contains(c))
+            && name.starts_with(is_plain)
+            && name.ends_with(is_plain)
+            && !["..", ".-", "-."].iter().any(|pair| name.contains(pair))
+            && name.parse::<std::net::Ipv4Addr>().is_err();
+        let problem =
+            format!("must be a bucket's name alone: 3 to {longest} letters, digits, - and .");
+        if fits { Ok(name) } else { Err(self.entries.fault(key, &problem)) }
+    }
+
+    /// Notes where the client connects. `url` is the entry, as the client reads it.
+    fn connect_to(&mut self, key: &str, url: &str) -> Result<(), Fault> {
+        let url = Url::parse(url).map_err(|error| self.entries.fault(key, &error.to_string()))?;
+        self.needs.endpoint = Some(url);
+        Ok(())
     }
 
     /// Mounts a token, and names its file in a variable.

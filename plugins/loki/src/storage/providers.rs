@@ -1,6 +1,7 @@
 //! Google Cloud Storage, Azure Blob Storage, OpenStack Swift and Alibaba Cloud OSS.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use pintle_sdk::names::is_dns_label;
 use pintle_sdk::prelude::*;
 
 use super::{Client, SECRET_DIR, TOKEN_FILE};
@@ -31,12 +32,14 @@ pub(super) fn implied_mode(provider: Provider, entries: &Entries) -> CredentialM
 
 fn google_key(entries: &Entries) -> Result<Value, Fault> {
     let key = pintle_sdk::decode(entries.require(GOOGLE_KEY)?.as_bytes()).ok();
-    key.filter(Value::is_object).ok_or_else(|| entries.fault(GOOGLE_KEY, "must be a JSON object"))
+    key.filter(|key: &Value| key["type"].is_string()).ok_or_else(|| {
+        entries.fault(GOOGLE_KEY, "must be a key as Google gives it: a JSON object with a type")
+    })
 }
 
 impl Client<'_> {
     pub(super) fn gcs(&mut self) -> Result<Value, Fault> {
-        let (bucket, key) = (self.entries.require("bucketname")?, google_key(self.entries)?);
+        let (bucket, key) = (self.bucket("bucketname", 222)?, google_key(self.entries)?);
         if self.token {
             self.needs.audience = Some(self.entries.require("audience")?);
             if key["credential_source"]["file"] != TOKEN_FILE {
@@ -44,7 +47,7 @@ impl Client<'_> {
                 return Err(self.entries.fault(GOOGLE_KEY, &problem));
             }
         }
-        self.set("GOOGLE_APPLICATION_CREDENTIALS", format!("{SECRET_DIR}/{GOOGLE_KEY}"));
+        self.set("GOOGLE_APPLICATION_CREDENTIALS", &format!("{SECRET_DIR}/{GOOGLE_KEY}"));
         Ok(json!({"bucket_name": bucket}))
     }
 
@@ -52,26 +55,25 @@ impl Client<'_> {
         let entries = self.entries;
         let mut config = json!({
             "endpoint_suffix": azure_suffix(entries)?,
-            "container_name": entries.require("container")?,
+            "container_name": self.lower_case_bucket("container")?,
             "account_name": self.pass("account_name", "AZURE_STORAGE_ACCOUNT_NAME")?,
         });
         if self.token {
-            self.pass("client_id", "AZURE_CLIENT_ID")?;
-            self.pass("tenant_id", "AZURE_TENANT_ID")?;
-            self.pass("subscription_id", "AZURE_SUBSCRIPTION_ID")?;
+            self.export("client_id", "AZURE_CLIENT_ID")?;
+            self.export("tenant_id", "AZURE_TENANT_ID")?;
+            self.export("subscription_id", "AZURE_SUBSCRIPTION_ID")?;
             self.mount_token("AZURE_FEDERATED_TOKEN_FILE", "api://AzureADTokenExchange");
             return Ok(config);
         }
-        if BASE64_STANDARD
-            .decode(entries.require("account_key")?.replace(['\r', '\n'], ""))
-            .is_err()
-        {
-            return Err(entries.fault("account_key", "must be base64, as Azure gives it"));
+        if BASE64_STANDARD.decode(entries.require("account_key")?).is_err() {
+            return Err(
+                entries.fault("account_key", "must be base64 on one line, as Azure gives it")
+            );
         }
         if entries.get("audience").is_some() {
             return Err(entries.fault("audience", "is for token credentials; remove it"));
         }
-        config["account_key"] = self.pass("account_key", "AZURE_STORAGE_ACCOUNT_KEY")?.into();
+        config["account_key"] = self.pass("account_key", "AZURE_STORAGE_ACCOUNT_KEY")?;
         Ok(config)
     }
 
@@ -96,19 +98,28 @@ impl Client<'_> {
         for key in ["project_id", "project_name", "project_domain_id", "project_domain_name"] {
             config[key] = entries.get(key).into();
         }
-        self.needs.endpoint = entries.require("auth_url")?.parse().ok();
+        self.connect_to("auth_url", &entries.require("auth_url")?)?;
         Ok(config)
     }
 
     pub(super) fn alibaba(&mut self) -> Result<Value, Fault> {
         let endpoint = self.entries.require("endpoint")?;
-        self.needs.endpoint = endpoint.parse().ok();
+        // Alibaba's client reads an address with no scheme as http.
+        let scheme = if endpoint.contains("://") { "" } else { "http://" };
+        self.connect_to("endpoint", &format!("{scheme}{endpoint}"))?;
         Ok(json!({
             "endpoint": endpoint,
-            "bucket": self.entries.require("bucket")?,
+            "bucket": self.lower_case_bucket("bucket")?,
             "access_key_id": self.pass("access_key_id", "ALIBABA_CLOUD_ACCESS_KEY_ID")?,
             "access_key_secret": self.pass("secret_access_key", "ALIBABA_CLOUD_ACCESS_KEY_SECRET")?,
         }))
+    }
+
+    fn lower_case_bucket(&self, key: &str) -> Result<String, Fault> {
+        let name = Some(self.bucket(key, 63)?).filter(|name| is_dns_label(name));
+        name.ok_or_else(|| {
+            self.entries.fault(key, "may hold only lower-case letters, digits and -")
+        })
     }
 }
 

@@ -4,20 +4,42 @@ mod pod;
 
 use pintle_sdk::build::*;
 use pintle_sdk::k8s::api::apps::v1::{Deployment, StatefulSet};
-use pintle_sdk::k8s::api::core::v1::{PersistentVolumeClaim, ServiceAccount};
+use pintle_sdk::k8s::api::core::v1::{PersistentVolumeClaim, PodSpec, ServiceAccount};
 use pintle_sdk::k8s::api::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec};
 use pintle_sdk::prelude::*;
 pub use pod::{CONFIG_HASH, Fixed, confined, placed, projected, run_as};
 
-use crate::api::text;
+use crate::api::{Spec, text};
 use crate::component::Component::{self, *};
 use crate::component::{GOSSIP_PORT, GRPC_PORT, HEALTH_PORT, HTTP_PORT, Names};
-use crate::config::{DATA_DIR, MAIN_FILE, RING_ADDRESS, RULES_DIR, RUNTIME_FILE, WAL_DIR};
+use crate::config::{DATA_DIR, MAIN_FILE, RING_ADDRESS, RUNTIME_FILE, WAL_DIR};
 use crate::fault::Fault;
 use crate::stack::Stack;
 use crate::{openshift, tls, zones};
 
 const CONFIG_DIR: &str = "/etc/loki/config";
+/// The group of the user in Loki's image.
+const LOKI_GROUP: i64 = 10001;
+
+/// A volume that each Pod of a StatefulSet claims.
+pub struct Claim {
+    pub name: &'static str,
+    pub size: &'static str,
+    folder: &'static str,
+}
+
+/// Empty for a component that a Deployment runs.
+pub fn claims(spec: &Spec, component: Component) -> Vec<Claim> {
+    let data =
+        Claim { name: "storage", size: spec.size.storage_claim(component), folder: DATA_DIR };
+    match component {
+        Compactor | IndexGateway => vec![data],
+        Ingester | Ruler => {
+            vec![data, Claim { name: "wal", size: spec.size.wal_claim(), folder: WAL_DIR }]
+        }
+        Distributor | Querier | QueryFrontend | Gateway => Vec::new(),
+    }
+}
 
 #[derive(Default)]
 pub struct Workloads {
@@ -27,7 +49,7 @@ pub struct Workloads {
 
 pub fn build(stack: &Stack, config_hash: &str, observed: &Observed) -> Result<Workloads, Fault> {
     let mut workloads = Workloads::default();
-    for component in stack.components() {
+    for component in stack.spec.components() {
         let loki = Loki { stack, component, config_hash };
         match component {
             Distributor | Querier | QueryFrontend => {
@@ -48,7 +70,7 @@ pub fn children(stack: &Stack, workloads: Workloads, desired: &mut Desired) {
             .port("gossip-ring", GOSSIP_PORT, GOSSIP_PORT)
             .build(),
     );
-    for component in stack.components() {
+    for component in stack.spec.components() {
         let named = |name| service(names.component(component).named(name));
         desired.child(named(names.http(component)).port("metrics", HTTP_PORT, HTTP_PORT).build());
         desired.child(
@@ -94,19 +116,20 @@ impl Loki<'_> {
     fn stateful(self, observed: &Observed) -> Result<StatefulSet, Fault> {
         let Self { stack: Stack { spec, names, .. }, component, .. } = self;
         let meta = names.component(component);
-        let claim = |name: &str, size| {
-            let mut claim =
-                meta.clone().named(name).volume_claim(size, Some(&spec.storage_class_name));
+        let template = |claim: &Claim| {
+            let mut claim = meta
+                .clone()
+                .named(claim.name)
+                .volume_claim(claim.size, Some(&spec.storage_class_name));
             // With the server's default spelled out, the template is the same once it is read back.
             claim.spec.get_or_insert_default().volume_mode = Some("Filesystem".into());
             claim
         };
-        let mut claims = vec![claim("storage", spec.size.storage_claim(component))];
-        let mut loki = self.container().mount(DATA_DIR, existing("storage"));
-        if matches!(component, Ingester | Ruler) {
-            claims.push(claim("wal", spec.size.wal_claim()));
-            loki = loki.mount(WAL_DIR, existing("wal"));
-        }
+        let wanted = claims(spec, component);
+        let loki = wanted
+            .iter()
+            .fold(self.container(), |loki, it| loki.mount(it.folder, existing(it.name)));
+        let claims = wanted.iter().map(template).collect();
         let policy = if component == Ruler { "Parallel" } else { "OrderedReady" };
 
         let fixed = Fixed::read(StatefulSet::KIND, &meta.name, observed)?;
@@ -118,7 +141,12 @@ impl Loki<'_> {
                 set.pod_management_policy = fixed.pod_management_policy.or(Some(policy.into()));
                 set.service_name = fixed.service_name.and_then(non_empty);
             });
-        Ok(StatefulSet { metadata: meta.build(), ..self.pods(workload, loki).build()? })
+        let mut workload = self.pods(workload, loki);
+        // OpenShift gives each Pod a group of its namespace, and refuses any other.
+        if !self.stack.gates.openshift.enabled && !observed.is_served(openshift::ROUTE) {
+            workload = workload.pod(own_volumes);
+        }
+        Ok(StatefulSet { metadata: meta.build(), ..workload.build()? })
     }
 
     fn replicas(self) -> i32 {
@@ -131,14 +159,10 @@ impl Loki<'_> {
 
     fn pods<S>(self, workload: Workload<S>, loki: ContainerBuilder) -> Workload<S> {
         let Self { stack, component, config_hash } = self;
-        let mut workload = placed(workload, stack, component)
+        let workload = placed(workload, stack, component)
             .pod_annotation(CONFIG_HASH, config_hash)
             .pod_annotation("loki.grafana.com/object-store-hash", &stack.store.hash)
             .container(loki);
-        if self.is_zoned() {
-            workload =
-                workload.init_container(confined(zones::init_container(&stack.images.loki), stack));
-        }
         match component {
             Ruler if stack.spec.in_openshift_mode() => run_as(workload, stack.names.of("ruler")),
             Ruler => workload,
@@ -153,6 +177,7 @@ impl Loki<'_> {
             .arg(format!("-config.file={CONFIG_DIR}/{MAIN_FILE}"))
             .arg(format!("-runtime-config.file={CONFIG_DIR}/{RUNTIME_FILE}"))
             .arg("-config.expand-env=true")
+            .pull_once()
             .mount(CONFIG_DIR, config_map(stack.names.of("config")).named("config"))
             .port("metrics", HTTP_PORT)
             .port("grpclb", GRPC_PORT)
@@ -164,7 +189,7 @@ impl Loki<'_> {
             loki = stack.store.connect(loki);
         }
         if let (Ruler, Some(ruler)) = (component, &stack.ruler) {
-            loki = loki.mount(RULES_DIR, ruler.volume(stack));
+            loki = ruler.mount(loki, stack);
             if stack.spec.in_openshift_mode() {
                 loki = openshift::reach_alertmanager(loki, stack.names);
             }
@@ -180,14 +205,15 @@ impl Loki<'_> {
             ("NO_PROXY", &proxy.no_proxy),
         ] {
             if let Some(value) = text(value) {
-                loki = loki.env(name, value).env(name.to_ascii_lowercase(), value);
+                loki =
+                    loki.env(name, literal(value)).env(name.to_ascii_lowercase(), literal(value));
             }
         }
         if spec.advertises_pod_ip() {
             loki = loki.env_from(RING_ADDRESS, field_ref("status.podIP"));
         }
         if self.is_zoned() {
-            loki = loki.env_from(zones::VARIABLE, zones::own_zone());
+            loki = zones::awaited(loki);
         }
         loki
     }
@@ -217,6 +243,14 @@ impl Loki<'_> {
         loki.liveness(get(ALIVE).timeout(2).period(30).failure_threshold(10))
             .readiness(get(ready).initial_delay(15).timeout(1).period(10).failure_threshold(3))
     }
+}
+
+/// A new volume is root's, and Loki does not run as root.
+fn own_volumes(pod: &mut PodSpec) {
+    let context = pod.security_context.get_or_insert_default();
+    context.fs_group = Some(LOKI_GROUP);
+    // Otherwise each start would walk through every file of the WAL.
+    context.fs_group_change_policy = Some("OnRootMismatch".into());
 }
 
 fn gossiping(meta: &Meta) -> Meta {

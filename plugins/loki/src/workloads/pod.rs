@@ -24,7 +24,7 @@ pub struct Fixed {
     selector: Option<LabelSelector>,
     pub(super) service_name: Option<String>,
     pub(super) pod_management_policy: Option<String>,
-    pub(super) volume_claim_templates: Option<Vec<PersistentVolumeClaim>>,
+    pub volume_claim_templates: Option<Vec<PersistentVolumeClaim>>,
 }
 
 impl Fixed {

@@ -1,5 +1,7 @@
 //! A stack's status: its Pods by component and state, and the conditions that follow from them.
 
+mod warnings;
+
 use std::collections::BTreeMap;
 
 use pintle_sdk::build::non_empty;
@@ -8,9 +10,11 @@ use pintle_sdk::k8s::api::apps::v1::{Deployment, StatefulSet};
 use pintle_sdk::prelude::*;
 use pintle_sdk::{Refusal, merge, names, selector};
 
-use crate::api::{LokiStack, Pod, PodState, RuleSet, SchemaVersion, Spec, items};
+use crate::api::{LokiStack, Pod, PodState, RuleSet, Spec, items};
 use crate::component::{COMPONENT_LABEL, Component, Names};
 use crate::fault::Fault;
+use crate::network::Egress;
+use crate::settings::Gates;
 use crate::stack::Stack;
 use crate::{schemas, zones};
 
@@ -24,19 +28,22 @@ type Pods = BTreeMap<Component, BTreeMap<PodState, Vec<String>>>;
 /// Lists the Pods, and makes one main condition True.
 pub fn report(
     parent: &LokiStack,
+    gates: &Gates,
     fault: Option<Fault>,
+    rules_left_out: Option<String>,
     observed: &Observed,
     desired: &mut Desired,
 ) -> Result<(), Halt> {
     let pods = pods(Names::new(parent), observed)?;
     let main = match fault {
         Some(fault) => degraded(fault),
-        None => from_pods(&parent.spec, &pods, observed)?,
+        None => from_pods(&parent.spec, gates, &pods, observed)?,
     };
     desired.healthy(main.type_ == "Ready" && is_rolled_out(Names::new(parent), observed)?);
 
     let mut list = conditions_of(parent).to_vec();
-    let holding: Vec<_> = [main].into_iter().chain(warnings(&parent.spec)).collect();
+    let warnings = warnings::all(parent, gates, rules_left_out, observed)?;
+    let holding: Vec<_> = [main].into_iter().chain(warnings).collect();
     let is_ours = |type_: &str| type_ == "Warning" || MAIN_TYPES.contains(&type_);
     settle(&mut list, holding, is_ours, parent.metadata.generation, observed);
 
@@ -60,13 +67,13 @@ pub fn record_schemas(stack: &Stack, desired: &mut Desired) {
 }
 
 /// What is known once every check has passed.
-pub fn confirm(stack: &Stack, storage_ports: &[i32], desired: &mut Desired) {
+pub fn confirm(stack: &Stack, egress: &Egress, desired: &mut Desired) {
     let policies = stack.spec.network_policies.as_ref();
     desired.status(json!({
         "storage": {"credentialMode": stack.store.mode},
         "networkPolicyStatus": {
             "ruleSet": policies.map_or(RuleSet::None, |policies| policies.rule_set),
-            "objectStorageAllowedEgressPorts": policies.map(|_| storage_ports),
+            "objectStorageAllowedEgressPorts": policies.map(|_| &egress.storage),
         },
     }));
 }
@@ -81,6 +88,12 @@ pub fn refused(refusals: &[Refusal]) -> Option<Fault> {
     let more =
         if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
     Some(Fault::new(CHILD_REFUSED, format!("{object} was refused: {message}{more}")))
+}
+
+/// What the status last said of the rules that are left out.
+pub fn rules_left_out(parent: &LokiStack) -> Option<String> {
+    let mut standing = conditions_of(parent).iter().filter(|condition| condition.is_true());
+    standing.find(|it| it.reason.as_deref() == Some(warnings::RULES_LEFT_OUT))?.message.clone()
 }
 
 /// Whether the spec is new since the conditions were written, or its schemas were found wrong.
@@ -116,7 +129,7 @@ fn pods(names: Names, observed: &Observed) -> Result<Pods, Halt> {
     Ok(pods)
 }
 
-/// A stack is Ready while it has no Pods or only old ones, which says nothing of a new template.
+/// A stack is Ready while its old Pods serve, which says nothing of a new template.
 fn is_rolled_out(names: Names, observed: &Observed) -> Result<bool, Halt> {
     if !names::is_label_value(names.stack) {
         return Ok(false);
@@ -135,7 +148,12 @@ fn is_rolled_out(names: Names, observed: &Observed) -> Result<bool, Halt> {
     Ok(true)
 }
 
-fn from_pods(spec: &Spec, pods: &Pods, observed: &Observed) -> Result<Condition, Halt> {
+fn from_pods(
+    spec: &Spec,
+    gates: &Gates,
+    pods: &Pods,
+    observed: &Observed,
+) -> Result<Condition, Halt> {
     let any = |state| pods.values().any(|states| states.contains_key(&state));
     if any(PodState::Failed) {
         return Ok(holds("Failed", "FailedComponents", "a Pod has failed; see status.components"));
@@ -145,29 +163,18 @@ fn from_pods(spec: &Spec, pods: &Pods, observed: &Observed) -> Result<Condition,
     {
         return Ok(degraded(fault));
     }
-    Ok(match any(PodState::Pending) || any(PodState::Running) {
+    let pending = |message| Ok(holds("Pending", "PendingComponents", message));
+    if any(PodState::Pending) || any(PodState::Running) || any(PodState::Unknown) {
+        return pending("a Pod is not ready yet; see status.components".into());
+    }
+    let wanted = spec.components().chain(gates.has_gateway(spec).then_some(Component::Gateway));
+    let absent: Vec<_> = wanted.filter(|it| !pods.contains_key(it)).map(Component::name).collect();
+    match absent.is_empty() {
         true => {
-            holds("Pending", "PendingComponents", "a Pod is not ready yet; see status.components")
+            Ok(holds("Ready", "ReadyComponents", "every component has Pods, and all are ready"))
         }
-        false => holds("Ready", "ReadyComponents", "no Pod is failed, pending or unready"),
-    })
-}
-
-fn warnings(spec: &Spec) -> impl Iterator<Item = Condition> {
-    let old = spec.storage.schemas.last().is_some_and(|last| last.version != SchemaVersion::V13);
-    let old = old.then(|| {
-        let message = "the last of spec.storage.schemas is not v13; add v13 with a future date";
-        holds("Warning", OLD_SCHEMA, message)
-    });
-    let (ingesters, factor) = (spec.replicas(Component::Ingester), spec.factor());
-    let few = (ingesters <= factor).then(|| {
-        let message = format!(
-            "writes may fail while an ingester restarts; raise spec.template.ingester.replicas \
-             ({ingesters}) above the replication factor ({factor})"
-        );
-        holds("Warning", "InsufficientIngesterReplicas", message)
-    });
-    old.into_iter().chain(few)
+        false => pending(format!("these components have no Pod yet: {}", absent.join(", "))),
+    }
 }
 
 fn degraded(fault: Fault) -> Condition {
