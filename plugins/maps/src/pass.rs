@@ -6,7 +6,7 @@
 use pintle_sdk::prelude::*;
 
 use crate::config::Config;
-use crate::spec::{ElasticMapsServer, Status};
+use crate::spec::{ElasticMapsServer, PORT, Status};
 use crate::{association, deployment, licence, service, settings, status, tls, validate};
 
 /// ECK skips a server on which this is `false`.
@@ -65,13 +65,15 @@ fn steps(
         association.into_connection().map_err(|cause| stop(desired, "AssociationError", cause));
     let (version, connection) = (version?, connection?);
 
-    let hosts = service::reconcile(pass, desired)?;
+    let port = settings::port(pass);
+    let hosts = service::reconcile(pass, port, desired)?;
     let served = tls::reconcile(pass, hosts, desired)?;
     if let Some(connection) = &connection {
         connection.version_gate(&version, desired)?;
     }
     let settings = settings::reconcile(pass, connection.as_ref(), desired)?;
-    let inputs = deployment::Inputs { version, connection, served, settings };
+    let inputs =
+        deployment::Inputs { version, connection, served, settings, port: port.unwrap_or(PORT) };
     deployment::reconcile(pass, &inputs, live, status, desired)?;
     Ok(desired.complete())
 }

@@ -7,20 +7,31 @@ use pintle_sdk::prelude::*;
 
 use crate::marks;
 use crate::pass::Pass;
-use crate::spec::{ElasticMapsServer, PORT, ServiceTemplate};
+use crate::spec::{CONTAINER, ElasticMapsServer, PORT, ServiceTemplate};
 
 /// Asks for the Service. Returns the names and addresses that reach it from outside the cluster.
-pub fn reconcile(pass: Pass, desired: &mut Desired) -> Result<Vec<String>, Halt> {
-    let service = service(pass.server);
+pub fn reconcile(
+    pass: Pass,
+    listening: Option<i32>,
+    desired: &mut Desired,
+) -> Result<Vec<String>, Halt> {
     let fields = ["/spec/clusterIP", "/status/loadBalancer"];
-    let live = pass.observed.fields(&fields).get::<Service>(service.name())?.unwrap_or_default();
+    let live = pass.observed.fields(&fields).get::<Service>(&pass.server.child_name("-http"))?;
+    // Settings that cannot be read leave the Pods as they are, and so the way to them.
+    let is_held = listening.is_none() && live.is_some();
+    let (service, live) =
+        (service(pass.server, listening.unwrap_or(PORT)), live.unwrap_or_default());
     let template = &pass.server.spec.http.service.spec;
     // The API server does not refuse this change but overlooks it, so no policy would recreate.
     if live.spec.as_ref().is_some_and(is_headless) && !is_headless(template) {
         desired.remove(ObjectRef::to::<Service>(service.name()));
         return Err(Halt::waiting(format!("{} is headless and must go first", live.reference())));
     }
-    desired.child_with(service, Policy::RECREATE | Policy::ADOPT);
+    if is_held {
+        desired.keep(service.reference());
+    } else {
+        desired.child_with(service, Policy::RECREATE | Policy::ADOPT);
+    }
     desired.next_wave();
 
     let mut hosts = template.external_ips.clone().unwrap_or_default();
@@ -32,13 +43,18 @@ pub fn reconcile(pass: Pass, desired: &mut Desired) -> Result<Vec<String>, Halt>
     Ok(hosts)
 }
 
-fn service(server: &ElasticMapsServer) -> Service {
+fn service(server: &ElasticMapsServer, listening: i32) -> Service {
     let ServiceTemplate { metadata: own, mut spec } = server.spec.http.service.clone();
     let mut metadata =
         marks::child(server, "-http").labels(own.labels).annotations(own.annotations).build();
     metadata.finalizers = non_empty(own.finalizers);
 
     let selector = spec.selector.get_or_insert_default();
+    // Beside other containers, or on other Pods, a port may well lead to itself.
+    let pod = server.spec.pod_template.spec.iter();
+    let mut containers =
+        pod.flat_map(|pod| pod.containers.iter().chain(pod.init_containers.iter().flatten()));
+    let is_alone = selector.is_empty() && containers.all(|container| container.name == CONTAINER);
     if selector.is_empty() {
         *selector = string_map(marks::identity(server));
     }
@@ -50,7 +66,11 @@ fn service(server: &ElasticMapsServer) -> Service {
     for port in ports {
         // ECK writes a zero into the spec for a target that was left out.
         port.target_port.take_if(|target| *target == IntOrString::Int(0));
-        port.target_port.get_or_insert(IntOrString::Int(port.port));
+        port.target_port.get_or_insert(IntOrString::Int(if is_alone {
+            listening
+        } else {
+            port.port
+        }));
         port.protocol.get_or_insert_with(|| "TCP".into());
     }
     Service { metadata, spec: Some(spec), status: None }

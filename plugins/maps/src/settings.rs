@@ -8,6 +8,7 @@ use crate::association::Connection;
 use crate::config::IpFamily;
 use crate::deployment::{CLIENT_CERTS_DIR, ES_CERTS_DIR, HTTP_CERTS_DIR};
 use crate::pass::{Pass, stop};
+use crate::spec::PORT;
 use crate::{marks, secrets};
 
 pub const FILE: &str = "elastic-maps-server.yml";
@@ -40,6 +41,15 @@ pub fn reconcile(
     secrets::write(desired, meta.secret([(FILE, format!("{text}{receipt}"))]));
     desired.next_wave();
     Ok(text)
+}
+
+/// The port that the settings make the server listen on. None while `configRef` cannot be read.
+pub fn port(pass: Pass) -> Option<i32> {
+    let referenced = referenced(pass, &mut Desired::default()).ok()?;
+    let layers = [&referenced, &pass.server.spec.config];
+    let given = layers.into_iter().map(|layer| &layer["port"]).find(|port| !port.is_null());
+    let number = given.and_then(|port| port.to_string().trim_matches('"').parse::<u16>().ok());
+    Some(number.filter(|number| *number > 0).map_or(PORT, i32::from))
 }
 
 /// A map, or null if there are no such settings.

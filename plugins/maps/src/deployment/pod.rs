@@ -12,7 +12,7 @@ use pintle_sdk::{hash, template};
 
 use super::{Inputs, image};
 use crate::pass::Pass;
-use crate::spec::{CONTAINER, PORT, Spec};
+use crate::spec::{CONTAINER, Spec};
 use crate::{marks, settings, tls};
 
 pub const HTTP_CERTS_DIR: &str = "/mnt/elastic-internal/http-certs";
@@ -44,7 +44,7 @@ fn defaults(Pass { server, config, observed }: Pass, inputs: &Inputs) -> PodTemp
     let spec = &server.spec;
     let image = build::non_empty(spec.image.clone())
         .unwrap_or_else(|| image::name(config, &inputs.version));
-    let readiness = http_get(PORT, "/status")
+    let readiness = http_get(inputs.port, "/status")
         .https(spec.http.tls.is_on())
         .initial_delay(10)
         .period(10)
@@ -55,7 +55,7 @@ fn defaults(Pass { server, config, observed }: Pass, inputs: &Inputs) -> PodTemp
         secret("config", &server.child_name(settings::SECRET)).mode(0o444).sub_path(settings::FILE);
     let mut main = container(CONTAINER, image)
         .command(image::command(&inputs.version).iter().copied())
-        .port(spec.http.tls.scheme(), PORT)
+        .port(spec.http.tls.scheme(), inputs.port)
         .readiness(readiness)
         .mount(format!("/usr/src/app/server/config/{}", settings::FILE), file)
         .mount("/var/log/elastic-maps-server", build::empty_dir("logs"));
