@@ -250,6 +250,34 @@ fn answers_while_every_worker_spins() {
 }
 
 #[test]
+fn a_host_that_is_told_to_stop_still_answers_a_review_under_way() {
+    let stage = Stage::new("stopping");
+    let mut spec = stamped("v1");
+    spec["limits"] = json!({"cpuMilliseconds": 500});
+    let host = stage.host(stage.port, "v1").spec("puppet", &spec).start();
+    stage.wait_for_answers_by("v1");
+    stage.api.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "sign"}}));
+
+    // The read shows that the review has begun. Its answer is that the plugin ran out of time.
+    let read = json!({"require": {"as": "s", "kind": "Secret", "name": "sign"}});
+    let slow = puppet("slow", &json!({"steps": [read, "spin"]}));
+    std::thread::scope(|scope| {
+        let applied = scope.spawn(|| {
+            loop {
+                let error = stage.api.try_apply(&slow).unwrap_err().to_string();
+                if !error.contains("does not exist") {
+                    break error;
+                }
+            }
+        });
+        eventually("the review has begun", || host.requests().iter().any(|it| it.name == "sign"));
+        assert!(host.terminate().success());
+        let error = applied.join().unwrap();
+        assert!(error.contains("denied the request") && error.contains("500 ms"), "{error}");
+    });
+}
+
+#[test]
 fn a_standby_fails_no_apply_through_a_swap_and_two_rotations() {
     let stage = Stage::new("stream");
     let (api, secret) = (&stage.api, format!("{}-tls", stage.name()));

@@ -17,6 +17,8 @@ use crate::{leader, listeners, logs, memory, traces};
 
 /// How long running passes get to end. One that is cut off is safe to repeat.
 const DRAIN: Duration = Duration::from_secs(1);
+/// How long reviews under way get to end. One that is cut off is an edit refused.
+const ANSWER: Duration = Duration::from_secs(5);
 /// How long the API server gets to hear that the Lease is free. Otherwise it runs out.
 const RESIGN: Duration = Duration::from_secs(5);
 
@@ -78,7 +80,8 @@ pub async fn run(args: Args) -> Exit {
         registries: args.registries.open(&args.cache)?,
     };
     let supervisor = Supervisor::new(engine.clone(), args.cache.sandbox()?, settings)?;
-    webhooks.map(|webhooks| webhooks.start(&engine, supervisor.loaded())).transpose()?;
+    let webhooks =
+        webhooks.map(|webhooks| webhooks.start(&engine, supervisor.loaded())).transpose()?;
     let scrape = metrics.map(|metrics| metrics.page(&engine, &supervisor, election.as_ref()));
     args.listeners.start(listeners::readiness(&engine, &supervisor), scrape).await?;
 
@@ -90,10 +93,18 @@ pub async fn run(args: Args) -> Exit {
         _ = interrupt.recv() => {}
     }
     tracing::info!("stopping");
-    tokio::time::timeout(DRAIN, engine.drain()).await.ok();
-    if let Some(election) = election {
-        tokio::time::timeout(RESIGN, election.resign()).await.ok();
-    }
+    let step_down = async {
+        tokio::time::timeout(DRAIN, engine.drain()).await.ok();
+        if let Some(election) = election {
+            tokio::time::timeout(RESIGN, election.resign()).await.ok();
+        }
+    };
+    let answer = async {
+        if let Some(webhooks) = webhooks {
+            tokio::time::timeout(ANSWER, webhooks.stop()).await.ok();
+        }
+    };
+    tokio::join!(step_down, answer);
     Ok(ExitCode::SUCCESS)
 }
 

@@ -15,7 +15,7 @@ use hook::Hook;
 pub(crate) use hook::check_declared;
 use pintle_sandbox::Level;
 use serde_json::{Value, json};
-pub use server::{Answered, Endpoint, Webhooks};
+pub use server::{Answered, Endpoint, Serving, Webhooks};
 
 use crate::engine::Engine;
 use crate::json;

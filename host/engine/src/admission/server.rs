@@ -35,12 +35,26 @@ const CALLS_AT_ONCE: usize = 16;
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Longer than the API server keeps a connection idle, so that it is never closed under a request.
 const IDLE: Duration = Duration::from_secs(120);
+/// A connection stays with its replica when the Service moves on. One that is older is closed with
+/// its next answer, so the API server leaves a replica during the chart's `preStop` sleep.
+const CONNECTION_AGE: Duration = Duration::from_secs(1);
 
 /// Admission webhooks, bound to their port.
 pub struct Webhooks {
     listener: std::net::TcpListener,
     endpoint: Endpoint,
     observer: Observer,
+}
+
+/// Webhooks that are being served.
+pub struct Serving(watch::Sender<bool>);
+
+impl Serving {
+    /// Takes no further review, and waits until those under way have been answered.
+    pub async fn stop(&self) {
+        self.0.send_replace(true);
+        self.0.closed().await;
+    }
 }
 
 type Observer = Box<dyn Fn(&Answered) + Send + Sync>;
@@ -110,11 +124,11 @@ impl Webhooks {
         Self { observer: Box::new(observer), ..self }
     }
 
-    /// Registers and serves until the process ends. `loaded` turns true once the engine has all
+    /// Registers and serves until it is stopped. `loaded` turns true once the engine has all
     /// the plugins that it is going to start with.
     ///
     /// The server has a thread of its own, so that a backlog of reconciles delays no answer.
-    pub fn start(self, engine: &Engine, loaded: watch::Receiver<bool>) -> anyhow::Result<()> {
+    pub fn start(self, engine: &Engine, loaded: watch::Receiver<bool>) -> anyhow::Result<Serving> {
         let Self { listener, endpoint, observer } = self;
         let (served, certificate) = watch::channel(None);
         tokio::spawn(Registrar::new(engine.clone(), endpoint, served).run(loaded));
@@ -133,8 +147,20 @@ impl Webhooks {
             TcpListener::from_std(listener)?
         };
         let thread = std::thread::Builder::new().name("admission".into());
-        thread.spawn(move || runtime.block_on(server.accept(listener)))?;
-        Ok(())
+        let (stop, mut stopping) = watch::channel(false);
+        let serving = Serving(stop.clone());
+        thread.spawn(move || {
+            runtime.block_on(async {
+                tokio::select! {
+                    () = server.accept(listener, stopping.clone()) => {}
+                    _ = stopping.changed() => {}
+                }
+                drop(stopping);
+                // Each connection holds a receiver.
+                stop.closed().await;
+            })
+        })?;
+        Ok(serving)
     }
 }
 
@@ -162,7 +188,7 @@ impl Server {
         lock(&self.turns).entry(plugin.name().into()).or_insert_with(new).clone()
     }
 
-    async fn accept(self: Arc<Self>, listener: TcpListener) {
+    async fn accept(self: Arc<Self>, listener: TcpListener, stopping: watch::Receiver<bool>) {
         let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         while let Ok(place) = room.clone().acquire_owned().await {
             let Ok((stream, peer)) = listener.accept().await else {
@@ -170,9 +196,9 @@ impl Server {
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 continue;
             };
-            let server = self.clone();
+            let (server, stopping) = (self.clone(), stopping.clone());
             tokio::spawn(async move {
-                if let Err(error) = server.converse(stream).await {
+                if let Err(error) = server.converse(stream, stopping).await {
                     tracing::debug!("webhook connection from {peer}: {error:#}");
                 }
                 drop(place);
@@ -180,7 +206,12 @@ impl Server {
         }
     }
 
-    async fn converse(&self, stream: TcpStream) -> anyhow::Result<()> {
+    async fn converse(
+        &self,
+        stream: TcpStream,
+        mut stopping: watch::Receiver<bool>,
+    ) -> anyhow::Result<()> {
+        let opened = Instant::now();
         stream.set_nodelay(true)?;
         let handshake = async {
             let certificate = self.certificate.clone().wait_for(Option::is_some).await?.clone();
@@ -196,11 +227,23 @@ impl Server {
             let mut response = Response::new(Full::new(Bytes::from(body)));
             *response.status_mut() = status;
             response.headers_mut().insert("content-type", http::HeaderValue::from_static(media));
+            if opened.elapsed() > CONNECTION_AGE {
+                response
+                    .headers_mut()
+                    .insert("connection", http::HeaderValue::from_static("close"));
+            }
             Ok::<_, Infallible>(response)
         });
         let mut http = hyper::server::conn::http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(IDLE);
-        Ok(http.serve_connection(stream, service).await?)
+        let mut connection = std::pin::pin!(http.serve_connection(stream, service));
+        tokio::select! {
+            // A request that has arrived is read first, and so counts as under way.
+            biased;
+            ended = connection.as_mut() => return Ok(ended?),
+            _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
+        }
+        Ok(connection.await?)
     }
 
     async fn answer(&self, request: Request<Incoming>) -> Result<Value, Refusal> {
