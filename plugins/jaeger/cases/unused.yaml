@@ -49,7 +49,7 @@ steps:
       spec:
         allInOne: {options: {log-level: debug}}
         collector: {replicas: 2, maxReplicas: 5, kafkaSecretName: login, options: {sampling.strategies-file: /own.json}}
-        query: {nodePort: 30000, options: {query.http.tls: {enabled: false, cert: /tls/crt}}}
+        query: {nodePort: 30000, options: {query.http-server.host-port: "127.0.0.1:16686", query.http.tls: {enabled: false, cert: /tls/crt}}}
         sampling: {options: {default_strategy: {type: probabilistic, param: 1}}}
         ingress: {enabled: false, hosts: [a.example]}
         storage: {esRollover: {conditions: "{}"}}
@@ -61,6 +61,7 @@ steps:
     - spec.collector.maxReplicas
     - spec.collector.kafkaSecretName
     - spec.query.nodePort
+    - spec.query.options.query.http-server.host-port is a loopback address
     - spec.query.options.query.http.tls.cert
     - spec.sampling.options
     - spec.ingress.hosts

@@ -89,6 +89,8 @@ steps:
   expect: {denied: spec.storage.options.es.timeout}
 - patch: {Jaeger/traces: {spec: {storage: {options: {es.server-urls: "one:9200"}}}}}
   expect: {denied: spec.storage.options.es.server-urls}
+- patch: {Jaeger/traces: {spec: {storage: {options: {skip-dependencies: always}}}}}
+  expect: {denied: spec.storage.options.skip-dependencies}
 - patch: {Jaeger/traces: {spec: {storage: {options: {es.use-ilm: true}}}}}
   expect: {denied: needs es.use-aliases}
 - patch: {Jaeger/traces: {spec: {storage: {esIndexCleaner: {schedule: 0 25 * * *}}}}}

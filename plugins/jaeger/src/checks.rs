@@ -7,6 +7,7 @@ use pintle_sdk::url::Url;
 
 use crate::config::{AGENT_REPOSITORY, AGENT_VERSION};
 use crate::instance::{Backend, Instance, Strategy, time};
+use crate::options::switch;
 use crate::ports::WITHOUT_AGENT;
 use crate::program::Program;
 use crate::release;
@@ -79,6 +80,11 @@ fn storage(instance: &Instance) -> Result<(), Halt> {
             program.release.image
         ));
     }
+    for option in ["adaptive-sampling", "skip-dependencies"] {
+        if instance.storage_options.get(option).is_some_and(|text| switch(text).is_none()) {
+            return refuse(format!("spec.storage.options.{option}: write true or false"));
+        }
+    }
     let writer = instance.writer();
     if instance.storage == Backend::Grpc && !writer.may_have("grpc-storage.server") {
         return refuse(
@@ -137,7 +143,8 @@ fn certificates(instance: &Instance, program: &Program) -> Result<(), Halt> {
         {
             let field = program.field(&certificate);
             return refuse(format!(
-                "{field}: a server with TLS needs a certificate; give one and its key, or set {enabled} to false"
+                "{field}: a server with TLS needs a certificate; give one and its key, or set \
+                 {enabled} to false"
             ));
         }
     }

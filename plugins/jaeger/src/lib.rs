@@ -1,9 +1,10 @@
 //! Runs the `Jaeger` resources of jaeger-operator 1.65, and gives agents to the Deployments that
 //! ask for one.
 //!
-//! A [`spec`] is resolved once into an `Instance`, with a `Program` for each process that it runs.
-//! Its `children` are then built, each by the module named for it, and `reconcile` lists them in the
-//! order of their gates. The `sidecar` module is a second controller, on other people's Deployments.
+//! A [`spec`] is resolved once into an `Instance`, with a `Program` for each of its processes.
+//! Its `children` are then built, each by the module named for it, and `reconcile` lists them in
+//! the order of their gates. The `sidecar` module is a second controller, on other people's
+//! Deployments.
 
 mod admission;
 mod agent;

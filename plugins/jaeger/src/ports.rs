@@ -1,11 +1,9 @@
-//! The ports on which each program listens. Containers, probes, Services and agents all go by these.
+//! The ports on which each program listens. Containers, probes, Services and agents go by these.
 
 use pintle_sdk::build::ContainerBuilder;
 
 use crate::options::{Flags, address};
 use crate::program::{Program, Role};
-
-pub const ADMIN_FLAG: &str = "admin.http.host-port";
 
 pub const ZIPKIN: Listener = tcp("zipkin", "collector.zipkin.host-port", 9411);
 pub const COLLECTOR_HTTP: Listener = tcp("c-binary-trft", "collector.http-server.host-port", 14268);
@@ -38,6 +36,12 @@ impl Listener {
     pub fn port(&self, flags: &Flags) -> i32 {
         address(flags.text(self.flag)).map_or(self.standard, |(_, port)| port.into())
     }
+
+    /// Whether only its own Pod can reach it.
+    pub fn is_local(&self, flags: &Flags) -> bool {
+        let host = address(flags.text(self.flag)).map_or("", |(host, _)| host);
+        host == "localhost" || host == "[::1]" || host.starts_with("127.")
+    }
 }
 
 pub fn admin(role: Role) -> Listener {
@@ -47,7 +51,7 @@ pub fn admin(role: Role) -> Listener {
         Role::Ingester => 14270,
         Role::Agent => 14271,
     };
-    tcp("admin-http", ADMIN_FLAG, standard)
+    tcp("admin-http", "admin.http.host-port", standard)
 }
 
 /// In the order of the container's ports, as another order would restart its Pods.

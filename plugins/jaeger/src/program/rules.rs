@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Program, Role};
-use crate::options::address;
+use super::Program;
 use crate::ports::{self, QUERY_GRPC, QUERY_HTTP};
 
 pub fn apply(program: &mut Program) {
@@ -76,19 +75,11 @@ fn listeners(program: &mut Program) {
             }
         }
     }
-    let is_local = |host: &str| host == "localhost" || host == "[::1]" || host.starts_with("127.");
-    for listener in all {
-        let local = address(program.flags.text(listener.flag)).filter(|(host, _)| is_local(host));
-        let Some((_, port)) = local else { continue };
-        if listener.flag == ports::ADMIN_FLAG {
-            let fault = format!("the kubelet cannot probe a loopback address; write \":{port}\"");
-            refuse(program, listener.flag, &fault);
-        } else if program.role != Role::Agent && listener.flag != QUERY_HTTP.flag {
-            // An agent's clients, and a proxy in front of the UI, may be in the same Pod.
-            let field = program.field(listener.flag);
-            let advice = format!("write \":{port}\" if its Service is to reach it");
-            program.warnings.push(format!("{field} is a loopback address; {advice}"));
-        }
+    let admin = ports::admin(program.role);
+    if admin.is_local(&program.flags) {
+        let port = admin.port(&program.flags);
+        let fault = format!("the kubelet cannot probe a loopback address; write \":{port}\"");
+        refuse(program, admin.flag, &fault);
     }
 }
 

@@ -42,6 +42,9 @@ pub fn find(groups: &[Group], flag: &str) -> Option<Type> {
 const SIZE: Type = Range(0, i32::MAX as i64);
 const POSITIVE_SIZE: Type = Range(1, i32::MAX as i64);
 
+const CONFIG_FORMATS: &str =
+    ".json .toml .yaml .yml .properties .props .prop .hcl .tfvars .env .ini";
+
 const SERVER_TLS: &[(Type, &str)] = &[
     (Switch, "enabled"),
     (File, "cert key client-ca"),
@@ -54,7 +57,7 @@ const CLIENT_TLS: &[(Type, &str)] =
 
 const SERVICE: &[Group] = &[
     Group("", &[
-        (FileOf(".json .toml .yaml .yml .properties .props .prop .hcl .tfvars .env .ini"), "config-file"),
+        (FileOf(CONFIG_FORMATS), "config-file"),
         (Route, "metrics-http-route"),
         (AnyCase("debug info warn error dpanic panic fatal"), "log-level"),
         (OneOf("json console"), "log-encoding"),
@@ -76,7 +79,8 @@ const COLLECTOR: &[Group] = &[
         (Switch, "enable-span-size-metrics otlp.enabled zipkin.keep-alive"),
         (SIZE, "num-workers queue-size queue-size-memory"),
         (Tags, "tags"),
-        (Port, "grpc-server.host-port http-server.host-port otlp.grpc.host-port otlp.http.host-port"),
+        (Port, "grpc-server.host-port http-server.host-port"),
+        (Port, "otlp.grpc.host-port otlp.http.host-port"),
         (OptionalPort, "zipkin.host-port"),
         (Duration, "otlp.grpc.tls.reload-interval otlp.http.tls.reload-interval"),
     ]),
@@ -103,7 +107,8 @@ pub const SAMPLING_FILE: &[Group] = &[Group("sampling.", &[
 pub const ADAPTIVE_SAMPLING: &[Group] = &[Group("sampling.", &[
     (Count, "aggregation-buckets buckets-for-calculation"),
     (Duration, "delay"),
-    (Interval, "calculation-interval follower-lease-refresh-interval leader-lease-refresh-interval"),
+    (Interval, "calculation-interval"),
+    (Interval, "follower-lease-refresh-interval leader-lease-refresh-interval"),
     (Ratio, "initial-sampling-probability min-sampling-probability"),
     (Number, "delta-tolerance min-samples-per-second target-samples-per-second"),
 ])];
@@ -191,7 +196,8 @@ const ELASTICSEARCH: &[Group] = &[
         (Integer, "bulk.actions bulk.size"),
         (SIZE, "bulk.workers max-doc-count num-replicas num-shards version"),
         // The spelling is Jaeger's.
-        (Count, "prioirity-dependencies-template prioirity-service-template prioirity-span-template"),
+        (Count, "prioirity-dependencies-template prioirity-service-template"),
+        (Count, "prioirity-span-template"),
         (AnyCase("day hour"), "index-rollover-frequency-spans index-rollover-frequency-services"),
         (AnyCase("day hour"), "index-rollover-frequency-adaptive-sampling"),
         (OneOf("debug info error"), "log-level"),

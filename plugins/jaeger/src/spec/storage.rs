@@ -12,7 +12,7 @@ use super::common::{Common, remainder};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Storage {
-    /// memory (the default), badger, elasticsearch, opensearch, cassandra, grpc, kafka or blackhole.
+    /// memory (default), badger, elasticsearch, opensearch, cassandra, grpc, kafka or blackhole.
     #[serde(rename = "type")]
     pub type_: String,
     /// A Secret whose keys become variables of all that uses the storage.

@@ -1,4 +1,4 @@
-//! The Job that creates Cassandra's schema, and the defaults on which it and the servers must agree.
+//! The Job that creates Cassandra's schema, and the defaults that it shares with the servers.
 
 use pintle_sdk::build::job;
 use pintle_sdk::k8s::api::batch::v1::Job;

@@ -122,7 +122,8 @@ fn jobs(instance: &Instance) -> Vec<String> {
         (
             "es.token-file",
             has_jobs && has("es.token-file") && !writer.may_have("es.password"),
-            "the jobs cannot log in with a token; give es.username and es.password too, or disable them",
+            "the jobs cannot log in with a token; give es.username and es.password too, \
+             or disable them",
         ),
         (
             "es.password-file",

@@ -5,6 +5,7 @@ use pintle_sdk::prelude::*;
 use crate::files::UI_FLAG;
 use crate::instance::{Backend, Instance};
 use crate::options::Flags;
+use crate::ports::{self, QUERY_HTTP};
 use crate::program::{JOB_OPTIONS, Program, Role};
 use crate::sampling::{self, Strategies};
 use crate::storage::{badger, cron_jobs, kafka};
@@ -15,6 +16,7 @@ pub fn ineffective(instance: &Instance) -> Result<Vec<String>, Halt> {
     warnings.extend(unrouted(instance));
     for program in instance.servers() {
         warnings.extend(replaced(instance, program));
+        warnings.extend(unreachable(instance, program));
         if program.flags.has("span-storage.type") {
             let field = program.field("span-storage.type");
             warnings.push(format!("{field} has no effect; set spec.storage.type"));
@@ -59,11 +61,21 @@ fn unrouted(instance: &Instance) -> Option<String> {
     let (name, prefix) = (instance.storage.name(), instance.storage.prefix());
     (!fields.is_empty()).then(|| {
         format!(
-            "{}: no effect with the storage {name}, whose options start with \"{prefix}.\"; move or \
-             remove that",
+            "{}: no effect with the storage {name}, whose options start with \"{prefix}.\"; \
+             move or remove that",
             fields.join(", ")
         )
     })
+}
+
+fn unreachable(instance: &Instance, program: &Program) -> Vec<String> {
+    let mut local = ports::of(program);
+    // The OAuth proxy is in the same Pod.
+    local.retain(|&it| {
+        it.is_local(&program.flags) && !(it == QUERY_HTTP && instance.has_oauth_proxy())
+    });
+    let advice = "is a loopback address, which its Service cannot reach; remove the host";
+    local.iter().map(|listener| format!("{} {advice}", program.field(listener.flag))).collect()
 }
 
 /// A provisioned storage has its own address and certificates.

@@ -18,7 +18,8 @@ const OF_DAEMON_SET: &str = "hostNetwork dnsPolicy priorityClassName labels anno
 
 /// The OAuth proxy has a container of its own, and no Pod.
 const OF_PROXY: &str = "openshift options resources containerSecurityContext imagePullPolicy";
-const OF_NO_PROXY: &str = "livenessProbe affinity tolerations securityContext serviceAccount volumes volumeMounts imagePullSecrets";
+const OF_NO_PROXY: &str = "livenessProbe affinity tolerations securityContext serviceAccount \
+    volumes volumeMounts imagePullSecrets";
 
 const OF_INGRESS: &str = "pathType tls secretName ingressClassName labels";
 const OF_SPARK_ON_INDICES: &str =
