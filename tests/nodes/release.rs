@@ -71,14 +71,15 @@ impl<'a> Release<'a> {
         output(helm.arg("--values").arg(file));
     }
 
-    pub fn wait_for_host(&self) {
-        self.wait("the host has rolled out", || rolled_out(&self.home));
+    /// Returns the host's Pods.
+    pub fn wait_for_host(&self) -> Vec<Value> {
+        self.wait("the host has rolled out", || rolled_out(&self.home))
     }
 
     /// Applies a parent to a new host, whose CRDs and webhooks may take a moment to be served.
     pub fn apply_parent(&self, parent: &Value) {
         self.wait("the parent is admitted", || match self.api.try_apply(parent) {
-            Err(error) if (400..500).contains(&error.code) && error.code != 404 => {
+            Err(error) if [400, 403, 422].contains(&error.code) => {
                 panic!("{error}")
             }
             reply => Ok(reply?),

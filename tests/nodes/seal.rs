@@ -13,8 +13,19 @@ use std::{env, fs, io};
 
 const MARK: &str = "PINTLE_SEALED";
 
-/// Pods run as users up to 65535, and only root may map more users than its own.
+/// The script mounts folders of the node's own over these.
+const COVERED: [&str; 3] = ["/var/lib", "/var/log", "/run"];
+
 pub fn ensure_possible() -> anyhow::Result<()> {
+    for path in [repo(), &dist(), &env::temp_dir()] {
+        ensure!(
+            !COVERED.iter().any(|covered| path.starts_with(covered)),
+            "a sealed node cannot see {}; use a folder outside {}",
+            path.display(),
+            COVERED.join(", ")
+        );
+    }
+    // Pods run as users up to 65535, and only root may map more users than its own.
     let is_root = fs::metadata("/proc/self").is_ok_and(|own| own.uid() == 0);
     ensure!(is_root, "a sealed node needs root on Linux; or name a cluster with --kubeconfig");
     Ok(())

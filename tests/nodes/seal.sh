@@ -18,7 +18,7 @@ mount -t tmpfs tmpfs /run
 # Of the kernel's settings, only those under net belong to a namespace.
 mount --bind /proc/sys/net /proc/sys/net
 mount --rbind /proc/sys /proc/sys
-for path in / /proc/sys $(findmnt --raw --noheadings --types cgroup,cgroup2 --output TARGET); do
+for path in / /sys /proc/sys $(findmnt --raw --noheadings --types cgroup,cgroup2 --output TARGET); do
   mount -o remount,bind,ro "$path"
 done
 mount --make-rshared /

@@ -58,13 +58,13 @@ impl State {
     pub fn start_host(&self) -> Host {
         let metrics = format!("127.0.0.1:{}", free_port());
         let host = host(&self.cluster, NOW).args(["--metrics-listen", &metrics]).start();
-        let has_parents = |object: &&Value| {
+        let is_parent = |object: &&Value| {
             let mut managers = items(&object["metadata"]["managedFields"]);
             managers.any(|it| {
                 it["subresource"] == "status" && text(&it["manager"]).starts_with("pintle.dev/")
             })
         };
-        for id in self.objects.values().filter(has_parents).map(Id::of) {
+        for id in self.objects.values().filter(is_parent).map(Id::of) {
             let uid = format!("uid={}", self.objects[&id]["metadata"]["uid"]);
             eventually(&format!("{id} has been reconciled"), || {
                 assert!(host.is_running(), "the host has exited");

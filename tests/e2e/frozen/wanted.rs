@@ -61,17 +61,27 @@ impl Wanted {
                 self.changing.insert(path(object));
                 continue;
             };
-            let [content, other] = [object, &second[id]].map(|object| {
+            let [result, other] = [object, &second[id]].map(|object| {
                 let result = if is_child(stored) {
                     api.dry_run(&with_marks(object, stored))
                 } else {
                     let whole = in_place_of(object, stored);
                     api.request("PUT", &format!("{}?dryRun=All", path(object)), Some(&whole))
                 };
-                content(&result.unwrap_or_else(|error| panic!("what is wanted of {id}: {error}")))
+                result.unwrap_or_else(|error| panic!("what is wanted of {id}: {error}"))
             });
-            let generated = differing(&content, &other, "");
-            self.changing.extend((content != self::content(stored)).then(|| path(object)));
+            let generated = differing(&content(&result), &content(&other), "");
+            // To spell out a default changes no value, only who owns the field.
+            let owned = |object: &Value| {
+                let mut entries = items(&object["metadata"]["managedFields"]);
+                entries.find(|it| it["manager"] == manager).map(|it| it["fieldsV1"].clone())
+            };
+            if content(&result) != content(stored)
+                || (is_child(stored) && owned(&result) != owned(stored))
+            {
+                self.changing.insert(path(object));
+            }
+            let content = content(&result);
             self.fates.insert(id.clone(), Some(Fate { content, generated }));
         }
 

@@ -4,7 +4,7 @@ use super::Part;
 use crate::cluster::{Cluster, restarts};
 use crate::image::{Image, Source};
 use crate::node;
-use crate::release::{ENFORCE, Release, assert_replaced, rolled_out};
+use crate::release::{ENFORCE, Release, assert_replaced};
 use anyhow::{Context, ensure};
 use pintle_tests::*;
 use std::time::Duration;
@@ -24,7 +24,7 @@ pub const PART: Part = Part {
 
 fn rolling_update(cluster: &Cluster) {
     let release = start(cluster);
-    let before = rolled_out(&release.home).unwrap();
+    let before = release.wait_for_host();
     assert_eq!(before.len(), 2);
 
     // Another config rolls the Pods, as another image does.
@@ -33,7 +33,7 @@ fn rolling_update(cluster: &Cluster) {
     let after = std::thread::scope(|scope| {
         let update = scope.spawn(|| {
             release.apply(&cluster.host_image, &config);
-            release.wait_for_host();
+            release.wait_for_host()
         });
         while !update.is_finished() {
             edits += 1;
@@ -42,8 +42,7 @@ fn rolling_update(cluster: &Cluster) {
             is_checked(&release).unwrap();
             std::thread::sleep(Duration::from_millis(100));
         }
-        update.join().unwrap();
-        rolled_out(&release.home).unwrap()
+        update.join().unwrap()
     });
     eprintln!("All {edits} edits were admitted");
     assert_replaced(&before, &after);
@@ -56,7 +55,7 @@ fn killed_leader(cluster: &Cluster) {
     let holder = || release.home.get("Lease", release.name())["spec"]["holderIdentity"].take();
     let leader = holder();
     let name = |pod: &Value| text(&pod["metadata"]["name"]).to_owned();
-    let pods = rolled_out(&release.home).unwrap();
+    let pods = release.wait_for_host();
     let pod = pods.iter().find(|pod| text(&leader).starts_with(&name(pod))).unwrap();
 
     kill(&release, pod);

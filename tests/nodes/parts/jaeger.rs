@@ -126,7 +126,8 @@ impl<'a> OpenShift<'a> {
 
     /// None where Routes are served already.
     fn imitate(api: &'a Api) -> Option<Self> {
-        if api.request("GET", "/apis/route.openshift.io/v1", None).is_ok() {
+        let is_served = || api.request("GET", "/apis/route.openshift.io/v1", None).is_ok();
+        if is_served() {
             return None;
         }
         let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
@@ -147,7 +148,7 @@ impl<'a> OpenShift<'a> {
                 "versions": [version],
             },
         }));
-        api.within("").list("Route");
+        eventually("Routes are served", is_served);
         Some(Self(api))
     }
 
@@ -175,10 +176,11 @@ impl<'a> OpenShift<'a> {
 
 impl Drop for OpenShift<'_> {
     fn drop(&mut self) {
-        let path =
-            format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}", Self::ROUTES);
-        if let Err(error) = self.0.request("DELETE", &path, None) {
-            eprintln!("warning: the CRD {} is left in the cluster: {error}", Self::ROUTES);
+        let crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+        // A later check must not take the cluster for OpenShift.
+        let delete = || self.0.request("DELETE", &format!("{crds}/{}", Self::ROUTES), None);
+        if poll(PATIENCE, || delete().err().filter(|error| error.code == 404)).is_none() {
+            eprintln!("warning: the CRD {} is left in the cluster", Self::ROUTES);
         }
     }
 }

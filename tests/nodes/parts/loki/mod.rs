@@ -184,6 +184,7 @@ fn start(release: &Release, more: Value) {
 
 /// A fresh line is served from the ingester's memory, which says nothing of the object store.
 fn flush(release: &Release, client: &Client) {
+    assert!(store::list(release, TENANT).is_err(), "the bucket has chunks already");
     release.wait("the ingester starts to flush", || client.post("ingester", "/flush", &json!({})));
-    release.wait("the bucket has a chunk", || store::has_folder(release, TENANT));
+    release.wait("the bucket has a chunk", || store::list(release, TENANT));
 }

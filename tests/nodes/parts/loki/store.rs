@@ -21,10 +21,12 @@ pub fn start(release: &Release) {
     let manifests = MANIFESTS.replace("NAMESPACE", release.api.namespace());
     release.api.apply_yaml(&manifests.replace("IMAGE", IMAGE));
     release.wait("the object store is ready", || rolled_out(&release.api));
-    release.wait("the bucket is made", || filer(release, "POST", ""));
+    // A file brings its folder with it.
+    release.wait("the bucket is made", || filer(release, "PUT", "empty"));
 }
 
-pub fn has_folder(release: &Release, folder: &str) -> anyhow::Result<Value> {
+/// Fails if the bucket has no such folder.
+pub fn list(release: &Release, folder: &str) -> anyhow::Result<Value> {
     filer(release, "GET", &format!("{folder}/"))
 }
 
