@@ -102,7 +102,7 @@ fn wait_for_edit(release: &Release, number: u32) {
     release.wait(&format!("edit {number} reaches the child"), || {
         let child = release.api.find("Ingress", "traces-query").context("there is no Ingress")?;
         let found = &child["metadata"]["annotations"]["edit"];
-        ensure!(*found == number.to_string(), "the child has edit {found}");
+        ensure!(text(found).parse() == Ok(number), "the child has edit {found}");
         Ok(())
     });
 }
