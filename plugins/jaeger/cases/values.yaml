@@ -57,7 +57,7 @@ given: [_production.yaml]
 steps:
 - patch: {Jaeger/traces: {spec: {collector: {options: {collector.queue-sise: 5}}}}}
   expect: {denied: [spec.collector.options.collector.queue-sise, no such flag]}
-- patch: {Jaeger/traces: {spec: {collector: {options: {query.base-path: /ui}}}}}
+- patch: {Jaeger/traces: {spec: {collector: {options: {query.http.tls.enabled: true}}}}}
   expect: {denied: belongs in spec.query.options}
 - patch: {Jaeger/traces: {spec: {collector: {options: {reporter.grpc.host-port: "far:14250"}}}}}
   expect: {denied: belongs in spec.agent.options}

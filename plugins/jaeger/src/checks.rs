@@ -21,7 +21,6 @@ pub fn run(instance: &Instance) -> Result<(), Halt> {
     strategy(instance)?;
     for program in instance.servers() {
         metrics(program)?;
-        certificates(instance, program)?;
     }
     let mut faults: Vec<&str> = Vec::new();
     for fault in instance.servers().flat_map(|program| &program.faults) {
@@ -32,6 +31,7 @@ pub fn run(instance: &Instance) -> Result<(), Halt> {
         }
     }
     refuse_all(&faults)?;
+    instance.servers().try_for_each(|program| certificates(instance, program))?;
     badger::check(instance)?;
     let timeout = instance.spec.ingress.openshift.timeout.as_deref();
     time("ingress.openshift.timeout", timeout.unwrap_or_default())?;
