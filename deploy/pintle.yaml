@@ -206,10 +206,9 @@ rules:
 - {"apiGroups":["authentication.k8s.io"],"resources":["tokenreviews"],"verbs":["create"]}
 - {"apiGroups":["authorization.k8s.io"],"resources":["subjectaccessreviews"],"verbs":["create"]}
 - {"apiGroups":["discovery.k8s.io"],"resources":["endpointslices"],"verbs":["get","list","watch"]}
-- {"apiGroups":["loki.grafana.com"],"resources":["lokistacks"],"verbs":["get","list","patch","watch"]}
-- {"apiGroups":["loki.grafana.com"],"resources":["alertingrules","recordingrules","rulerconfigs"],"verbs":["get","list","watch"]}
-- {"apiGroups":["loki.grafana.com"],"resources":["lokistacks/status"],"verbs":["patch"]}
-- {"apiGroups":["loki.grafana.com"],"resources":["lokistacks/finalizers"],"verbs":["update"]}
+- {"apiGroups":["loki.grafana.com"],"resources":["alertingrules","lokistacks","recordingrules","rulerconfigs"],"verbs":["get","list","patch","watch"]}
+- {"apiGroups":["loki.grafana.com"],"resources":["alertingrules/status","lokistacks/status","recordingrules/status","rulerconfigs/status"],"verbs":["patch"]}
+- {"apiGroups":["loki.grafana.com"],"resources":["alertingrules/finalizers","lokistacks/finalizers","recordingrules/finalizers","rulerconfigs/finalizers"],"verbs":["update"]}
 - {"apiGroups":["monitoring.coreos.com"],"resources":["alertmanagers/api"],"verbs":["create"]}
 - {"apiGroups":["monitoring.coreos.com"],"resources":["prometheusrules","servicemonitors"],"verbs":["create","delete","get","list","patch","watch"]}
 - {"apiGroups":["monitoring.coreos.com"],"resources":["alertmanagers"],"verbs":["patch"]}

@@ -5,6 +5,6 @@ kind: Plugin
 metadata:
   name: loki
 spec:
-  # Keys: images and featureGates. Every gate is off unless it is set. To take over from the Loki
-  # operator, copy the featureGates of its own config. See docs/plugins/loki.md.
+  # Keys: images and featureGates. To take over from the Loki operator, copy the featureGates of its
+  # own config. See docs/plugins/loki.md.
   config: {}

@@ -88,6 +88,10 @@ steps:
               - image: {$not: {$contains: latest}}
                 args: ["--logs.write.endpoint=http://logs-distributor-http.default.svc:3100"]
       LokiStack/logs: {status: {conditions: {$not: [{reason: NoAuthentication}]}}}
+- name: a rule is of a tenant that it lacks
+  apply: [{apiVersion: loki.grafana.com/v1, kind: RecordingRule, metadata: {name: stray}, spec: {tenantID: lab}}]
+  patch: {LokiStack/logs: {spec: {rules: {enabled: true, selector: {}}}}}
+  expect: {events: [{reason: RuleLeftOut, message: "RecordingRule default/stray: spec.tenantID"}]}
 - name: an image that floats is pulled once
   patch: {LokiStack/logs: {spec: {tenants: {mode: passthrough, authentication: null, authorization: null}}}}
   expect:

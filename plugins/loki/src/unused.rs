@@ -39,7 +39,9 @@ pub fn of_stack(spec: &Spec, gates: &Gates) -> Vec<String> {
             openshift.is_some_and(|it| it.otlp.is_some()) && mode == Mode::OpenshiftNetwork;
         let both =
             items(&tenants.authentication).iter().any(|it| it.oidc.is_some() && it.mtls.is_some());
+        let by_certificate = items(&tenants.authentication).iter().any(|it| it.mtls.is_some());
         fields.extend([
+            ("tenants.authentication[].mTLS", by_certificate && is_plain, NO_TLS),
             ("tenants.openshift", openshift.is_some() && !mode.is_openshift(), OTHER_MODE),
             ("tenants.openshift.otlp", labels, OTHER_MODE),
             ("tenants.passthrough", passthrough.is_some() && mode != Mode::Passthrough, OTHER_MODE),

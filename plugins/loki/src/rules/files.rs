@@ -7,6 +7,7 @@ use pintle_sdk::{decode, names, yaml};
 
 use crate::api::{Mode, Rule, RuleFile};
 use crate::settings::Gates;
+use crate::stack::Stack;
 use crate::syntax::duration;
 use crate::{admission, values};
 
@@ -14,6 +15,8 @@ const CONFIG_MAP_BYTES: usize = 1 << 20;
 const KEY_BYTES: usize = 253;
 
 pub(super) struct File {
+    /// The object that it is made of, as a message names it.
+    pub source: String,
     pub tenant: String,
     pub name: String,
     pub text: String,
@@ -22,6 +25,7 @@ pub(super) struct File {
 impl File {
     /// `spec` is the object's, as JSON. The error is why the ruler cannot be given it.
     pub fn of<R: Rule + DeserializeOwned>(
+        source: String,
         metadata: &ObjectMeta,
         spec: &str,
         mode: Option<Mode>,
@@ -63,7 +67,12 @@ impl File {
             );
         }
         let name = names::fit(&format!("{namespace}-{name}"), &format!("-{uid}.yaml"), KEY_BYTES);
-        Ok(Self { tenant, name, text })
+        Ok(Self { source, tenant, name, text })
+    }
+
+    /// Whether the ruler is given it.
+    pub fn is_served(&self, stack: &Stack) -> bool {
+        stack.gateway.as_ref().is_none_or(|gateway| gateway.serves(&self.tenant))
     }
 
     /// Where the ruler finds it, within its folder of rules.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use pintle_sdk::prelude::*;
 
 /// A pass may send ten Events, each of 1,024 bytes.
-const MAX_CAUSES: usize = 6;
+const MAX_CAUSES: usize = 5;
 const NAMES_BYTES: usize = 640;
 
 /// The names of the objects, by cause.

@@ -120,6 +120,12 @@ impl Ruler {
             desired.child(meta.config_map(shard.iter().map(|file| (&file.name, &file.text))));
         }
         self.left_out.warn(desired);
+        let mut unmounted = LeftOut::default();
+        for file in self.shards.iter().flatten().filter(|file| !file.is_served(stack)) {
+            let cause = "spec.tenantID: the gateway has no such tenant; name one that it has";
+            unmounted.add(file.source.clone(), cause);
+        }
+        unmounted.warn(desired);
         if stack.spec.in_openshift_mode() {
             let names = stack.names;
             desired.child(workloads::account(
@@ -147,8 +153,7 @@ impl Ruler {
                 ConfigMapProjection { name: shard_name(stack.names, index), items, optional: None };
             VolumeProjection { config_map: Some(shard), ..VolumeProjection::default() }
         };
-        let is_served =
-            |file: &&File| stack.gateway.as_ref().is_none_or(|it| it.serves(&file.tenant));
+        let is_served = |file: &&File| file.is_served(stack);
         let item =
             |file: &File| KeyToPath { key: file.name.clone(), path: file.path(), mode: None };
         // A source with no items would mount all of its files.

@@ -75,16 +75,19 @@ pub(super) fn select(
     for (object, metadata, spec) in smallest(&found, &mut left_out, observed)? {
         let of =
             if object.kind == AlertingRule::KIND { File::of::<Alert> } else { File::of::<Record> };
-        let file = of(&metadata, spec.get(), stack.spec.mode(), gates).and_then(|file| {
-            let escaped = file.text.bytes().filter(|byte| b"\"\\\n".contains(byte)).count();
-            file_bytes += file.name.len() + file.text.len() + escaped;
-            mount_bytes += r#"{"key":"","path":""},"#.len() + file.name.len() + file.path().len();
-            match (file_bytes > MAX_FILE_BYTES, mount_bytes > MAX_MOUNT_BYTES) {
-                (true, _) => Err(TOO_LARGE.into()),
-                (_, true) => Err(TOO_MANY.into()),
-                _ => Ok(file),
-            }
-        });
+        let file = of(object.describe(), &metadata, spec.get(), stack.spec.mode(), gates).and_then(
+            |file| {
+                let escaped = file.text.bytes().filter(|byte| b"\"\\\n".contains(byte)).count();
+                file_bytes += file.name.len() + file.text.len() + escaped;
+                mount_bytes +=
+                    r#"{"key":"","path":""},"#.len() + file.name.len() + file.path().len();
+                match (file_bytes > MAX_FILE_BYTES, mount_bytes > MAX_MOUNT_BYTES) {
+                    (true, _) => Err(TOO_LARGE.into()),
+                    (_, true) => Err(TOO_MANY.into()),
+                    _ => Ok(file),
+                }
+            },
+        );
         match file {
             Ok(file) => files.push(file),
             Err(cause) => left_out.add(object.describe(), &cause),

@@ -62,7 +62,11 @@ impl<'a> Client<'a> {
     }
 
     pub fn get(&self, component: &str, path: &str) -> anyhow::Result<Value> {
-        Ok(self.send(component, path, None)?.parse()?)
+        Ok(self.text(component, path)?.parse()?)
+    }
+
+    pub fn text(&self, component: &str, path: &str) -> anyhow::Result<String> {
+        self.send(component, path, None)
     }
 
     pub fn post(&self, component: &str, path: &str, body: &Value) -> anyhow::Result<()> {

@@ -29,6 +29,7 @@ pub const PART: Part = Part {
         ("restricted", restricted),
         ("zones", zones),
         ("rules", rules),
+        ("values", values),
         ("upgrade", upgrade),
     ],
 };
@@ -116,6 +117,37 @@ fn rules(cluster: &Cluster) {
         let reply = client.get("ruler", "/prometheus/api/v1/rules")?;
         let rule = &reply["data"]["groups"][0]["rules"][0];
         ensure!(rule["name"] == "Noisy" && rule["state"] == "firing", "it has {reply}");
+        Ok(())
+    });
+}
+
+/// As they are written, these values would stop Loki, or put the storage key on an alert.
+fn values(cluster: &Cluster) {
+    let release = Release::install(cluster, "loki", &json!({}));
+    let (ruler, rule) = (include_str!("ruler.yaml"), include_str!("rule.yaml"));
+    for manifest in [ruler, rule] {
+        release.apply_parent(&serde_saphyr::from_str(manifest).unwrap());
+    }
+    let streams = json!([{"days": 1, "selector": r#"{app=~"a\\.b|{"}"#}]);
+    let limits = json!({
+        "queries": {"queryTimeout": "1.5m", "blocked": [{"hash": u32::MAX}]},
+        "retention": {"days": 7, "streams": streams},
+    });
+    let limits = json!({"global": limits, "tenants": {TENANT: limits}});
+    start(&release, json!({"rules": {"enabled": true, "selector": {}}, "limits": limits}));
+    let client = Client::plain(&release);
+    client.round_trip("with odd values");
+
+    let config = release.wait("the ruler shows its config", || client.text("ruler", "/config"));
+    for line in
+        ["query_timeout: 1m30s", "evaluation_interval: 24h0m0s", "key: ${AWS_ACCESS_KEY_SECRET}"]
+    {
+        assert!(config.contains(line), "Loki's config lacks {line}");
+    }
+    release.wait("the ruler has loaded every rule", || {
+        let reply = client.get("ruler", "/prometheus/api/v1/rules")?;
+        let loaded = items(&reply["data"]["groups"][0]["rules"]).count();
+        ensure!(loaded == rule.matches("- alert:").count(), "it has {reply}");
         Ok(())
     });
 }
