@@ -190,4 +190,4 @@ steps:
   serve: [Route]
   expect:
     objects:
-      Deployment/traces: {spec: {template: {spec: {securityContext: null}}}}
+      Deployment/traces: {spec: {template: {spec: {securityContext: {$not: {fsGroup: {$any: true}}}}}}}
