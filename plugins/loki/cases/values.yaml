@@ -38,6 +38,8 @@ steps:
     - spec.limits.tenants.shop.retention.streams[1].selector
 - patch: {LokiStack/logs: {spec: {limits: {global: {queries: {queryTimeout: -1m}}}}}}
   expect: {denied: spec.limits.global.queries.queryTimeout}
+- patch: {LokiStack/logs: {spec: {storage: {schemas: [{version: v13, effectiveDate: "2025-02-30"}]}}}}
+  expect: {denied: spec.storage.schemas}
 - patch:
     LokiStack/logs:
       spec:

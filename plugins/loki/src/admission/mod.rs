@@ -24,9 +24,10 @@ pub fn stack(
     let gates = &observed.config::<Settings>()?.feature_gates;
     let (spec, old) = (&review.object.spec, review.old.as_ref());
     let edited = old.is_none_or(|old| json!(old.spec) != json!(spec));
-    if gates.loki_stack_webhook {
+    if edited || gates.loki_stack_webhook {
         // What a client sends as status is not stored, so it proves nothing.
-        let recorded = old.map_or(&[][..], LokiStack::recorded_schemas);
+        let stored = old.filter(|_| gates.loki_stack_webhook);
+        let recorded = stored.map_or(&[][..], LokiStack::recorded_schemas);
         let repeats = if edited { Repeats::Count } else { Repeats::Pass };
         let schemas = Schemas::check(&spec.storage.schemas, recorded, repeats, observed.now());
         verdict.denials.extend(schemas.err());
