@@ -6,8 +6,9 @@ use crate::operator::{Operator, Weight};
 use crate::workload::{Fleet, in_parallel};
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use pintle_engine::plan::Share;
-use pintle_engine::{json::apply_body, marks};
+use pintle_model::json::apply_body;
+use pintle_model::marks;
+use pintle_model::plan::Share;
 use pintle_tests::*;
 use std::collections::HashMap;
 use std::fs;
@@ -80,7 +81,7 @@ pub fn serve(file: &Path) -> anyhow::Result<()> {
 
 /// A client that trusts these certificates, given as PEM in base64.
 pub fn trusting(bundle: &str) -> anyhow::Result<reqwest::blocking::Client> {
-    pintle_engine::api::install_tls();
+    pintle_cluster::connect::install_tls();
     let authorities = reqwest::Certificate::from_pem_bundle(&BASE64_STANDARD.decode(bundle)?)?;
     Ok(reqwest::blocking::Client::builder().no_proxy().tls_certs_only(authorities).build()?)
 }

@@ -29,7 +29,7 @@ impl Fleet {
         let cluster = ControlPlane::try_start(&[])?;
         let has_own_crds = matches!(operator, Operator::Peer(_)) && !options.peer_setup.is_empty();
         for file in options.peer_setup.iter().filter(|_| has_own_crds) {
-            for document in pintle_engine::yaml::read(file)? {
+            for document in pintle_manager::yaml::read(file)? {
                 cluster.api().try_apply(&document.value)?;
             }
         }

@@ -146,7 +146,7 @@ fn refuses_bad_values_by_name() {
 fn monitoring_comes_only_where_its_kinds_are_served_and_promtool_accepts_the_rules() {
     let render = |flags: &[&str]| -> Vec<Value> {
         let manifests = output(template().arg("--set=fullnameOverride=ops").args(flags));
-        let documents = pintle_engine::yaml::documents("chart", manifests.as_bytes()).unwrap();
+        let documents = pintle_manager::yaml::documents("chart", manifests.as_bytes()).unwrap();
         documents.into_iter().map(|document| document.value).collect()
     };
     let is_monitoring = |object: &Value| text(&object["apiVersion"]).starts_with("monitoring");

@@ -126,7 +126,7 @@ impl Prometheus {
     #[track_caller]
     fn wait(&self, query: &str) -> Value {
         let url = format!("http://{}/api/v1/query?query=", self.address);
-        let url = url + &pintle_engine::key::escape(query);
+        let url = url + &pintle_model::key::escape(query);
         eventually_some(&format!("Prometheus has {query}"), || {
             assert!(self.process.is_running(), "{}", self.process.tail(10));
             let reply: Value = http_get(&url)?.1.parse().ok()?;

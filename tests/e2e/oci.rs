@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use pintle_engine::oci::{Credentials, PublicKeys, Registries};
+use pintle_manager::oci::{Credentials, PublicKeys, Registries};
 use pintle_tests::*;
 use serde_json::{Value, json};
 

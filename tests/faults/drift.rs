@@ -1,8 +1,8 @@
 //! Property: the check that spares a write never misses drift that a dry-run apply sees.
 
 use crate::{Random, cluster, random, yaml};
-use pintle_engine::json::Index;
-use pintle_engine::plan::{Digest, Share};
+use pintle_model::json::Index;
+use pintle_model::plan::{Digest, Share};
 use pintle_tests::*;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};

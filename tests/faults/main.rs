@@ -66,7 +66,7 @@ fn config_map(name: &str, value: &str) -> Value {
 }
 
 fn yaml(text: &str) -> Value {
-    pintle_engine::yaml::documents("a test's YAML", text.as_bytes()).unwrap().remove(0).value
+    pintle_manager::yaml::documents("a test's YAML", text.as_bytes()).unwrap().remove(0).value
 }
 
 /// Waits for a Warning about `name` that has these words in its reason or message.

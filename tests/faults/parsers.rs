@@ -1,13 +1,15 @@
 //! Fuzzes the host's parsers. Those of the SDK are fuzzed in its own tests.
 
 use crate::mutate::{fuzz, fuzz_text};
+use pintle_model::json::{Index, Raw};
+use pintle_model::plan::{Digest, Share};
+use pintle_model::spec::Spec;
+use pintle_cluster::remote::Target;
+use pintle_model::selector::Selector;
+use pintle_model::key::Kind;
+use pintle_model::marks;
+use pintle_manager::{oci, yaml};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use pintle_engine::json::{Index, Raw};
-use pintle_engine::plan::{Digest, Share};
-use pintle_engine::plugin::Spec;
-use pintle_engine::remote::Target;
-use pintle_engine::selector::Selector;
-use pintle_engine::{Kind, marks, oci, yaml};
 use pintle_tests::*;
 
 const MANIFESTS: &str = r#"# a comment
@@ -84,7 +86,7 @@ fn no_text_makes_a_parser_panic() {
 
 #[test]
 fn no_kubeconfig_panics_or_gets_past_the_allow_list() {
-    pintle_engine::api::install_tls();
+    pintle_cluster::connect::install_tls();
     let authority = rcgen::generate_simple_self_signed(["a.example".into()]).unwrap().cert.pem();
     let config = format!(
         "current-context: x
@@ -121,12 +123,12 @@ fn no_case_makes_its_reader_panic() {
 #[test]
 fn no_mark_on_an_object_makes_the_host_panic() {
     let key = Kind::namespaced("v1", "ConfigMap", "configmaps").key("a", "b");
-    let mark = marks::Mark::new("a", "a", &key);
+    let mark = marks::OwnerId::new("a", "a", &key);
     fuzz_text("an owner label", &[&mark.label(&key)], 2000, |text| {
-        marks::Mark::from_label(text, &key).is_some()
+        marks::OwnerId::from_label(text, &key).is_some()
     });
     fuzz_text("a manager", &[&mark.manager("a")], 2000, |text| {
-        marks::Mark::from_manager(text).is_some()
+        marks::OwnerId::from_manager(text).is_some()
     });
     let note = r#"{"finalizer": "a/b", "search": [[{"apiVersion": "v1", "kind": "Secret", "plural": "secrets"}, "a"]]}"#;
     fuzz_text("a note", &[note], 2000, |text| {

@@ -6,11 +6,10 @@
 use crate::bad_parents::AWKWARD_TEXT;
 use crate::story::cast::Role;
 use crate::{Random, random, setting};
+use pintle_model::selector::Selector;
+use pintle_sandbox::{Availability, Call, Compiler, Reads, Refusal, Sandbox};
+use pintle_model::contract::{KindRef, ObjectRef, Write};
 use futures::future::BoxFuture;
-use pintle_engine::selector::Selector;
-use pintle_sandbox::{
-    Availability, Call, Compiler, Kind, ObjectRef, Reads, Refusal, Sandbox, Write,
-};
 use pintle_tests::*;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, IteratorRandom};
@@ -253,7 +252,7 @@ impl Reads for Scene {
 
     fn list(
         &self,
-        kind: Kind,
+        kind:
         _: Option<String>,
         selector: String,
         _: Vec<String>,
@@ -272,7 +271,7 @@ impl Reads for Scene {
         Box::pin(async { Ok(None) })
     }
 
-    fn availability(&self, kind: Kind) -> Answer<'_, Availability> {
+    fn availability(&self, kind: KindRef) -> Answer<'_, Availability> {
         let is_served = self.openshift || !kind.api_version.contains("openshift");
         Box::pin(async move {
             Ok(if is_served { Availability::Available } else { Availability::NotServed })

@@ -241,7 +241,7 @@ impl Api {
         let request =
             self.token.iter().fold(request.header(header, value), RequestBuilder::bearer_auth);
         let reply =
-            request.body(body.map(pintle_engine::json::apply_body).unwrap_or_default()).send();
+            request.body(body.map(pintle_model::json::apply_body).unwrap_or_default()).send();
         let (code, reply) = reply
             .and_then(|reply| Ok((reply.status().as_u16(), reply.text()?)))
             .unwrap_or_else(|error| (0, format!("{:#}", anyhow::Error::new(error))));
@@ -299,7 +299,7 @@ pub fn http_get(url: &str) -> Option<(u16, String)> {
 
 /// Has yet to be told which CAs to trust.
 pub fn http_client() -> ClientBuilder {
-    pintle_engine::api::install_tls();
+    pintle_cluster::connect::install_tls();
     Client::builder().no_proxy().user_agent("pintle-tests").timeout(Duration::from_secs(90))
 }
 

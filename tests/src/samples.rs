@@ -20,7 +20,7 @@ pub fn products() -> anyhow::Result<Vec<String>> {
 #[track_caller]
 pub fn crds(name: &str) -> Vec<Value> {
     let printed = output(pintle().arg("crds").arg(plugin(name)));
-    let documents = must(pintle_engine::yaml::documents(name, printed.as_bytes()));
+    let documents = must(pintle_manager::yaml::documents(name, printed.as_bytes()));
     documents.into_iter().map(|document| document.value).collect()
 }
 
@@ -43,7 +43,7 @@ impl Samples {
     pub fn read(plugin: &str) -> anyhow::Result<Vec<Value>> {
         let mut objects = Vec::new();
         for file in yaml_files(&repo().join("plugins").join(plugin).join("samples"))? {
-            objects.extend(pintle_engine::yaml::read(&file)?.into_iter().map(|it| it.value));
+            objects.extend(pintle_manager::yaml::read(&file)?.into_iter().map(|it| it.value));
         }
         Ok(objects)
     }

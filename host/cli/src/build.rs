@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, bail, ensure};
-use pintle_engine::json;
+use pintle_model::json;
 use serde_json::Value;
 
 use crate::common::Exit;

@@ -6,7 +6,9 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Context;
-use pintle_engine::{Plugin, api, bundle};
+use pintle_cluster::connect;
+use pintle_engine::Plugin;
+use pintle_manager::bundle;
 use pintle_sandbox::{Compiler, Sandbox};
 
 /// What a command returns.
@@ -45,7 +47,7 @@ pub struct ClusterArgs {
 
 impl ClusterArgs {
     pub async fn connect(&self) -> anyhow::Result<kube::Client> {
-        let config = api::config(self.kubeconfig.clone(), self.context.clone()).await?;
+        let config = connect::config(self.kubeconfig.clone(), self.context.clone()).await?;
         kube::Client::try_from(config).context("cannot use the kubeconfig")
     }
 }

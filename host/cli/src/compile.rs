@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use pintle_engine::bundle;
+use pintle_manager::bundle;
 
 use crate::common::{CacheArgs, Exit, print};
 

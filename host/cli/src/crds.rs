@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use pintle_engine::{bundle, json, plugin, rollout, yaml};
+use pintle_engine::plugin;
+use pintle_manager::{bundle, rollout, yaml};
+use pintle_model::json;
 use serde_json::Value;
 
 use crate::common::{CacheArgs, Exit, print};

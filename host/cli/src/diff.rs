@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use pintle_engine::preflight::{Change, Depth, Field, Finding, Objection, Preflight, Report};
-use pintle_engine::rollout::{self, Sources};
-use pintle_engine::{Engine, Options, bundle, yaml};
+use pintle_engine::{Engine, Options};
+use pintle_manager::preflight::{Change, Depth, Field, Finding, Objection, Preflight, Report};
+use pintle_manager::rollout::{self, Sources};
+use pintle_manager::{bundle, yaml};
 use serde_json::{Value, json};
 
 use crate::common::{self, ClusterArgs, Exit, PluginArgs};
@@ -63,7 +64,7 @@ async fn diff(args: Args) -> Exit {
         client,
         Options { host_namespace, namespaces: args.namespace, ..Options::default() },
     );
-    engine.options().fence.shut();
+    engine.options().gate.shut();
     // Watches would go on trying for minutes.
     engine.api().get("/version").await?;
     let old = match &args.against {

@@ -3,9 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use pintle_engine::plugin::{self, Access, Controller, Description, Grant};
-use pintle_engine::selector::Selector;
-use pintle_engine::{bundle, json, yaml};
+use pintle_engine::plugin;
+use pintle_manager::{bundle, yaml};
+use pintle_model::description::{Access, Controller, Description};
+use pintle_model::grants::Grant;
+use pintle_model::json;
+use pintle_model::selector::Selector;
 use serde_json::Value;
 
 use crate::common::{CacheArgs, Exit, print};
@@ -37,7 +40,7 @@ pub async fn run(Args { plugin: path, output, cache }: Args) -> Exit {
     let component = bundle::component(&cache.sandbox()?, &path).await?;
     let described = async {
         let (description, crds) =
-            (Description::of(&component).await?, plugin::crds(&component).await?);
+            (pintle_engine::plugin::describe(&component).await?, plugin::crds(&component).await?);
         let crds: Vec<_> = crds.iter().map(|crd| json::text(&crd["metadata"]["name"])).collect();
         let mut whole: Value = serde_json::from_slice(&component.describe().await?)?;
         (whole["digest"], whole["crds"]) = (component.digest().into(), crds.clone().into());

@@ -5,9 +5,10 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use anyhow::ensure;
-use pintle_engine::election::Election;
-use pintle_engine::key::is_dns_label;
-use pintle_engine::{Engine, marks};
+use pintle_cluster::election::Election;
+use pintle_engine::Engine;
+use pintle_model::key::is_dns_label;
+use pintle_model::marks;
 
 use crate::run::{is_in_cluster, variable};
 
@@ -67,14 +68,20 @@ impl Args {
             "a Lease cannot be named {lease:?}; give --lease-name or OPERATOR_NAME a DNS name"
         );
         let duration = Duration::from_secs(self.lease_duration);
-        Ok(Some(Election::new(engine.clone(), &lease, identity.instance.clone(), duration)))
+        Ok(Some(Election::new(
+            engine.api().clone(),
+            &identity.namespace,
+            &lease,
+            identity.instance.clone(),
+            duration,
+        )))
     }
 }
 
 /// Never ends.
-pub async fn campaign(election: Option<&Election>) {
+pub async fn campaign(election: Option<&Election>, engine: &Engine) {
     match election {
-        Some(election) => election.run().await,
+        Some(election) => election.run(|| engine.resync()).await,
         None => std::future::pending().await,
     }
 }
@@ -85,7 +92,7 @@ fn lease_of_share(name: &str, namespaces: &[String], plugins: &[String]) -> Stri
         return name.into();
     }
     let share = serde_json::json!([namespaces, plugins].map(BTreeSet::from_iter));
-    format!("{name}-{}", pintle_sandbox::hex(&marks::hash::<4>(&[share.to_string()])))
+    format!("{name}-{}", hex::encode(marks::hash::<4>(&[share.to_string()])))
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use pintle_engine::Engine;
-use pintle_engine::supervisor::Supervisor;
+use pintle_manager::supervisor::Supervisor;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
@@ -53,7 +53,7 @@ pub fn readiness(engine: &Engine, supervisor: &Supervisor) -> Readiness {
         if !*loaded.borrow() {
             return Some("the plugins are being loaded");
         }
-        ready.fetch_or(engine.is_synced(), Relaxed);
+        ready.fetch_or(engine.cache().is_synced(), Relaxed);
         (!ready.load(Relaxed)).then_some("the API server has not answered every first list")
     })
 }

@@ -55,7 +55,7 @@ pub fn warnings_only() {
         .with_ansi(false)
         .with_target(false)
         .without_time();
-    // A command tells of what its passes came to in its own way.
+    // A command tells of what its reconciles came to in its own way.
     let filter = ours(LevelFilter::WARN).with_target("pintle_engine", LevelFilter::OFF);
     tracing_subscriber::registry().with(lines.with_filter(filter)).init();
 }

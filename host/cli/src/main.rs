@@ -63,7 +63,7 @@ fn main() -> ExitCode {
     if !matches!(command, Command::CompileChild) {
         memory::tune_allocator();
     }
-    pintle_engine::api::install_tls();
+    pintle_cluster::connect::install_tls();
     match &command {
         // The host sets up its own log.
         Command::Run(_) => {}

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
-use pintle_engine::oci::{Credentials, PublicKeys, Reference, Registries, Upload};
+use pintle_manager::oci::{Credentials, PublicKeys, Reference, Registries, Upload};
 use wit_component::DecodedWasm;
 
 use crate::common::{Exit, print};

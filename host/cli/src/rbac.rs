@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 
-use pintle_engine::key::is_dns_label;
-use pintle_engine::plugin::Description;
-use pintle_engine::rbac::{self, Need, Scope};
-use pintle_engine::{json, yaml};
+use pintle_manager::yaml;
+use pintle_model::json;
+use pintle_model::key::is_dns_label;
+use pintle_model::rbac::{self, Need, Scope};
 use serde_json::{Value, json};
 
 use crate::common::{Exit, PluginArgs, print};
@@ -42,7 +42,7 @@ pub async fn run(args: Args) -> Exit {
     let name_of = |crd: &Value| json::text(&crd["metadata"]["name"]).to_owned();
     let crds: Vec<String> = plugin.crds().await?.iter().map(name_of).collect();
     if args.rules {
-        let needs = rbac::needs(&Description::of(&plugin.component).await?, &crds);
+        let needs = rbac::needs(&pintle_engine::plugin::describe(&plugin.component).await?, &crds);
         print(needs.iter().map(|need| format!("- {}\n", json!(need))).collect::<String>())?;
         return Ok(ExitCode::SUCCESS);
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use pintle_engine::oci::{Credentials, Registries};
+use pintle_manager::oci::{Credentials, Registries};
 
 use crate::common::CacheArgs;
 

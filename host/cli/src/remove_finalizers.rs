@@ -4,20 +4,21 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use pintle_engine::api::ApiError;
-use pintle_engine::plugin::Description;
-use pintle_engine::{Engine, Options, bundle, rollout};
+use pintle_cluster::api::ApiError;
+use pintle_engine::{Engine, Options, finalizers};
+use pintle_manager::{bundle, rollout};
+use pintle_model::description::Verb;
 
 use crate::common::{self, CacheArgs, ClusterArgs, Exit};
 
-/// Take the host's finalizers off a plugin's parents. Stop the host first, or it puts them back
+/// Take the host's finalizers off a plugin's parents, and the plugin's off other objects. Stop the host first, or it puts them back
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  pintle remove-finalizers dist/plugins/loki.wasm")]
 pub struct Args {
     /// The plugin's .wasm file
     #[arg(value_name = "PLUGIN")]
     plugin: PathBuf,
-    /// Only the parents in these namespaces [default: all]
+    /// Only the objects in these namespaces [default: all]
     #[arg(long, short, value_name = "NAME", value_delimiter = ',')]
     namespace: Vec<String>,
     #[command(flatten)]
@@ -29,7 +30,7 @@ pub struct Args {
 pub async fn run(args: Args) -> Exit {
     let component = bundle::component(&args.cache.sandbox()?, &args.plugin).await?;
     // With no config applied, so that controllers that are switched off are covered too.
-    let description = Description::of(&component)
+    let description = pintle_engine::plugin::describe(&component)
         .await
         .with_context(|| format!("cannot load {}", args.plugin.display()))?;
     let (name, everywhere) = (&description.name, args.namespace.is_empty());
@@ -39,7 +40,10 @@ pub async fn run(args: Args) -> Exit {
     );
     engine.api().get("/version").await?;
     let kinds: Vec<_> = description.claims().cloned().collect();
-    let mut freed = engine.remove_finalizers(name, &kinds).await?;
+    let mut freed = finalizers::release_parents(engine.cache(), name, &kinds).await?;
+    let targets = description.access.iter().filter(|access| access.allows(Verb::Contribute));
+    let targets: Vec<_> = targets.map(|access| access.kind.clone()).collect();
+    freed.extend(finalizers::release_targets(engine.cache(), name, &targets).await?);
     if everywhere {
         match rollout::let_go(engine.api(), name).await {
             Err(error)

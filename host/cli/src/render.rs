@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use pintle_engine::yaml;
 use pintle_harness::{Rendered, Setting};
+use pintle_manager::yaml;
 
 use crate::common::{Exit, PluginArgs, print};
 

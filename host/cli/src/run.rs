@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::ensure;
-use pintle_engine::key::is_dns_label;
-use pintle_engine::supervisor::{Settings, Supervisor};
 use pintle_engine::{Engine, Options};
+use pintle_manager::supervisor::{Settings, Supervisor};
+use pintle_model::key::is_dns_label;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::common::{CacheArgs, ClusterArgs, Exit};
@@ -15,7 +15,7 @@ use crate::leader::Identity;
 use crate::metrics::Metrics;
 use crate::{leader, listeners, logs, memory, traces};
 
-/// How long running passes get to end. One that is cut off is safe to repeat.
+/// How long running reconciles get to end. One that is cut off is safe to repeat.
 const DRAIN: Duration = Duration::from_secs(1);
 /// How long reviews under way get to end. One that is cut off is an edit refused.
 const ANSWER: Duration = Duration::from_secs(5);
@@ -86,7 +86,7 @@ pub async fn run(args: Args) -> Exit {
     args.listeners.start(listeners::readiness(&engine, &supervisor), scrape).await?;
 
     tokio::select! {
-        _ = leader::campaign(election.as_ref()) => {}
+        _ = leader::campaign(election.as_ref(), &engine) => {}
         _ = supervisor.run() => {}
         _ = memory::give_back_at_rest(&engine) => {}
         _ = terminate.recv() => {}

@@ -1,7 +1,7 @@
 //! Sends the engine's spans to an OTLP receiver.
 //!
 //! They go through a bounded queue to a thread of their own, so a receiver that is slow or dead
-//! loses spans and delays no pass. With no endpoint, no span is even made.
+//! loses spans and delays no reconcile. With no endpoint, no span is even made.
 
 use std::time::Duration;
 

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use anyhow::Context;
-use pintle_engine::admission::{Endpoint, Webhooks};
+use pintle_manager::webhooks::{Endpoint, Webhooks};
 
 #[derive(clap::Args)]
 #[group(id = "webhook")]

@@ -8,21 +8,21 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use pintle_cluster::api::Api;
+use pintle_cluster::tasks::lock;
+use pintle_model::key::{Key, Kind};
+use pintle_model::marks::OwnerId;
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::api::Api;
-use crate::key::{Key, Kind};
-use crate::lane::{Routing, percentile};
-use crate::marks::Mark;
 use crate::plugin::Plugin;
-use crate::tasks::lock;
+use crate::routing::{Routing, percentile};
 
 /// How often a parent whose deletes are held asks again.
 pub(crate) const POLL: Duration = Duration::from_secs(2);
 const WRITE_RETRY: Duration = Duration::from_secs(30);
 
-pub(crate) struct Brake {
+pub struct Brake {
     api: Api,
     record: Key,
     engaged: AtomicBool,
@@ -42,7 +42,7 @@ struct Orders {
 #[derive(Default)]
 struct State {
     /// The parents that have lost children lately.
-    pruned: HashMap<Mark, Instant>,
+    pruned: HashMap<OwnerId, Instant>,
     /// Whether the ConfigMap was there, and when that was seen.
     recorded: Option<(bool, Instant)>,
     failed_to_record: Option<Instant>,
@@ -52,7 +52,7 @@ struct State {
 }
 
 impl Brake {
-    pub fn new(api: Api, host_namespace: &str, plugin: &str) -> Self {
+    pub(crate) fn new(api: Api, host_namespace: &str, plugin: &str) -> Self {
         let record = Kind::namespaced("v1", "ConfigMap", "configmaps")
             .key(host_namespace, &format!("pintle-brake-{plugin}"));
         Self {
@@ -72,20 +72,25 @@ impl Brake {
         })
     }
 
-    pub fn follow(&self, Routing { stable, spared, foreseen, .. }: &Routing) {
+    pub(crate) fn follow(&self, Routing { stable, spared, foreseen, .. }: &Routing) {
         let mut orders = lock(&self.orders);
         orders.spared = (stable.revision.clone(), *spared);
         orders.credit = foreseen.clone().or(orders.credit.take());
     }
 
     /// Whether a rollback keeps this revision from deleting or recreating anything of a parent's.
-    pub fn spares(&self, plugin: &Plugin, uid: &str) -> bool {
+    pub(crate) fn spares(&self, plugin: &Plugin, uid: &str) -> bool {
         let (revision, percent) = &lock(&self.orders).spared;
         *percent > 0 && *revision == plugin.revision && percentile(uid) < *percent
     }
 
     /// Whether this parent may lose so many children now. The error says why not.
-    pub async fn admit(&self, plugin: &Plugin, parent: Mark, deletes: usize) -> Result<(), String> {
+    pub(crate) async fn admit(
+        &self,
+        plugin: &Plugin,
+        parent: OwnerId,
+        deletes: usize,
+    ) -> Result<(), String> {
         let mut state = self.state.lock().await;
         self.look(&mut state, plugin).await?;
         let waived = state.released.as_ref().is_some_and(|(when, revision)| {
@@ -166,6 +171,6 @@ impl Brake {
     }
 }
 
-fn window(plugin: &Plugin) -> Duration {
+pub(crate) fn window(plugin: &Plugin) -> Duration {
     Duration::from_secs(plugin.spec.limits.brake_window_seconds.into())
 }

@@ -1,29 +1,25 @@
-//! One plugin's parents that need a pass.
+//! One plugin's parents that need a reconcile.
 //!
-//! Invariant: a parent has one pass at a time, and a wake during a pass brings exactly one more.
+//! Invariant: a parent has one reconcile at a time, and a wake during a reconcile brings exactly one more.
 //! Changes go ahead of the backlog of a start or a swap, which never takes all the workers.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use pintle_cluster::cache::Urgency;
+use pintle_cluster::tasks::lock;
+use pintle_model::key::Name;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use crate::key::Name;
-use crate::tasks::{Leisure, lock};
+use crate::backlog::BacklogLimiter;
 
 /// A parent under one controller.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Job {
     pub controller: Arc<str>,
     pub name: Name,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Urgency {
-    Backlog,
-    Change,
 }
 
 /// What it takes to wake one parent.
@@ -38,12 +34,12 @@ impl Ticket {
         self.queue.push(&self.job, urgency);
     }
 
-    /// Runs the part of a pass that computes. In the backlog, it leaves a thread for changes.
+    /// Runs the part of a reconcile that computes. In the backlog, it leaves a thread for changes.
     pub async fn compute<T>(&self, work: impl Future<Output = T>) -> T {
         let urgency = lock(&self.queue.state).running.get(&self.job).map(|stay| stay.urgency);
         match urgency {
             Some(Urgency::Backlog) => {
-                self.queue.leisure.get_or_init(Leisure::default).run(work).await
+                self.queue.limiter.get_or_init(BacklogLimiter::default).run(work).await
             }
             _ => work.await,
         }
@@ -54,7 +50,7 @@ impl Ticket {
 #[derive(Default)]
 pub struct Load {
     pub waiting: usize,
-    /// How long each running pass has lasted.
+    /// How long each running reconcile has lasted.
     pub running: Vec<Duration>,
     /// How often a parent that was not waiting has been queued.
     pub added: u64,
@@ -64,12 +60,12 @@ pub struct Load {
 pub(crate) struct Queue {
     state: Mutex<State>,
     changed: Notify,
-    leisure: OnceLock<Leisure>,
+    limiter: OnceLock<BacklogLimiter>,
 }
 
 #[derive(Default)]
 struct State {
-    /// The jobs that wait, or that will once their running pass ends.
+    /// The jobs that wait, or that will once their running reconcile ends.
     wanted: HashMap<Job, Stay>,
     running: HashMap<Job, Stay>,
     /// Running jobs that hold no worker.
@@ -78,7 +74,7 @@ struct State {
     lines: [VecDeque<Job>; 2],
     /// Changes served since the backlog last had a turn.
     overtaken: usize,
-    /// A pass of the backlog has ended. Before that they all wait for the same first lists, each
+    /// A reconcile of the backlog has ended. Before that they all wait for the same first lists, each
     /// holding an instance, so more of them would only take more memory.
     warm: bool,
     workers: usize,
@@ -98,7 +94,7 @@ const MAX_OVERTAKEN: usize = 16;
 impl Queue {
     pub fn push(&self, job: &Job, urgency: Urgency) {
         let mut state = lock(&self.state);
-        // What a pass stirs up while it works off the backlog is backlog too, or a start would
+        // What a reconcile stirs up while it works off the backlog is backlog too, or a start would
         // fill the line for changes with its own echoes.
         let urgency = state.running.get(job).map_or(urgency, |stay| urgency.min(stay.urgency));
         match state.wanted.get_mut(job) {
@@ -115,7 +111,7 @@ impl Queue {
         }
     }
 
-    /// With none, no further pass starts.
+    /// With none, no further reconcile starts.
     pub fn set_workers(&self, workers: usize) {
         lock(&self.state).workers = workers;
         self.changed.notify_waiters();
@@ -152,7 +148,7 @@ impl Queue {
         self.changed.notify_waiters();
     }
 
-    /// Whether the job has been woken since its pass began.
+    /// Whether the job has been woken since its reconcile began.
     pub fn is_wanted(&self, job: &Job) -> bool {
         lock(&self.state).wanted.contains_key(job)
     }
@@ -169,7 +165,7 @@ impl Queue {
         Load { waiting: state.wanted.len(), running, added: state.added }
     }
 
-    /// Starts no further pass, and waits for those that run.
+    /// Starts no further reconcile, and waits for those that run.
     pub async fn drain(&self) {
         self.set_workers(0);
         self.wait(|state| state.running.is_empty().then_some(())).await;
@@ -232,7 +228,7 @@ mod tests {
     }
 
     #[test]
-    fn wakes_during_a_pass_bring_one_more() {
+    fn wakes_during_a_reconcile_bring_one_more() {
         let queue = Queue::default();
         queue.set_workers(4);
         queue.push(&job("a"), Urgency::Change);

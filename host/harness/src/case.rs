@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use pintle_engine::yaml::Document;
+use pintle_manager::yaml::Document;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -116,7 +116,7 @@ impl Case {
     /// A case that is in no file.
     pub(crate) fn of(value: &Value) -> anyhow::Result<Self> {
         let document =
-            pintle_engine::yaml::documents("the recording", value.to_string().as_bytes())?.pop();
+            pintle_manager::yaml::documents("the recording", value.to_string().as_bytes())?.pop();
         let document = document.ok_or_else(|| anyhow::anyhow!("the case is empty"))?;
         Self::read(&Source { document, folder: PathBuf::new() }, PathBuf::new())
     }

@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, ensure};
 use http::Method;
-use pintle_engine::Fence;
-use pintle_engine::api::{Api, ApiError};
+use pintle_cluster::api::{Api, ApiError};
+use pintle_cluster::gate::WriteGate;
 use serde_json::{Value, json};
 
 pub use self::server::Server;
@@ -218,12 +218,12 @@ impl Cluster {
         body: &Value,
     ) -> Result<Value, ApiError> {
         let reply =
-            self.api().request(method, path, media, pintle_engine::json::apply_body(body)).await?;
+            self.api().request(method, path, media, pintle_model::json::apply_body(body)).await?;
         Ok(serde_json::from_slice(&reply).unwrap_or_default())
     }
 
     fn api(&self) -> Api {
-        Api::new(self.client.clone(), Fence::default())
+        Api::new(self.client.clone(), WriteGate::default())
     }
 }
 
@@ -237,6 +237,6 @@ fn unless_gone(result: Result<Value, ApiError>) -> Result<(), ApiError> {
 fn crd_path(name: &str) -> String {
     format!(
         "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}",
-        pintle_engine::key::escape(name)
+        pintle_model::key::escape(name)
     )
 }

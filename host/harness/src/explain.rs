@@ -1,8 +1,10 @@
 //! A live parent's reconcile as a tree. It names objects and fields, and shows no value.
 
-use pintle_engine::plan::{Action, Step};
-use pintle_engine::{Decision, Evaluation, Fields, Read};
-use pintle_sandbox::{Availability, Outcome};
+use pintle_cluster::cache::Fields;
+use pintle_engine::{Decision, Evaluation, Read};
+use pintle_model::contract::Outcome;
+use pintle_model::plan::{Action, Step};
+use pintle_sandbox::Availability;
 use serde_json::Value;
 
 use crate::live::{Call, Live};
@@ -56,14 +58,15 @@ impl Node {
 }
 
 fn tree(plugin: &str, Call { controller, parent, evaluation }: &Call) -> Node {
-    let Evaluation { trail, logs, result, .. } = evaluation;
+    let Evaluation { read_set, logs, result, .. } = evaluation;
     let mut branches =
-        vec![Node::branch("reads", trail.reads.iter().map(|it| read(it, &trail.mask)))];
+        vec![Node::branch("reads", read_set.reads.iter().map(|it| read(it, &read_set.mask)))];
     let verdict = match result {
         Err(failure) => format!("failed: {failure}"),
         Ok(decision) => {
-            let owned = decision.scene.tied.iter().map(|(key, entry)| {
-                let role = if entry.owner() == Some(parent.mark) { "" } else { " (some fields)" };
+            let owned = decision.state.tied.iter().map(|(key, entry)| {
+                let role =
+                    if entry.owner() == Some(parent.owner_id) { "" } else { " (some fields)" };
                 Node::leaf(format!("{key}{role}"))
             });
             branches.push(Node::branch("owns", owned));
@@ -91,7 +94,7 @@ fn tree(plugin: &str, Call { controller, parent, evaluation }: &Call) -> Node {
     Node(format!("{} (plugin {plugin}, controller {controller}): {verdict}", parent.key), branches)
 }
 
-fn read(read: &Read, mask: &pintle_engine::mask::Mask) -> Node {
+fn read(read: &Read, mask: &pintle_model::mask::Mask) -> Node {
     let only = |fields: &Fields| match fields.pointers() {
         [] => String::new(),
         pointers => format!(", only {}", pointers.join(" ")),
@@ -128,11 +131,11 @@ fn read(read: &Read, mask: &pintle_engine::mask::Mask) -> Node {
     }
 }
 
-fn writes(Decision { plan, scene, .. }: &Decision) -> Vec<Node> {
+fn writes(Decision { plan, state, .. }: &Decision) -> Vec<Node> {
     let steps = plan.steps().filter_map(|Step { key, action, .. }| {
         let differing = |wanted: &Value| {
             let (mut wanted, live) =
-                (wanted.clone(), scene.live.get(key).and_then(|live| live.object.as_ref()));
+                (wanted.clone(), state.objects.get(key).and_then(|live| live.object.as_ref()));
             drop_marks(&mut wanted);
             let found = Matcher { exact: false, defaulted: true }.compare(
                 &wanted,
@@ -142,7 +145,8 @@ fn writes(Decision { plan, scene, .. }: &Decision) -> Vec<Node> {
             found.into_iter().map(|it| Node::leaf(it.field)).collect()
         };
         let (verb, fields) = match action {
-            Action::Unchanged(_) | Action::Await => return None,
+            Action::Unchanged(_) | Action::Await { .. } => return None,
+            Action::Unknown(cause) => ("be unable to read", vec![Node::leaf(cause)]),
             Action::Refuse { message, .. } => ("be refused", vec![Node::leaf(message)]),
             Action::Create { .. } => ("create", Vec::new()),
             Action::Update(update) => ("update", differing(&update.object)),
@@ -167,8 +171,11 @@ fn waits(Decision { outcome, intent, plan, .. }: &Decision) -> Vec<Node> {
     if let Outcome::Waiting(what) = outcome {
         waits.push(Node::leaf(what));
     }
-    let going = plan.steps().filter(|step| step.action == Action::Await);
+    let going = plan.steps().filter(|step| matches!(step.action, Action::Await { .. }));
     waits.extend(going.map(|step| Node::leaf(format!("{} to finish being deleted", step.key))));
+    let absent =
+        plan.absent.iter().map(|key| format!("{key} to exist, as the plugin would change it"));
+    waits.extend(absent.map(Node::leaf));
     let timer = intent.wake_after.map(|delay| {
         jiff::SignedDuration::from_secs((delay.div_ceil(1000)).try_into().unwrap_or(i64::MAX))
     });

@@ -120,7 +120,7 @@ fn states(case: &Case, stills: &[Still]) -> Vec<State> {
             .iter()
             .map(|(id, object)| (format!("the sent {}", id.label(home)), essence(object)));
         let outcomes = still.outcomes.iter().map(|(id, word)| {
-            (format!("the pass of {}", id.label(home)), serde_json::json!({"outcome": word}))
+            (format!("the reconcile of {}", id.label(home)), serde_json::json!({"outcome": word}))
         });
         objects.chain(sent).chain(outcomes).collect::<BTreeMap<_, _>>()
     };

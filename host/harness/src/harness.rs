@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Context;
-use pintle_engine::bundle;
-use pintle_engine::plugin::Spec;
+use pintle_manager::bundle;
+use pintle_model::spec::Spec;
 use pintle_sandbox::Sandbox;
 use tokio::runtime::{Builder, Runtime};
 
@@ -86,7 +86,7 @@ impl Harness {
         let runtime = runtime()?;
         let plugin = runtime.block_on(bundle::load(&sandbox, wasm, config))?;
         let mut spec = plugin.spec.clone();
-        // One pass at a time keeps a run repeatable, and a case has no fleet to protect.
+        // One reconcile at a time keeps a run repeatable, and a case has no fleet to protect.
         (spec.limits.workers, spec.limits.brake_parents) = (1, u32::MAX);
         let subject = Arc::new(runtime.block_on(Subject::new(plugin.component.clone()))?);
         Ok(Self { subject, spec, sandbox, others: Mutex::default() })

@@ -1,6 +1,6 @@
 //! The production engine, run a step at a time.
 //!
-//! Its fence is shut except while it settles, so it sees all of a step's actions together.
+//! Its write gate is shut except while it settles, so it sees all of a step's actions together.
 
 mod journal;
 mod tap;
@@ -9,7 +9,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::bail;
-use pintle_engine::{Engine, Fence, Health, Options, Plugin};
+use pintle_cluster::cache::Health;
+use pintle_cluster::gate::WriteGate;
+use pintle_engine::{Engine, Options, Plugin};
 use tokio::time::{Instant, sleep};
 
 pub use self::journal::{Disturbance, Journal, outcome};
@@ -31,7 +33,7 @@ pub struct Host {
 }
 
 impl Host {
-    /// It starts no pass before [`Self::settle`].
+    /// It starts no reconcile before [`Self::settle`].
     pub fn start(
         cluster: Cluster,
         plugin: Arc<Plugin>,
@@ -43,10 +45,11 @@ impl Host {
         options.observers = vec![Arc::new(move |report| lock(&observed).observe(report))];
         options.sender =
             Arc::new(move |parcel| Box::pin(std::future::ready(lock(&sent).send(parcel))));
-        options.fence = Fence::default();
-        options.fence.shut();
+        options.repeat_events = false;
+        options.gate = WriteGate::default();
+        options.gate.shut();
         let engine = Engine::start(Tap::client(&cluster, &journal), options.clone());
-        engine.install(plugin.clone())?;
+        engine.route(plugin.clone().into())?;
         Ok(Self {
             engine,
             plugin,
@@ -68,7 +71,7 @@ impl Host {
         self.options.seed = self.options.seed.map(crate::roll);
         self.engine =
             Engine::start(Tap::client(&self.cluster, &self.journal), self.options.clone());
-        self.engine.install(self.plugin.clone())
+        self.engine.route(self.plugin.clone().into())
     }
 
     pub async fn swap(&mut self, plugin: Arc<Plugin>) -> anyhow::Result<()> {
@@ -77,7 +80,7 @@ impl Host {
         }
         self.journal().reports.clear();
         self.plugin = plugin.clone();
-        self.engine.install(plugin)
+        self.engine.route(plugin.into())
     }
 
     /// Waits until the host's cache shows all that the case has done.
@@ -95,16 +98,16 @@ impl Host {
         self.work().await
     }
 
-    /// Gives every parent one more pass.
+    /// Gives every parent one more reconcile.
     pub async fn resync(&mut self) -> anyhow::Result<()> {
         self.engine.resync();
         self.work().await
     }
 
     async fn work(&mut self) -> anyhow::Result<()> {
-        self.options.fence.open_until(std::time::Instant::now() + Duration::from_secs(86_400));
+        self.options.gate.open_until(std::time::Instant::now() + Duration::from_secs(86_400));
         let rested = self.wait(true).await;
-        self.options.fence.shut();
+        self.options.gate.shut();
         rested
     }
 
@@ -159,7 +162,7 @@ impl Host {
 
     /// What the host's cache does not yet show of `self.objects`, or of the kinds that are served.
     fn lag(&self) -> Option<String> {
-        self.engine.watches().into_iter().filter(|(kind, ..)| kind.kind != CRD).find_map(
+        self.engine.cache().watches().into_iter().filter(|(kind, ..)| kind.kind != CRD).find_map(
             |(kind, scope, health)| {
                 let served = self
                     .cluster
@@ -180,7 +183,7 @@ impl Host {
                         && (scope.is_empty() || *scope == *id.namespace)
                 });
                 watched.into_iter().find_map(|(id, _)| {
-                    let cached = self.engine.peek(&kind.key(&id.namespace, &id.name));
+                    let cached = self.engine.cache().peek(&kind.key(&id.namespace, &id.name));
                     let live = self
                         .objects
                         .get(&id)

@@ -22,21 +22,14 @@ pub fn reply(code: u16, body: impl Into<Bytes>) -> Reply {
 #[error("{message}")]
 pub struct Refusal {
     pub code: u16,
+    pub reason: &'static str,
     pub message: String,
     pub details: Value,
 }
 
 impl Refusal {
     pub fn new(code: u16, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), details: json!({}) }
-    }
-
-    pub fn no_such_page() -> Self {
-        Self::new(404, "the server could not find the requested resource")
-    }
-
-    pub fn reply(&self) -> Reply {
-        let reason = match self.code {
+        let reason = match code {
             400 => "BadRequest",
             403 => "Forbidden",
             404 => "NotFound",
@@ -44,9 +37,17 @@ impl Refusal {
             422 => "Invalid",
             _ => "",
         };
+        Self { code, reason, message: message.into(), details: json!({}) }
+    }
+
+    pub fn no_such_page() -> Self {
+        Self::new(404, "the server could not find the requested resource")
+    }
+
+    pub fn reply(&self) -> Reply {
         let status = json!({
             "apiVersion": "v1", "kind": "Status", "metadata": {}, "status": "Failure",
-            "code": self.code, "reason": reason, "message": self.message, "details": self.details,
+            "code": self.code, "reason": self.reason, "message": self.message, "details": self.details,
         });
         reply(self.code, status.to_string())
     }

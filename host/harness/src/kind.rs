@@ -1,6 +1,6 @@
 //! A kind, as far as its URLs go.
 
-use pintle_engine::key::escape;
+use pintle_model::key::escape;
 use serde_json::{Value, json};
 
 use crate::name::Id;
@@ -64,8 +64,8 @@ impl Kind {
     }
 }
 
-impl From<&pintle_engine::Kind> for Kind {
-    fn from(kind: &pintle_engine::Kind) -> Self {
+impl From<&pintle_model::key::Kind> for Kind {
+    fn from(kind: &pintle_model::key::Kind) -> Self {
         Self {
             api_version: kind.api_version.clone(),
             name: kind.kind.clone(),

@@ -1,14 +1,16 @@
 //! One call of a plugin for a parent in the caller's cluster.
 //!
-//! Invariant: nothing is written there. The plugin is never installed, and the fence stays shut.
+//! Invariant: nothing is written there. The plugin is never installed, and the write gate stays shut.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use pintle_engine::plan::Parent;
-use pintle_engine::plugin::Controller;
-use pintle_engine::{Engine, Evaluation, Fence, Options, Plugin, api};
+use pintle_cluster::connect;
+use pintle_cluster::gate::WriteGate;
+use pintle_engine::{Engine, Evaluation, Options, Plugin};
+use pintle_model::description::Controller;
+use pintle_model::plan::Parent;
 use tokio::runtime::Runtime;
 
 use crate::harness::{Harness, runtime};
@@ -55,29 +57,29 @@ impl Harness {
             .with_context(|| {
                 format!("{:?} is not KIND/NAME; give a namespace with --namespace", at.parent)
             })?;
-        api::install_tls();
+        connect::install_tls();
         let runtime = runtime()?;
         let (plugin, calls, now, engine) = runtime.block_on(async {
             let plugin = self.subject.plugin(&self.spec).await?;
             let controllers = self.controllers(&plugin, kind)?;
-            let config = api::config(at.kubeconfig, at.context).await?;
+            let config = connect::config(at.kubeconfig, at.context).await?;
             let (namespace, url) = (
                 at.namespace.unwrap_or_else(|| config.default_namespace.clone()),
                 config.cluster_url.clone(),
             );
-            let fence = Fence::default();
-            fence.shut();
+            let gate = WriteGate::default();
+            gate.shut();
             let options = Options {
                 host_namespace: at.host_namespace,
                 namespaces: at.watch_namespaces,
-                fence,
+                gate,
                 ..Options::default()
             };
             let engine = Engine::start(
                 kube::Client::try_from(config).context("cannot use the kubeconfig")?,
                 options,
             );
-            let (moment, mut calls) = (engine.moment(), Vec::new());
+            let (moment, mut calls) = (engine.evaluator().moment(), Vec::new());
             let key = controllers[0].parent.key(&namespace, name);
             let found = engine
                 .api()
@@ -86,7 +88,8 @@ impl Harness {
                 .with_context(|| format!("cannot read {key} at {url}"))?;
             found.with_context(|| format!("there is no {key} at {url}"))?;
             for controller in controllers {
-                let evaluated = engine.evaluate(&plugin, controller, &key.name, moment).await?;
+                let evaluated =
+                    engine.evaluator().evaluate(&plugin, controller, &key.name, moment).await?;
                 let served = evaluated.filter(|(parent, _)| {
                     controller.selector.matches(|label| parent.entry.label(label))
                 });

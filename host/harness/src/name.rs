@@ -44,8 +44,8 @@ impl Id {
     }
 }
 
-impl From<&pintle_engine::Key> for Id {
-    fn from(pintle_engine::Key { kind, name }: &pintle_engine::Key) -> Self {
+impl From<&pintle_model::key::Key> for Id {
+    fn from(pintle_model::key::Key { kind, name }: &pintle_model::key::Key) -> Self {
         Self::new(&kind.api_version, &kind.kind, name.namespace(), name.name())
     }
 }

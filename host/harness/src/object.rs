@@ -1,8 +1,8 @@
 //! Small readers and editors of objects as JSON. None of them minds a value of the wrong type.
 
 use base64::prelude::*;
-pub use pintle_engine::json::{members, text};
-pub use pintle_engine::key::group_of as group;
+pub use pintle_model::json::{members, text};
+pub use pintle_model::key::group_of as group;
 use serde_json::{Map, Value};
 
 pub fn items(value: &Value) -> &[Value] {

@@ -1,6 +1,6 @@
 //! Compares a value with the part of it that a case expects.
 
-use pintle_engine::yaml::{self, Document};
+use pintle_manager::yaml::{self, Document};
 use regex::Regex;
 use serde_json::Value;
 

@@ -8,8 +8,11 @@ mod stand_in;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Context;
-use pintle_engine::mask::Mask;
-use pintle_engine::{Health, Key, Read, yaml};
+use pintle_cluster::cache::Health;
+use pintle_engine::Read;
+use pintle_manager::yaml;
+use pintle_model::key::Key;
+use pintle_model::mask::Mask;
 use serde_json::{Value, json};
 
 use self::stand_in::StandIns;
@@ -109,7 +112,7 @@ impl Live<'_> {
             "steps",
             "given",
         ] {
-            if !pintle_engine::json::is_blank(&case[key]) {
+            if !pintle_model::json::is_blank(&case[key]) {
                 text.push_str(&yaml::to_string(&json!({key: case[key]})));
             }
         }
@@ -121,7 +124,7 @@ impl Live<'_> {
         let mut keys: Vec<Key> = Vec::new();
         for call in &self.calls {
             keys.push(call.parent.key.clone());
-            for read in &call.evaluation.trail.reads {
+            for read in &call.evaluation.read_set.reads {
                 match read {
                     Read::Get { key, found: true, .. } => keys.push(key.clone()),
                     Read::List { found, .. } => keys.extend(found.iter().cloned()),
@@ -131,14 +134,14 @@ impl Live<'_> {
             if let Ok(decision) = &call.evaluation.result {
                 keys.extend(
                     decision
-                        .scene
-                        .live
+                        .state
+                        .objects
                         .keys()
-                        .chain(decision.scene.tied.iter().map(|(key, _)| key))
+                        .chain(decision.state.tied.iter().map(|(key, _)| key))
                         .cloned(),
                 );
                 keys.extend(decision.intent.wishes().filter_map(|wish| match &wish.want {
-                    pintle_engine::plan::Want::Send { secret, .. } => Some(secret.clone()),
+                    pintle_model::plan::Want::Send { secret, .. } => Some(secret.clone()),
                     _ => None,
                 }));
             }
@@ -184,7 +187,7 @@ impl Live<'_> {
 
     /// A ClusterRole and a binding for each access review that said yes.
     fn permissions(&self) -> Vec<Value> {
-        let reads = self.calls.iter().flat_map(|call| &call.evaluation.trail.reads).enumerate();
+        let reads = self.calls.iter().flat_map(|call| &call.evaluation.read_set.reads).enumerate();
         let pairs = reads.filter_map(|(i, read)| {
             let Read::Allows { account, verb, object, answer: true } = read else { return None };
             let (name, group) = (format!("recorded-{i}"), "rbac.authorization.k8s.io");
@@ -204,7 +207,7 @@ impl Live<'_> {
     fn case(&self, objects: &[Value]) -> Value {
         let (subject, options, parent) =
             (&self.harness.subject, self.engine.options(), &self.calls[0].parent);
-        let watches = self.engine.watches();
+        let watches = self.engine.cache().watches();
         let kinds_that_are = |wanted: Health| {
             watches
                 .iter()
@@ -232,7 +235,7 @@ impl Live<'_> {
             "namespace": self.home(),
             "hostNamespace": options.host_namespace,
             "watchNamespaces": options.namespaces,
-            "now": pintle_engine::Clock::manual(self.now).timestamp(),
+            "now": pintle_cluster::clock::Clock::manual(self.now).timestamp(),
             "config": self.plugin.spec.config,
             "serve": optional.map(spell).collect::<BTreeSet<_>>(),
             "forbid": forbidden.map(spell).collect::<BTreeSet<_>>(),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pintle_engine::yaml::Document;
+use pintle_manager::yaml::Document;
 use serde_json::Value;
 
 use crate::case::{Case, Serve, check_identity};

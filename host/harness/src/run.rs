@@ -11,8 +11,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use pintle_engine::Clock;
-use pintle_engine::plugin::Spec;
+use pintle_cluster::clock::Clock;
+use pintle_model::spec::Spec;
 
 use self::write::Manner;
 use crate::case::{Case, Step};
@@ -45,7 +45,7 @@ pub struct Still {
     /// What the host wrote to in the step.
     pub written: BTreeSet<Id>,
     pub writes: usize,
-    /// The word for each parent's last pass.
+    /// The word for each parent's last reconcile.
     pub outcomes: BTreeMap<Id, &'static str>,
     /// The parents whose status is the plugin's.
     pub parents: BTreeSet<Id>,

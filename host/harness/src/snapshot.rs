@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, bail, ensure};
-use pintle_engine::json::merge_diff;
-use pintle_engine::yaml;
+use pintle_manager::yaml;
+use pintle_model::json::merge_diff;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Context;
-use pintle_engine::Plugin;
-use pintle_engine::plugin::{self, Description, Spec};
+use pintle_engine::{Plugin, plugin};
+use pintle_model::description::Description;
+use pintle_model::spec::Spec;
 use pintle_sandbox::Component;
 use serde_json::Value;
 
@@ -29,7 +30,8 @@ pub struct Subject {
 
 impl Subject {
     pub async fn new(component: Component) -> anyhow::Result<Self> {
-        let Description { controllers, access, .. } = Description::of(&component).await?;
+        let Description { controllers, access, .. } =
+            pintle_engine::plugin::describe(&component).await?;
         let parents: Vec<Kind> = controllers.iter().map(|it| Kind::from(&it.parent)).collect();
         let mut kinds = Vec::new();
         for kind in parents.iter().cloned().chain(access.iter().map(|it| Kind::from(&it.kind))) {
@@ -85,13 +87,6 @@ impl Subject {
             None => Plugin::new(self.component.fork(), spec.clone()).await?,
         };
         lock(&self.plugins).insert(key, checked.clone());
-        Ok(Arc::new(Plugin {
-            component: self.component.fork(),
-            description: checked.description.clone(),
-            spec: checked.spec.clone(),
-            revision: checked.revision.clone(),
-            config: checked.config.clone(),
-            crd_hash: checked.crd_hash.clone(),
-        }))
+        Ok(checked.fork())
     }
 }

@@ -18,7 +18,7 @@ use tokio::io::AsyncWriteExt;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::{Options, hex};
+use crate::Options;
 
 const MAX_CACHE_BYTES: u64 = 512 << 20;
 const COMPILE_DEADLINE: Duration = Duration::from_secs(600);
@@ -98,7 +98,7 @@ impl Cache {
             file.consume(length);
         }
         let expected = fs::read(path.with_extension("sum")).context("reading its checksum")?;
-        ensure!(hex(&sum.finalize()).as_bytes() == expected, "it is damaged");
+        ensure!(hex::encode(sum.finalize()).as_bytes() == expected, "it is damaged");
         // SAFETY: see the module's invariant. Files are replaced by renaming, never rewritten.
         Ok(unsafe { Component::deserialize_file(&self.engine, path) }?)
     }
@@ -148,7 +148,7 @@ fn store(path: &Path, code: &[u8]) -> anyhow::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
     ensure_private(folder)?;
     evict(folder)?;
-    let sum = hex(&Sha256::digest(code));
+    let sum = hex::encode(Sha256::digest(code));
     for (path, bytes) in [(&*path.with_extension("sum"), sum.as_bytes()), (path, code)] {
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(bytes)?;

@@ -4,8 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use pintle_model::contract::{KindRef, ObjectRef};
+use pintle_model::key::Key;
+use pintle_model::spec;
 
-use crate::{Availability, Kind, Level, ObjectRef, Policy, Refusal};
+use crate::bindings::pintle::operator::diagnostics::Level;
+use crate::bindings::pintle::operator::reads::Availability;
 
 /// All that one call can know.
 #[derive(Clone)]
@@ -26,13 +30,13 @@ pub trait Reads: Send + Sync {
     fn get(&self, object: ObjectRef, fields: Vec<String>) -> Answer<'_, Option<Vec<u8>>>;
     fn list(
         &self,
-        kind: Kind,
+        kind: KindRef,
         namespace: Option<String>,
         selector: String,
         fields: Vec<String>,
     ) -> Answer<'_, Vec<Vec<u8>>>;
     fn contributed(&self, object: ObjectRef) -> Answer<'_, Option<Vec<u8>>>;
-    fn availability(&self, kind: Kind) -> Answer<'_, Availability>;
+    fn availability(&self, kind: KindRef) -> Answer<'_, Availability>;
     fn allows(
         &self,
         service_account: ObjectRef,
@@ -44,6 +48,13 @@ pub trait Reads: Send + Sync {
 
 type Answer<'a, T> = BoxFuture<'a, anyhow::Result<T>>;
 
+/// A write that stands refused.
+pub struct Refusal {
+    pub key: Key,
+    pub code: u16,
+    pub message: String,
+}
+
 /// What one call may use.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -54,15 +65,20 @@ pub struct Limits {
     pub reads: usize,
 }
 
+impl From<&spec::Limits> for Limits {
+    fn from(limits: &spec::Limits) -> Self {
+        Self {
+            cpu: Duration::from_millis(limits.cpu_milliseconds.into()),
+            memory_bytes: (limits.memory_mib as usize) << 20,
+            output_bytes: (limits.output_mib as usize) << 20,
+            reads: limits.reads as usize,
+        }
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
-        // The time is for an RSA key, the slowest thing that a plugin has reason to make.
-        Self {
-            cpu: Duration::from_secs(10),
-            memory_bytes: 128 << 20,
-            output_bytes: 16 << 20,
-            reads: 10_000,
-        }
+        Self::from(&spec::Limits::default())
     }
 }
 
@@ -91,41 +107,4 @@ pub enum Fault {
     /// The error of a [`Reads`] method.
     #[error("{0:#}")]
     Unanswered(anyhow::Error),
-}
-
-/// One call of a method of `desired` in the WIT package. Bytes should be JSON, but are unchecked.
-#[derive(Clone, Debug)]
-pub enum Write {
-    NextWave,
-    Child(Vec<u8>, Policy),
-    Keep(ObjectRef),
-    Remove(ObjectRef),
-    Contribute(Vec<u8>),
-    Amend(ObjectRef, Vec<u8>),
-    Send { secret: String, key: String, object: Vec<u8> },
-    Status(Vec<u8>),
-    Event { warning: bool, reason: String, message: String },
-    WakeAfter(u64),
-    Healthy(bool),
-}
-
-impl Write {
-    /// What it costs the host to hold. The fixed part bounds the number of empty writes.
-    pub(crate) fn size(&self) -> usize {
-        256 + match self {
-            Self::NextWave | Self::WakeAfter(_) | Self::Healthy(_) => 0,
-            Self::Child(json, _) | Self::Contribute(json) | Self::Status(json) => json.len(),
-            Self::Keep(object) | Self::Remove(object) => object.size(),
-            Self::Amend(object, patch) => object.size() + patch.len(),
-            Self::Send { secret, key, object } => secret.len() + key.len() + object.len(),
-            Self::Event { reason, message, .. } => reason.len() + message.len(),
-        }
-    }
-}
-
-impl ObjectRef {
-    pub(crate) fn size(&self) -> usize {
-        let namespace = self.namespace.as_ref().map_or(0, String::len);
-        self.kind.api_version.len() + self.kind.kind.len() + namespace + self.name.len()
-    }
 }

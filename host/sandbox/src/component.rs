@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
+use pintle_model::contract::{Outcome, Write};
 use tokio::sync::Semaphore;
 use wasmtime::component::{Instance, InstancePre, Resource};
 use wasmtime::{Store, Trap};
@@ -10,7 +11,7 @@ use wasmtime::{Store, Trap};
 use crate::bindings::exports::pintle::operator::{admission, reconciler};
 use crate::imports::State;
 use crate::meter::{Meter, Ticker, Turns};
-use crate::{Call, Fault, Finished, MAX_COMPONENT_BYTES, Outcome, Sandbox, Verdict, Write};
+use crate::{Call, Fault, Finished, MAX_COMPONENT_BYTES, Sandbox, Verdict};
 
 const PACKAGE: &str = "pintle:operator/";
 
@@ -105,12 +106,6 @@ impl Component {
         &self.0.digest
     }
 
-    /// The addresses of its native code, which stay its own for as long as it lives.
-    pub fn addresses(&self) -> std::ops::Range<usize> {
-        let image = self.0.ready.component().image_range();
-        image.start.addr()..image.end.addr()
-    }
-
     /// Whether it exports `admission`.
     pub fn admits(&self) -> bool {
         self.0.admission.is_some()
@@ -168,7 +163,7 @@ impl Component {
                     }
                 };
                 let writes = store.data_mut().desired.get_mut(desired.rep() as usize);
-                Ok((writes.map(std::mem::take).unwrap_or_default(), outcome))
+                Ok((writes.map(std::mem::take).unwrap_or_default(), outcome.into()))
             })
         });
         call.await

@@ -1,12 +1,17 @@
 //! The host's side of the contract: what a guest calls, with each limit enforced.
 
+use pintle_model::contract::{self, Write};
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 use wasmtime::component::Resource;
 use wasmtime::{ResourceLimiter, Result};
 
+use crate::bindings::pintle::operator::diagnostics::Level;
+use crate::bindings::pintle::operator::reads::{Availability, Refusal};
+use crate::bindings::pintle::operator::types::{Kind, ObjectRef};
+use crate::bindings::pintle::operator::writes::Policy;
 use crate::bindings::pintle::operator::{diagnostics, reads, types, writes};
-use crate::{Availability, Call, Fault, Kind, Level, Limits, ObjectRef, Policy, Refusal, Write};
+use crate::call::{Call, Fault, Limits};
 
 const MAX_LOG_LINES: usize = 100;
 const MAX_LOG_BYTES: usize = 1 << 20;
@@ -150,6 +155,7 @@ impl reads::HostObserved for State {
         object: ObjectRef,
         fields: Vec<String>,
     ) -> Result<Option<Vec<u8>>> {
+        let object = contract::ObjectRef::from(object);
         answered(self.ask(object.size(), &fields)?.reads.get(object, fields).await)
     }
 
@@ -162,15 +168,18 @@ impl reads::HostObserved for State {
         fields: Vec<String>,
     ) -> Result<Vec<Vec<u8>>> {
         let size = selector.len() + namespace.as_ref().map_or(0, String::len);
-        answered(self.ask(size, &fields)?.reads.list(kind, namespace, selector, fields).await)
+        answered(
+            self.ask(size, &fields)?.reads.list(kind.into(), namespace, selector, fields).await,
+        )
     }
 
     async fn contributed(&mut self, _: Observed, object: ObjectRef) -> Result<Option<Vec<u8>>> {
+        let object = contract::ObjectRef::from(object);
         answered(self.ask(object.size(), &[])?.reads.contributed(object).await)
     }
 
     async fn availability(&mut self, _: Observed, kind: Kind) -> Result<Availability> {
-        answered(self.ask(0, &[])?.reads.availability(kind).await)
+        answered(self.ask(0, &[])?.reads.availability(kind.into()).await)
     }
 
     async fn allows(
@@ -180,12 +189,13 @@ impl reads::HostObserved for State {
         verb: String,
         object: ObjectRef,
     ) -> Result<bool> {
+        let [account, object] = [account, object].map(contract::ObjectRef::from);
         let size = account.size() + verb.len() + object.size();
         answered(self.ask(size, &[])?.reads.allows(account, verb, object).await)
     }
 
     fn refusals(&mut self, _: Observed) -> Result<Vec<Refusal>> {
-        Ok(self.call()?.0.reads.refusals())
+        Ok(self.call()?.0.reads.refusals().into_iter().map(Refusal::from).collect())
     }
 
     fn config(&mut self, _: Observed) -> Result<Vec<u8>> {
@@ -232,15 +242,15 @@ impl writes::HostDesired for State {
     }
 
     fn child(&mut self, this: Desired, object: Vec<u8>, policy: Policy) -> Result<()> {
-        self.push(&this, Write::Child(object, policy))
+        self.push(&this, Write::Child(object, policy.into()))
     }
 
     fn keep(&mut self, this: Desired, object: ObjectRef) -> Result<()> {
-        self.push(&this, Write::Keep(object))
+        self.push(&this, Write::Keep(object.into()))
     }
 
     fn remove(&mut self, this: Desired, object: ObjectRef) -> Result<()> {
-        self.push(&this, Write::Remove(object))
+        self.push(&this, Write::Remove(object.into()))
     }
 
     fn contribute(&mut self, this: Desired, fields: Vec<u8>) -> Result<()> {
@@ -248,7 +258,7 @@ impl writes::HostDesired for State {
     }
 
     fn amend(&mut self, this: Desired, object: ObjectRef, patch: Vec<u8>) -> Result<()> {
-        self.push(&this, Write::Amend(object, patch))
+        self.push(&this, Write::Amend(object.into(), patch))
     }
 
     fn send(&mut self, this: Desired, secret: String, key: String, object: Vec<u8>) -> Result<()> {

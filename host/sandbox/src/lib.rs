@@ -2,9 +2,11 @@
 //!
 //! Invariant: each call runs in a new instance that can reach nothing but its [`Call`].
 
+mod bindings;
 mod cache;
 mod call;
 mod component;
+mod convert;
 mod imports;
 mod meter;
 mod pool;
@@ -14,32 +16,14 @@ use std::sync::Arc;
 
 pub use bindings::exports::pintle::operator::admission::Verdict;
 pub use bindings::pintle::operator::diagnostics::Level;
-pub use bindings::pintle::operator::reads::{Availability, Refusal};
-pub use bindings::pintle::operator::types::{Kind, ObjectRef};
-pub use bindings::pintle::operator::writes::{Outcome, Policy};
+pub use bindings::pintle::operator::reads::Availability;
 pub use cache::Compiler;
-pub use call::{Call, Fault, Finished, Limits, Reads, Write};
+pub use call::{Call, Fault, Finished, Limits, Reads, Refusal};
 pub use component::{Component, LoadError};
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Engine};
-
-mod bindings {
-    wasmtime::component::bindgen!({
-        path: "../../wit",
-        world: "admitting-operator",
-        imports: {
-            "pintle:operator/reads.[method]observed.get": async | trappable,
-            "pintle:operator/reads.[method]observed.list": async | trappable,
-            "pintle:operator/reads.[method]observed.contributed": async | trappable,
-            "pintle:operator/reads.[method]observed.availability": async | trappable,
-            "pintle:operator/reads.[method]observed.allows": async | trappable,
-            default: trappable,
-        },
-        exports: { default: async },
-    });
-}
 
 /// The largest component that is loaded.
 pub const MAX_COMPONENT_BYTES: usize = 64 << 20;
@@ -95,12 +79,7 @@ impl Sandbox {
 
 /// `sha256:` and the hex digest, as a registry gives it.
 pub fn digest(bytes: &[u8]) -> String {
-    format!("sha256:{}", hex(&Sha256::digest(bytes)))
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+    format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
 }
 
 /// Compiles a component to native code: the work of a [`Compiler::Process`].

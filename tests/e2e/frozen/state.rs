@@ -107,7 +107,7 @@ pub fn plugin_file(name: &str) -> PathBuf {
 
 /// The manifests that users had applied.
 pub fn scene() -> Vec<Value> {
-    let documents = pintle_engine::yaml::read(&folder().join("state/scene.yaml")).unwrap();
+    let documents = pintle_manager::yaml::read(&folder().join("state/scene.yaml")).unwrap();
     documents.into_iter().map(|document| document.value).collect()
 }
 

@@ -175,7 +175,7 @@ fn render(name: &str, objects: &[Value], seed: u8, now: &str) -> BTreeMap<Id, Va
     };
     fs::write(&file, objects.iter().map(unmarked).collect::<String>()).unwrap();
     let mut settings =
-        pintle_engine::yaml::read(&state::plugin_file(name)).unwrap().remove(0).value;
+        pintle_manager::yaml::read(&state::plugin_file(name)).unwrap().remove(0).value;
     settings["spec"]["adoption"] = json!({"unowned": true, "managers": ["pintle-test"]});
     fs::write(&config, settings.to_string()).unwrap();
 
@@ -183,7 +183,7 @@ fn render(name: &str, objects: &[Value], seed: u8, now: &str) -> BTreeMap<Id, Va
     render.arg("render").arg(plugin(name)).arg("--config").arg(config);
     render.args(["--host-namespace", HOME, "--now", now, "--seed", &seed.to_string()]);
     let manifests = output(render.arg("--filename").arg(file));
-    let documents = pintle_engine::yaml::documents(name, manifests.as_bytes()).unwrap();
+    let documents = pintle_manager::yaml::documents(name, manifests.as_bytes()).unwrap();
     documents.into_iter().map(|document| (Id::of(&document.value), document.value)).collect()
 }
 

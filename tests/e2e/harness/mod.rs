@@ -25,7 +25,7 @@ fn run(command: &mut Command) -> Ended {
 }
 
 fn documents(text: &str) -> Vec<Value> {
-    let documents = pintle_engine::yaml::documents("the output", text.as_bytes()).unwrap();
+    let documents = pintle_manager::yaml::documents("the output", text.as_bytes()).unwrap();
     documents.into_iter().map(|document| document.value).collect()
 }
 

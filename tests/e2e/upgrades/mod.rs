@@ -76,7 +76,7 @@ impl Stage {
         static TURN: Mutex<()> = Mutex::new(());
         static CLUSTER: LazyLock<ControlPlane> = LazyLock::new(|| {
             let cluster = ControlPlane::start();
-            cluster.api().apply(&pintle_engine::rollout::crd());
+            cluster.api().apply(&pintle_manager::rollout::crd());
             cluster.install_crds("puppet");
             cluster
         });

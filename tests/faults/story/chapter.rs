@@ -4,7 +4,7 @@ use super::cast::path_of;
 use super::stage::Stage;
 use super::world::World;
 use crate::proxy::Target;
-use pintle_engine::marks::{OWNER_LABEL, RETAIN_LABEL};
+use pintle_model::marks::{OWNER_LABEL, RETAIN_LABEL};
 use pintle_tests::*;
 use std::collections::HashMap;
 

@@ -1,19 +1,19 @@
 //! The page at `/metrics`. Where controller-runtime has a metric, ours has its name and labels.
 //!
-//! What passes did is counted as they end. All else is read from the engine at each scrape, so
+//! What reconciles did is counted as they end. All else is read from the engine at each scrape, so
 //! nothing is kept for a plugin or a parent that has gone.
 
-mod passes;
+mod reconciles;
 mod reviews;
 mod state;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use pintle_engine::admission::Webhooks;
-use pintle_engine::election::Election;
-use pintle_engine::supervisor::Supervisor;
+use pintle_cluster::election::Election;
 use pintle_engine::{Engine, Options};
+use pintle_manager::supervisor::Supervisor;
+use pintle_manager::webhooks::Webhooks;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -21,7 +21,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
 use crate::listeners::Scrape;
-use passes::Passes;
+use reconciles::Reconciles;
 use reviews::Reviews;
 
 const BUCKETS: [f64; 15] =
@@ -33,7 +33,7 @@ type Counters = Family<Labels, Counter<f64, AtomicU64>>;
 
 #[derive(Clone, Default)]
 pub struct Metrics {
-    passes: Arc<Passes>,
+    reconciles: Arc<Reconciles>,
     reviews: Arc<Reviews>,
 }
 
@@ -41,8 +41,8 @@ impl Metrics {
     /// Counts what the engine with these options, and these webhooks, will do.
     pub fn observing(options: &mut Options, webhooks: &mut Option<Webhooks>) -> Self {
         let metrics = Self::default();
-        let Self { passes, reviews } = metrics.clone();
-        options.observers.push(Arc::new(move |report| passes.observe(report)));
+        let Self { reconciles, reviews } = metrics.clone();
+        options.observers.push(Arc::new(move |report| reconciles.observe(report)));
         *webhooks = webhooks.take().map(|it| it.observed_by(move |answer| reviews.observe(answer)));
         metrics
     }
@@ -57,7 +57,7 @@ impl Metrics {
         let (engine, lease) = (engine.clone(), election.map(|it| it.lease().to_owned()));
         Arc::new(move || {
             let (mut page, mut text) = (Page::default(), String::new());
-            self.passes.describe(&mut page, &engine);
+            self.reconciles.describe(&mut page, &engine);
             self.reviews.describe(&mut page);
             state::describe(&mut page, &engine, &phases, lease.as_deref());
             // Writing to a string cannot fail.
@@ -106,7 +106,7 @@ fn queue_labels(plugin: &str) -> Labels {
     labels([("name", plugin), ("controller", plugin)])
 }
 
-fn parent_labels(plugin: &str, kind: &str, name: &pintle_engine::Name) -> Labels {
+fn parent_labels(plugin: &str, kind: &str, name: &pintle_model::key::Name) -> Labels {
     let (namespace, name) = (name.namespace(), name.name());
     labels([("plugin", plugin), ("kind", kind), ("namespace", namespace), ("name", name)])
 }

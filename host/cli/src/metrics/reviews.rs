@@ -1,6 +1,6 @@
 //! The metrics of admission.
 
-use pintle_engine::admission::Answered;
+use pintle_manager::webhooks::Answered;
 
 use super::{Counters, Histograms, Page, labels};
 

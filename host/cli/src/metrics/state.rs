@@ -1,17 +1,18 @@
 //! The metrics that are read at each scrape.
 
 use std::fs;
+use std::sync::Arc;
 use std::time::Duration;
 
-use pintle_engine::supervisor::Phases;
-use pintle_engine::{Engine, Routing};
+use pintle_engine::{Engine, PluginRuntime};
+use pintle_manager::supervisor::Phases;
 
 use super::{Page, and, labels, parent_labels, queue_labels};
 
 pub(super) fn describe(page: &mut Page, engine: &Engine, phases: &Phases, lease: Option<&str>) {
     let build = page.gauges("pintle_build_info", "The host's version");
     build(&labels([("version", env!("CARGO_PKG_VERSION"))]), 1.0);
-    let leads = engine.options().fence.is_open();
+    let leads = engine.options().gate.is_open();
     if let Some(lease) = lease {
         let leader =
             page.gauges("leader_election_master_status", "1 on the leader, 0 on a standby");
@@ -21,22 +22,22 @@ pub(super) fn describe(page: &mut Page, engine: &Engine, phases: &Phases, lease:
     for (plugin, phase) in phases.list() {
         show(&labels([("plugin", &plugin), ("phase", &phase.to_string())]), 1.0);
     }
-    let plugins = engine.plugins();
-    let routings: Vec<_> = plugins.iter().filter_map(|it| engine.routing(it.name())).collect();
-    revisions(page, engine, &routings);
+    let runtimes = engine.runtimes();
+    revisions(page, &runtimes);
     // On a standby all parents wait, which is no backlog, and none has a standing.
-    let served = if leads { &routings[..] } else { &[] };
-    queues(page, engine, served);
-    parents(page, engine, served);
+    let served = if leads { &runtimes[..] } else { &[] };
+    queues(page, served);
+    parents(page, served);
     cluster(page, engine);
     process(page);
 }
 
-fn revisions(page: &mut Page, engine: &Engine, routings: &[Routing]) {
+fn revisions(page: &mut Page, runtimes: &[Arc<PluginRuntime>]) {
     let info = page.gauges("pintle_plugin_info", "1 for each revision that runs");
     let percent = page.gauges("pintle_rollout_percent", "Share of parents on a new revision");
     let brake = page.gauges("pintle_deletion_brake_engaged", "1 while deletes are paused");
-    for routing in routings {
+    for runtime in runtimes {
+        let routing = runtime.routing();
         let name = routing.stable.name();
         let by_plugin = labels([("plugin", name)]);
         for (plugin, role) in routing.plugins().zip(["stable", "canary"]) {
@@ -45,20 +46,21 @@ fn revisions(page: &mut Page, engine: &Engine, routings: &[Routing]) {
             info(&and(&by_plugin, more), 1.0);
         }
         percent(&by_plugin, routing.canary.as_ref().map_or(0, |(_, share)| *share).into());
-        brake(&by_plugin, engine.brake(name).is_some().into());
+        brake(&by_plugin, runtime.brake().engaged().is_some().into());
     }
 }
 
-fn queues(page: &mut Page, engine: &Engine, routings: &[Routing]) {
+fn queues(page: &mut Page, runtimes: &[Arc<PluginRuntime>]) {
     let most = page.gauges("controller_runtime_max_concurrent_reconciles", "Workers of a plugin");
-    let active = page.gauges("controller_runtime_active_workers", "Passes under way");
-    let depth = page.gauges("workqueue_depth", "Parents that wait for a pass");
+    let active = page.gauges("controller_runtime_active_workers", "Reconciles under way");
+    let depth = page.gauges("workqueue_depth", "Parents that wait for a reconcile");
     let adds = page.counters("workqueue_adds", "Parents that were queued");
     let unfinished =
-        page.gauges("workqueue_unfinished_work_seconds", "Sum of running passes' ages");
-    let longest = page.gauges("workqueue_longest_running_processor_seconds", "Oldest pass's age");
-    for Routing { stable: plugin, .. } in routings {
-        let load = engine.queue_load(plugin.name());
+        page.gauges("workqueue_unfinished_work_seconds", "Sum of running reconciles' ages");
+    let longest =
+        page.gauges("workqueue_longest_running_processor_seconds", "Oldest reconcile's age");
+    for runtime in runtimes {
+        let (plugin, load) = (runtime.routing().stable, runtime.load());
         let by_controller = labels([("plugin", plugin.name()), ("controller", plugin.name())]);
         let by_queue = queue_labels(plugin.name());
         most(&by_controller, plugin.spec.limits.workers.into());
@@ -70,13 +72,15 @@ fn queues(page: &mut Page, engine: &Engine, routings: &[Routing]) {
     }
 }
 
-fn parents(page: &mut Page, engine: &Engine, routings: &[Routing]) {
+fn parents(page: &mut Page, runtimes: &[Arc<PluginRuntime>]) {
     let info = page.gauges("pintle_parent_info", "1 for each parent");
     let healthy = page.gauges("pintle_parent_healthy", "1 if its plugin calls the parent healthy");
-    let failing = page.gauges("pintle_parent_failing", "1 if the parent's last pass met a problem");
-    for routing in routings {
+    let failing =
+        page.gauges("pintle_parent_failing", "1 if the parent's last reconcile met a problem");
+    for runtime in runtimes {
+        let routing = runtime.routing();
         let plugin = routing.stable.name();
-        for (job, standing) in engine.standings(plugin) {
+        for (job, standing) in runtime.standings() {
             let controller = routing.plugins().find_map(|it| it.controller(&job.controller));
             // A guest's parents are someone else's, and can be all the Deployments there are.
             let Some(controller) = controller.filter(|it| !it.guest) else { continue };
@@ -92,7 +96,7 @@ fn cluster(page: &mut Page, engine: &Engine) {
     let objects = page.gauges("pintle_cache_objects", "Objects that the cache knows of");
     let bytes = page.gauges("pintle_cache_bytes", "Size of the bodies that the cache keeps");
     let failing = page.gauges("pintle_watch_failing", "1 while a kind cannot be watched");
-    for usage in engine.cache_usage() {
+    for usage in engine.cache().usage() {
         let kind = labels([("api_version", &usage.kind.api_version), ("kind", &usage.kind.kind)]);
         objects(&kind, usage.objects as f64);
         bytes(&kind, usage.body_bytes as f64);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use pintle_engine::key::is_dns_label;
+use pintle_model::key::is_dns_label;
 use template::{Language, Names};
 
 use crate::common::Exit;

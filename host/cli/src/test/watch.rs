@@ -18,7 +18,7 @@ pub(super) fn run(args: &Args) -> Exit {
             .plugin
             .config
             .clone()
-            .unwrap_or_else(|| pintle_engine::bundle::settings_of(plugin));
+            .unwrap_or_else(|| pintle_manager::bundle::settings_of(plugin));
         let mut paths = [&args.cases[..], &[plugin.clone(), config]].concat();
         // Taken before the run, so that an edit during it brings another.
         let mut seen = stamps(args, &paths);

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use anyhow::ensure;
+use pintle_model::description::Verb;
+use pintle_model::json;
+use pintle_model::key::Kind;
+use pintle_model::selector::{Requirement, Selector};
 use serde_json::{Value, json};
 
-use crate::engine::Options;
-use crate::json;
-use crate::key::Kind;
-use crate::plugin::{Description, Plugin, Verb};
-use crate::selector::{Requirement, Selector};
+use crate::options::Options;
+use crate::plugin::Plugin;
 
 const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
 
@@ -21,7 +21,7 @@ const UNLESS_RELEASE: &str = "!(oldObject != null && has(oldObject.metadata.dele
     && object.all(key, key == 'metadata' || (key in oldObject && object[key] == oldObject[key])))";
 
 /// One `admit` entry of a plugin's access.
-pub(super) struct Hook<'a> {
+pub struct Hook<'a> {
     pub kind: &'a Kind,
     /// Whether these are the plugin's own parents, which fail closed.
     pub own: bool,
@@ -33,8 +33,7 @@ impl<'a> Hook<'a> {
     pub fn all(plugin: &'a Plugin, options: &'a Options) -> impl Iterator<Item = Self> {
         let description = &plugin.description;
         // The config may have switched off what allowed an entry.
-        let entries =
-            plugin.access(Verb::Admit).filter(|entry| may_write(description, &entry.kind));
+        let entries = plugin.access(Verb::Admit).filter(|entry| description.may_write(&entry.kind));
         entries.map(move |entry| {
             let own =
                 description.controllers.iter().find(|it| !it.guest && it.parent == entry.kind);
@@ -104,25 +103,6 @@ impl<'a> Hook<'a> {
     }
 }
 
-/// Admission can change any field, so it is only for kinds that the plugin could change anyway.
-pub(crate) fn check_declared(description: &Description) -> anyhow::Result<()> {
-    for entry in description.access.iter().filter(|entry| entry.allows(Verb::Admit)) {
-        let kind = &entry.kind;
-        ensure!(
-            may_write(description, kind),
-            "it would admit {kind}, which is not its parent and which it may not own, contribute to or amend"
-        );
-        let guards = ["rbac.authorization.k8s.io", "admissionregistration.k8s.io"];
-        ensure!(!guards.contains(&kind.group()), "no plugin may admit {kind}");
-    }
-    Ok(())
-}
-
-fn may_write(description: &Description, kind: &Kind) -> bool {
-    description.controllers.iter().any(|controller| !controller.guest && controller.parent == *kind)
-        || description.access.iter().any(|entry| entry.writes() && entry.kind == *kind)
-}
-
 /// Whether an update takes a finalizer off an object that is being deleted, and changes nothing
 /// outside its metadata.
 fn is_release(object: &Value, old: &Value) -> bool {
@@ -164,26 +144,5 @@ mod tests {
             assert_eq!(is_release(&object, &old), expected, "{patch}");
         }
         assert!(!is_release(&json!({"metadata": {}}), &json!({"metadata": {"finalizers": ["a"]}})));
-    }
-
-    #[test]
-    fn admits_only_what_it_may_write() {
-        let kind = |group: &str| json!({"apiVersion": format!("{group}/v1"), "kind": "Thing", "plural": "things"});
-        for (group, verbs, guest, allowed) in [
-            ("parent", json!(["admit"]), false, true),
-            ("parent", json!(["admit"]), true, false),
-            ("other", json!(["admit", "read"]), false, false),
-            ("other", json!(["admit", "contribute"]), false, true),
-            ("rbac.authorization.k8s.io", json!(["admit", "own"]), false, false),
-        ] {
-            let description = json!({
-                "name": "a",
-                "version": "1",
-                "controllers": [{"name": "a", "parent": kind("parent"), "guest": guest}],
-                "access": [{"kind": kind(group), "verbs": verbs}],
-            });
-            let checked = check_declared(&serde_json::from_value(description).unwrap());
-            assert_eq!(checked.is_ok(), allowed, "{group} {verbs} {guest}");
-        }
     }
 }

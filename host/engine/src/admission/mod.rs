@@ -1,29 +1,25 @@
 //! Admission: a plugin defaults and checks an object before the API server stores it.
 //!
-//! This file asks a plugin and checks its answer. [`Webhooks`] puts that behind HTTPS and tells
-//! the API server of it. A call is never queued with reconciles, and subscribes to nothing.
+//! A call is never queued with reconciles, and subscribes to nothing.
 
-mod certificate;
 mod hook;
-mod registrar;
-mod server;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use hook::Hook;
-pub(crate) use hook::check_declared;
+pub use hook::Hook;
+use pintle_model::json;
+use pintle_model::key::{Key, group_of};
+use pintle_model::marks::{OwnerId, PREFIX};
 use pintle_sandbox::Level;
 use serde_json::{Value, json};
-pub use server::{Answered, Endpoint, Serving, Webhooks};
 
-use crate::engine::Engine;
-use crate::json;
-use crate::key::{Key, group_of};
-use crate::marks::{Mark, PREFIX};
-use crate::pass::Session;
+use crate::evaluate::{Evaluator, Session};
 use crate::plugin::Plugin;
 
+/// How long the kinds that a review has read stay watched, so that the next waits for no list.
+const LINGER: Duration = Duration::from_secs(600);
 /// Of denials, and of warnings, in one verdict.
 const MAX_TEXTS: usize = 32;
 const MAX_TEXT_BYTES: usize = 2048;
@@ -46,7 +42,7 @@ pub enum Phase {
 }
 
 impl Phase {
-    const BOTH: [Self; 2] = [Self::Mutate, Self::Validate];
+    pub const BOTH: [Self; 2] = [Self::Mutate, Self::Validate];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -56,106 +52,103 @@ impl Phase {
     }
 }
 
-impl Engine {
-    /// Admits an object as an API server with this host's webhooks would. `old` is what it replaces.
-    pub async fn admit(&self, object: &Value, old: Option<&Value>) -> Verdict {
-        let (mut request, mut all) = (request(object, old), Verdict::default());
-        for phase in Phase::BOTH {
-            for plugin in self.plugins() {
-                let (verdict, _) = self.review(&plugin, phase, &request).await;
-                let fresh = |warning: &String| !all.warnings.contains(warning);
-                let warnings: Vec<_> = verdict.warnings.into_iter().filter(fresh).collect();
-                all.warnings.extend(warnings);
-                if !verdict.denials.is_empty() {
-                    return Verdict { object: None, denials: verdict.denials, ..all };
-                }
-                if let Some(defaulted) = verdict.object {
-                    request["object"] = defaulted.clone();
-                    all.object = Some(defaulted);
-                }
+/// Admits an object as an API server with these plugins' webhooks would. `old` is what it replaces.
+pub async fn admit(
+    evaluator: &Evaluator,
+    plugins: &[Arc<Plugin>],
+    object: &Value,
+    old: Option<&Value>,
+) -> Verdict {
+    let (mut request, mut all) = (request(object, old), Verdict::default());
+    for phase in Phase::BOTH {
+        for plugin in plugins {
+            let (verdict, _) = review(evaluator, plugin, phase, &request).await;
+            let fresh = |warning: &String| !all.warnings.contains(warning);
+            let warnings: Vec<_> = verdict.warnings.into_iter().filter(fresh).collect();
+            all.warnings.extend(warnings);
+            if !verdict.denials.is_empty() {
+                return Verdict { object: None, denials: verdict.denials, ..all };
             }
-        }
-        all
-    }
-
-    /// One plugin's answer to an AdmissionRequest, and whether that stands in for a failure.
-    async fn review(&self, plugin: &Arc<Plugin>, phase: Phase, request: &Value) -> (Verdict, bool) {
-        let hook = Hook::all(plugin, self.options()).find(|hook| hook.covers(request));
-        let Some(hook) = hook else { return (Verdict::default(), false) };
-        let key = hook.kind.key(json::text(&request["namespace"]), json::text(&request["name"]));
-        let asked = self.ask(plugin, phase, &key, request);
-        let late = || anyhow::anyhow!("it gave no answer within {:?}", hook.deadline());
-        match tokio::time::timeout(hook.deadline(), asked).await.unwrap_or_else(|_| Err(late())) {
-            Ok(verdict) => (verdict, false),
-            Err(error) => {
-                tracing::warn!(plugin = plugin.name(), object = %key, "admission failed: {error:#}");
-                let cause =
-                    vec![line(&format!("plugin {} could not check it: {error:#}", plugin.name()))];
-                let (denials, warnings) =
-                    if hook.own { (cause, Vec::new()) } else { (Vec::new(), cause) };
-                (Verdict { object: None, denials, warnings }, true)
+            if let Some(defaulted) = verdict.object {
+                request["object"] = defaulted.clone();
+                all.object = Some(defaulted);
             }
         }
     }
+    all
+}
 
-    async fn ask(
-        &self,
-        plugin: &Arc<Plugin>,
-        phase: Phase,
-        key: &Key,
-        request: &Value,
-    ) -> anyhow::Result<Verdict> {
-        let controller = plugin.description.controllers.iter().find(|it| it.parent == key.kind);
-        let session = Arc::new(Session {
-            engine: self.shared.clone(),
-            plugin: plugin.clone(),
-            parent: key.clone(),
-            mark: Mark::new(plugin.name(), controller.map_or("", |it| &it.name), key),
-            subscribes: false,
-            refusals: Vec::new(),
-            trail: Default::default(),
-        });
-        let call = session.call(self.moment());
-        let finished = plugin.component.admit(call, serde_json::to_vec(request)?).await;
-
-        let mut mask = session.take_trail().mask;
-        if key.is_secret() {
-            ["object", "oldObject"]
-                .iter()
-                .for_each(|side| mask.add(request[side].to_string().into()));
-            finished
-                .result
-                .iter()
-                .flat_map(|it| it.object.clone())
-                .for_each(|secret| mask.add(secret));
+/// One plugin's answer to an AdmissionRequest, and whether that stands in for a failure.
+pub async fn review(
+    evaluator: &Evaluator,
+    plugin: &Arc<Plugin>,
+    phase: Phase,
+    request: &Value,
+) -> (Verdict, bool) {
+    let hook = Hook::all(plugin, evaluator.options()).find(|hook| hook.covers(request));
+    let Some(hook) = hook else { return (Verdict::default(), false) };
+    let key = hook.kind.key(json::text(&request["namespace"]), json::text(&request["name"]));
+    let asked = ask(evaluator, plugin, phase, &key, request);
+    let late = || anyhow::anyhow!("it gave no answer within {:?}", hook.deadline());
+    match tokio::time::timeout(hook.deadline(), asked).await.unwrap_or_else(|_| Err(late())) {
+        Ok(verdict) => (verdict, false),
+        Err(error) => {
+            tracing::warn!(plugin = plugin.name(), object = %key, "admission failed: {error:#}");
+            let cause =
+                vec![line(&format!("plugin {} could not check it: {error:#}", plugin.name()))];
+            let (denials, warnings) =
+                if hook.own { (cause, Vec::new()) } else { (Vec::new(), cause) };
+            (Verdict { object: None, denials, warnings }, true)
         }
-        let show = |text: &str| line(&mask.apply(text));
-        for (level, text) in &finished.logs {
-            let (plugin, text) = (plugin.name(), show(text));
-            match level {
-                Level::Debug => tracing::debug!(plugin, object = %key, "{text}"),
-                Level::Info => tracing::info!(plugin, object = %key, "{text}"),
-                Level::Warn | Level::Error => tracing::warn!(plugin, object = %key, "{text}"),
-            }
-        }
-        let checked = finished.result.map_err(anyhow::Error::from).and_then(|mut verdict| {
-            // With `generateName` the name comes only after defaulting, and a check may need it.
-            if phase == Phase::Mutate && json::is_blank(&request["object"]["metadata"]["name"]) {
-                verdict.denials.clear();
-            }
-            let show_all =
-                |texts: &[String]| texts.iter().take(MAX_TEXTS).map(|it| show(it)).collect();
-            let wanted = phase == Phase::Mutate && verdict.denials.is_empty();
-            let object = verdict.object.filter(|_| wanted);
-            let object = object.map(|json| defaulted(&request["object"], &json)).transpose()?;
-            Ok(Verdict {
-                object: object.filter(|object| *object != request["object"]),
-                denials: show_all(&verdict.denials),
-                warnings: show_all(&verdict.warnings),
-            })
-        });
-        checked.map_err(|error| anyhow::anyhow!(show(&format!("{error:#}"))))
     }
+}
+
+async fn ask(
+    evaluator: &Evaluator,
+    plugin: &Arc<Plugin>,
+    phase: Phase,
+    key: &Key,
+    request: &Value,
+) -> anyhow::Result<Verdict> {
+    let controller = plugin.description.controllers.iter().find(|it| it.parent == key.kind);
+    let owner_id = OwnerId::new(plugin.name(), controller.map_or("", |it| &it.name), key);
+    let cache = evaluator.cache();
+    let session = Arc::new(Session::new(cache.clone(), plugin.clone(), key.clone(), owner_id));
+    let call = evaluator.call(&session, evaluator.moment());
+    let finished = plugin.component.admit(call, serde_json::to_vec(request)?).await;
+
+    let read_set = session.take_read_set();
+    read_set.reads.iter().for_each(|read| cache.linger(read.kind(), LINGER));
+    let mut mask = read_set.mask;
+    if key.is_secret() {
+        ["object", "oldObject"].iter().for_each(|side| mask.add(request[side].to_string().into()));
+        finished.result.iter().flat_map(|it| it.object.clone()).for_each(|secret| mask.add(secret));
+    }
+    let show = |text: &str| line(&mask.apply(text));
+    for (level, text) in &finished.logs {
+        let (plugin, text) = (plugin.name(), show(text));
+        match level {
+            Level::Debug => tracing::debug!(plugin, object = %key, "{text}"),
+            Level::Info => tracing::info!(plugin, object = %key, "{text}"),
+            Level::Warn | Level::Error => tracing::warn!(plugin, object = %key, "{text}"),
+        }
+    }
+    let checked = finished.result.map_err(anyhow::Error::from).and_then(|mut verdict| {
+        // With `generateName` the name comes only after defaulting, and a check may need it.
+        if phase == Phase::Mutate && json::is_blank(&request["object"]["metadata"]["name"]) {
+            verdict.denials.clear();
+        }
+        let show_all = |texts: &[String]| texts.iter().take(MAX_TEXTS).map(|it| show(it)).collect();
+        let wanted = phase == Phase::Mutate && verdict.denials.is_empty();
+        let object = verdict.object.filter(|_| wanted);
+        let object = object.map(|json| defaulted(&request["object"], &json)).transpose()?;
+        Ok(Verdict {
+            object: object.filter(|object| *object != request["object"]),
+            denials: show_all(&verdict.denials),
+            warnings: show_all(&verdict.warnings),
+        })
+    });
+    checked.map_err(|error| anyhow::anyhow!(show(&format!("{error:#}"))))
 }
 
 /// Reads a plugin's defaulted object, which must still be the same object with the same owners.

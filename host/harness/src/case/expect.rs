@@ -1,7 +1,7 @@
 //! What a step expects.
 
 use anyhow::ensure;
-use pintle_engine::yaml::Document;
+use pintle_manager::yaml::Document;
 use serde::Deserialize;
 
 use super::Named;

@@ -6,7 +6,7 @@ use std::io::{Read, read_to_string};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use pintle_engine::yaml::{self, Document};
+use pintle_manager::yaml::{self, Document};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 

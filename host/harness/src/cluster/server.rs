@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use http::Method;
-use pintle_engine::json::merge_diff;
+use pintle_model::json::merge_diff;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
@@ -44,13 +44,13 @@ impl Server {
         kubeconfig: Option<std::path::PathBuf>,
         context: Option<String>,
     ) -> anyhow::Result<Self> {
-        pintle_engine::api::install_tls();
+        pintle_cluster::connect::install_tls();
         let runtime = crate::harness::runtime()?;
         let client = runtime.block_on(async {
-            let config = pintle_engine::api::config(kubeconfig, context).await?;
+            let config = pintle_cluster::connect::config(kubeconfig, context).await?;
             let url = config.cluster_url.clone();
             let client = kube::Client::try_from(config).context("cannot use the kubeconfig")?;
-            let api = pintle_engine::api::Api::new(client.clone(), Default::default());
+            let api = pintle_cluster::api::Api::new(client.clone(), Default::default());
             api.get("/api/v1").await.with_context(|| format!("cannot reach {url}"))?;
             anyhow::Ok(client)
         })?;

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use pintle_engine::remote::SendError;
+use pintle_cluster::remote::SendError;
 use pintle_engine::{Ending, Failure, Parcel, Report};
-use pintle_sandbox::Outcome;
+use pintle_model::contract::Outcome;
 use serde_json::Value;
 
 use crate::case::Refuse;
@@ -46,7 +46,7 @@ pub struct Journal {
 pub struct Step {
     pub writes: Vec<Written>,
     pub events: Vec<Value>,
-    /// Traps, refused output and undeclared reads, which no later pass makes good.
+    /// Traps, refused output and undeclared reads, which no later reconcile makes good.
     pub offences: BTreeSet<(Id, String)>,
     /// Objects that the plugin contributed to or amended.
     pub edited: BTreeSet<Id>,
@@ -65,7 +65,7 @@ pub struct Written {
     pub reply: Bytes,
 }
 
-/// A parent's last pass.
+/// A parent's last reconcile.
 pub struct Last {
     pub report: Report,
     /// Whether the one before it ended with the same message.
@@ -171,7 +171,7 @@ impl Journal {
         }
     }
 
-    /// Why a parent's last pass will be followed by another that may end differently.
+    /// Why a parent's last reconcile will be followed by another that may end differently.
     pub(super) fn pending(&self, now: u64) -> Option<String> {
         self.reports.iter().find_map(|((parent, _), Last { report, repeated })| {
             let cause = match &report.ending {
@@ -199,7 +199,7 @@ impl Journal {
         else {
             let last = self.step.writes.last().map(|write| write.id.label(&self.home));
             return Some(format!(
-                "each pass writes new objects, such as {}",
+                "each reconcile writes new objects, such as {}",
                 last.unwrap_or_default()
             ));
         };
@@ -221,7 +221,7 @@ fn is_put_off(Report { ending, retry, refusals, .. }: &Report) -> bool {
     retry.is_some_and(|delay| !delay.is_zero()) && refusals.is_empty() && !failed
 }
 
-/// How a pass ended, in a case's word, and its message.
+/// How a reconcile ended, in a case's word, and its message.
 pub fn outcome(report: &Report) -> (&'static str, String) {
     match &report.ending {
         Ending::Answered(Outcome::Complete) => ("complete", String::new()),

@@ -56,6 +56,9 @@ impl Tap {
                 self.exchange(head, body).await.map(|(code, body)| reply(code, body))
             }
             None => Ok(Refusal::no_such_page().reply()),
+            Some(_) if route.parameter("dryRun") == "All" => {
+                self.exchange(head, body).await.map(|(code, body)| reply(code, body))
+            }
             Some(kind)
                 if kind.resource() == "events" && !route.name.is_empty()
                     || head.method == Method::POST =>
@@ -196,7 +199,8 @@ impl Tap {
             let changed = asked.resource_version.is_empty()
                 || asked.resource_version != stored.resource_version;
             let contributes =
-                pintle_engine::marks::Mark::from_manager(route.parameter("fieldManager")).is_some();
+                pintle_model::marks::OwnerId::from_manager(route.parameter("fieldManager"))
+                    .is_some();
             let mut journal = lock(&self.journal);
             journal.created.extend((code == 201).then_some(stored.uid));
             journal.wrote(Written {

@@ -34,7 +34,11 @@ impl Write<'_> {
         if !body.is_object() || body.get("metadata").is_some_and(|metadata| !metadata.is_object()) {
             return Err(Refusal::new(400, "the body must be an object"));
         }
-        let stored = store.objects.get(&self.key).cloned();
+        // A create is validated as a new object, and only then is its name looked for.
+        let (taken, stored) = match store.objects.get(&self.key) {
+            Some(_) if self.verb == Verb::Create => (true, None),
+            stored => (false, stored.cloned()),
+        };
         self.check_preconditions(store, stored.as_deref(), &body["metadata"])?;
         let mut live = stored.as_deref().cloned().unwrap_or_else(|| self.blank(store));
         live["apiVersion"] = self.kind.api_version.as_str().into();
@@ -48,6 +52,10 @@ impl Write<'_> {
         self.narrow(&mut body);
         let mut object = self.merge(&live, body, &mut entries)?;
         self.validate(&mut object, stored.as_ref().map(|_| &live))?;
+        if taken {
+            let message = format!("{} already exists", title(&self.key));
+            return Err(Refusal { reason: "AlreadyExists", ..Refusal::new(409, message) });
+        }
         self.count_generation(&mut object, stored.as_ref().map(|_| &live));
         if !entries.is_empty() {
             object["metadata"]["managedFields"] = entries.into();
@@ -76,9 +84,7 @@ impl Write<'_> {
         let differs = |field: &str| {
             !text(&given[field]).is_empty() && given[field] != live["metadata"][field]
         };
-        if self.verb == Verb::Create {
-            Err(Refusal::new(409, format!("{} already exists", title(&self.key))))
-        } else if differs("resourceVersion") {
+        if differs("resourceVersion") {
             Err(conflict(
                 &self.key,
                 "the object has been modified; please apply your changes to the latest version and try again",
@@ -106,7 +112,10 @@ impl Write<'_> {
             store.objects.get(key).is_some_and(|o| o["metadata"]["deletionTimestamp"].is_string())
         };
         match [namespace, crd].iter().find(ending) {
-            Some(key) => Err(Refusal::new(403, format!("{} is being terminated", title(key)))),
+            Some(key) => Err(Refusal {
+                details: json!({"causes": [{"reason": "NamespaceTerminating"}]}),
+                ..Refusal::new(403, format!("{} is being terminated", title(key)))
+            }),
             None => Ok(()),
         }
     }

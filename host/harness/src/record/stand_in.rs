@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use base64::prelude::*;
-use pintle_engine::yaml;
+use pintle_manager::yaml;
 use regex::{Captures, Regex};
 use serde_json::Value;
 

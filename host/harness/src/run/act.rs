@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use pintle_engine::plugin::Spec;
-use pintle_engine::yaml::Document;
+use pintle_manager::yaml::Document;
+use pintle_model::spec::Spec;
 use serde_json::Value;
 
 use super::write::Manner;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use pintle_engine::plan::{Action, Intent, Want};
 use pintle_engine::{Decision, Ending, Moment, Report};
+use pintle_model::plan::{Action, Intent, Want};
 use serde_json::{Value, json};
 
 use super::Run;
@@ -62,7 +62,7 @@ impl Run<'_> {
         refusals.filter(|(id, _)| journal.refusal(id).is_none()).collect()
     }
 
-    /// What one more pass writes, now or a moment later.
+    /// What one more reconcile writes, now or a moment later.
     pub(super) async fn restlessness(&mut self) -> anyhow::Result<Vec<String>> {
         let (before, made) = (self.host.objects.clone(), self.host.journal().step.writes.len());
         self.host.resync().await?;
@@ -71,7 +71,7 @@ impl Run<'_> {
         if !written.is_empty() {
             let describe = |id| {
                 format!(
-                    "one more pass should write nothing, and it {}",
+                    "one more reconcile should write nothing, and it {}",
                     self.change(id, &before, &self.host.objects)
                 )
             };
@@ -82,7 +82,7 @@ impl Run<'_> {
         let mut faults = Vec::new();
         for report in &reports {
             faults.extend(self.timed_change(report).await?.map(|change| {
-                format!("a pass one second later should write nothing, as no timer is due, and it would change {change}")
+                format!("a reconcile one second later should write nothing, as no timer is due, and it would change {change}")
             }));
         }
         Ok(faults)
@@ -91,7 +91,7 @@ impl Run<'_> {
     /// A case's clock stands still, which would hide a plugin that puts the time in what it writes.
     async fn timed_change(&self, report: &Report) -> anyhow::Result<Option<String>> {
         let (engine, plugin) = (&self.host.engine, &self.host.plugin);
-        let now = engine.moment();
+        let now = engine.evaluator().moment();
         let later = Moment { now: now.now + LATER_MILLISECONDS, ..now };
         let controller = plugin.controller(&report.controller);
         let Some(controller) =
@@ -100,11 +100,13 @@ impl Run<'_> {
             return Ok(None);
         };
         let decide = async |moment| {
-            let evaluated =
-                engine.evaluate(plugin, controller, &report.parent.name, moment).await?;
+            let evaluated = engine
+                .evaluator()
+                .evaluate(plugin, controller, &report.parent.name, moment)
+                .await?;
             anyhow::Ok(evaluated.and_then(|(_, evaluation)| evaluation.result.ok()))
         };
-        let targets = |Decision { plan, .. }: &Decision| -> BTreeSet<pintle_engine::Key> {
+        let targets = |Decision { plan, .. }: &Decision| -> BTreeSet<pintle_model::key::Key> {
             let steps = plan.steps().filter(|step| {
                 !matches!(step.action, Action::Unchanged(_) | Action::Refuse { .. })
             });
@@ -119,7 +121,7 @@ impl Run<'_> {
         };
         // These plans know of no refusal and no earlier write, so only their difference counts.
         let Some(present) = decide(now).await? else { return Ok(None) };
-        let wished = |intent: &Intent, key: &pintle_engine::Key| -> Value {
+        let wished = |intent: &Intent, key: &pintle_model::key::Key| -> Value {
             let mut wished = json!({});
             for wish in intent.wishes().filter(|wish| wish.key == *key) {
                 match &wish.want {

@@ -1,7 +1,7 @@
 //! Fills in `{$from: Kind/name field}` from live objects.
 
 use anyhow::{Context, ensure};
-use pintle_engine::yaml::Document;
+use pintle_manager::yaml::Document;
 use serde_json::Value;
 
 use crate::name::{Name, Objects};

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use http::Method;
-use pintle_engine::api::ApiError;
-use pintle_engine::json::{is_blank, merge_diff};
-use pintle_engine::key::escape;
-use pintle_engine::yaml::Document;
+use pintle_cluster::api::ApiError;
+use pintle_manager::yaml::Document;
+use pintle_model::json::{is_blank, merge_diff};
+use pintle_model::key::escape;
 use serde_json::{Value, json};
 
 use super::{Run, values};
@@ -210,7 +210,13 @@ impl Run<'_> {
         if old.is_none() {
             drop_server_set(&mut object);
         }
-        let verdict = self.host.engine.admit(&object, old.as_deref()).await;
+        let verdict = pintle_engine::admission::admit(
+            self.host.engine.evaluator(),
+            &self.host.engine.plugins(),
+            &object,
+            old.as_deref(),
+        )
+        .await;
         self.warnings.extend(verdict.warnings);
         if !verdict.denials.is_empty() {
             return Ok(verdict.denials.into_iter().chain(refusal).collect());
@@ -300,7 +306,7 @@ fn named(Target { kind, id, .. }: Target, mut fields: Value) -> Value {
 /// The field that a server's refusal is about, if it names one.
 fn field_of(error: &ApiError) -> String {
     let after = |sign: &str, end: char| Some(error.message.split_once(sign)?.1.split_once(end)?.0);
-    let cause = error.causes.first().map(|(field, _)| field.as_str());
+    let cause = error.causes.first().map(|cause| cause.field.as_str());
     after("unknown field \"", '"')
         .or(cause)
         .or_else(|| after(": .", ':'))

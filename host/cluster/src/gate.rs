@@ -1,0 +1,49 @@
+//! Whether this process may write. Leader election moves it.
+
+use std::time::Instant;
+
+use tokio::sync::watch;
+
+/// Open by default. Clones share their state.
+///
+/// It is checked just before each write is sent, against a clock that goes on while the process
+/// is frozen, so a leader that thaws after its lease has run out sends nothing.
+#[derive(Clone, Debug, Default)]
+pub struct WriteGate(watch::Sender<State>);
+
+#[derive(Clone, Copy, Debug, Default)]
+enum State {
+    #[default]
+    Open,
+    Until(Instant),
+    Shut,
+}
+
+impl WriteGate {
+    pub fn open_until(&self, deadline: Instant) {
+        self.0.send_replace(State::Until(deadline));
+    }
+
+    pub fn shut(&self) {
+        self.0.send_replace(State::Shut);
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.0.borrow().is_open()
+    }
+
+    pub async fn opened(&self) {
+        // It cannot fail while we hold the sender.
+        self.0.subscribe().wait_for(|state| state.is_open()).await.ok();
+    }
+}
+
+impl State {
+    fn is_open(self) -> bool {
+        match self {
+            Self::Open => true,
+            Self::Until(deadline) => Instant::now() < deadline,
+            Self::Shut => false,
+        }
+    }
+}

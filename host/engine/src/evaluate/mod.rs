@@ -1,0 +1,298 @@
+//! The half of a reconcile that writes nothing: call the plugin, look at what is live, and plan.
+
+mod read_set;
+mod session;
+mod survey;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use pintle_cluster::cache::{Cache, Fields, Health, Hold};
+use pintle_cluster::events;
+use pintle_model::contract::{Outcome, Write};
+use pintle_model::description::Controller;
+use pintle_model::json;
+use pintle_model::key::{Key, Name};
+use pintle_model::marks::{self, Note};
+use pintle_model::plan::{Author, Intent, LiveState, Parent, Plan, Proofs};
+use pintle_sandbox::{Call, Level};
+pub use read_set::{Read, ReadSet};
+pub(crate) use session::Session;
+use survey::Survey;
+use tracing::Instrument;
+
+use crate::options::Options;
+use crate::plugin::Plugin;
+use crate::report::{Failure, Refusal};
+
+/// Asks plugins what they would do. A plugin need not be running for that.
+#[derive(Clone)]
+pub struct Evaluator {
+    cache: Cache,
+    options: Arc<Options>,
+    calls: Arc<AtomicU64>,
+}
+
+/// The time and the seed of a call. It has no `Debug`, as a seed must never be shown.
+#[derive(Clone, Copy)]
+pub struct Moment {
+    pub now: u64,
+    pub seed: [u8; 32],
+}
+
+/// What a plugin would do for one parent. Texts are masked; objects are not.
+#[derive(Debug)]
+pub struct Evaluation<T = Decision> {
+    pub read_set: ReadSet,
+    pub logs: Vec<(Level, String)>,
+    /// None if the plugin was not called.
+    pub cpu: Option<Duration>,
+    pub result: Result<T, Failure>,
+}
+
+#[derive(Debug)]
+pub struct Decision {
+    pub outcome: Outcome,
+    pub intent: Intent,
+    pub state: LiveState,
+    pub plan: Plan,
+}
+
+/// What earlier reconciles have left, for one that will write.
+#[derive(Clone, Copy)]
+pub(crate) struct Earlier<'a> {
+    pub proofs: &'a Proofs,
+    pub refusals: &'a [Refusal],
+    pub unconfirmed: &'a [Key],
+}
+
+impl Evaluator {
+    pub(crate) fn new(cache: Cache, options: Options) -> Self {
+        Self { cache, options: Arc::new(options), calls: Arc::default() }
+    }
+
+    pub fn cache(&self) -> &Cache {
+        &self.cache
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// How many calls have been prepared.
+    pub fn calls(&self) -> u64 {
+        self.calls.load(Relaxed)
+    }
+
+    /// Now, with a new seed.
+    pub fn moment(&self) -> Moment {
+        let (mut seed, call) = ([0; 32], self.calls.fetch_add(1, Relaxed));
+        match self.options.seed {
+            Some(fixed) => seed = marks::hash(&[fixed.to_be_bytes(), call.to_be_bytes()]),
+            // Going on with a seed that could be guessed would be worse.
+            None => getrandom::fill(&mut seed).expect("the system has no source of randomness"),
+        }
+        Moment { now: self.options.clock.now(), seed }
+    }
+
+    pub fn author<'a>(
+        &'a self,
+        plugin: &'a Plugin,
+        controller: &'a Controller,
+        parent: &'a Parent,
+    ) -> Author<'a> {
+        let Options { protect_host_namespace, host_namespace, .. } = &*self.options;
+        Author {
+            plugin,
+            controller,
+            parent,
+            protected: protect_host_namespace.then_some(host_namespace),
+        }
+    }
+
+    /// Lists the kinds that a plugin writes, as what it would prune is known only then. Returns
+    /// why some could not be listed, too. A forbidden one is not among those, as it is not pruned.
+    pub async fn list_written(&self, plugin: &Plugin) -> (Hold, Vec<String>) {
+        let (hold, mut problems) = (self.cache.hold(plugin.written_kinds()), Vec::new());
+        for kind in plugin.written_kinds() {
+            let health = self.cache.health(kind, "", None).await;
+            problems.extend(health.problem(kind, "").filter(|_| health != Health::Forbidden));
+        }
+        (hold, problems)
+    }
+
+    /// What a plugin would do for one parent, if that exists. Nothing is subscribed to.
+    pub async fn evaluate(
+        &self,
+        plugin: &Arc<Plugin>,
+        controller: &Controller,
+        name: &Name,
+        moment: Moment,
+    ) -> anyhow::Result<Option<(Parent, Evaluation)>> {
+        let (_hold, _) = self.list_written(plugin).await;
+        let key = Key { kind: controller.parent.clone(), name: name.clone() };
+        let Some(entry) = self.cache.get(&key, &Fields::ALL, None).await? else { return Ok(None) };
+        let parent = Parent::new(plugin.name(), controller, key, entry)?;
+        let evaluation = self.decide(plugin, controller, &parent, moment, None).await;
+        Ok(Some((parent, evaluation)))
+    }
+
+    /// The plugin's answer alone, with no look at the objects that it names.
+    pub async fn consult(
+        &self,
+        plugin: &Arc<Plugin>,
+        controller: &Controller,
+        parent: &Parent,
+        moment: Moment,
+    ) -> Evaluation<(Outcome, Intent)> {
+        self.ask(plugin, controller, parent, moment, None).await
+    }
+
+    /// The live state that an answer would be planned for. Nothing is subscribed to.
+    pub async fn survey(
+        &self,
+        author: Author<'_>,
+        outcome: &Outcome,
+        intent: &Intent,
+    ) -> anyhow::Result<LiveState> {
+        let survey = Survey { cache: &self.cache, author, proofs: &Proofs::new(), reader: None };
+        survey.run(intent, *outcome == Outcome::Complete).await
+    }
+
+    /// With what is `earlier`, every read subscribes the parent.
+    pub(crate) async fn decide(
+        &self,
+        plugin: &Arc<Plugin>,
+        controller: &Controller,
+        parent: &Parent,
+        moment: Moment,
+        earlier: Option<Earlier<'_>>,
+    ) -> Evaluation {
+        let Evaluation { read_set, logs, cpu, result } =
+            self.ask(plugin, controller, parent, moment, earlier).await;
+        let (author, none) = (self.author(plugin, controller, parent), Proofs::new());
+        let (proofs, reader) =
+            earlier.map_or((&none, None), |it| (it.proofs, Some(parent.owner_id)));
+        let decide = async {
+            let (outcome, intent) = result?;
+            let survey = Survey { cache: &self.cache, author, proofs, reader };
+            let state = survey.run(&intent, outcome == Outcome::Complete).await;
+            let state =
+                state.map_err(|it| Failure::Cluster(read_set.mask.apply(&format!("{it:#}"))))?;
+            let plan = Plan::new(author, &intent, &outcome, &state, proofs);
+            Ok(Decision { outcome, intent, state, plan })
+        };
+        let result = decide.await;
+        Evaluation { read_set, logs, cpu, result }
+    }
+
+    pub(crate) fn call(&self, session: &Arc<Session>, moment: Moment) -> Call {
+        Call {
+            reads: session.clone(),
+            config: session.plugin.config.clone(),
+            host_namespace: self.options.host_namespace.clone(),
+            watched_namespaces: self.options.namespaces.clone(),
+            now: moment.now,
+            seed: moment.seed,
+            limits: (&session.plugin.spec.limits).into(),
+        }
+    }
+
+    async fn ask(
+        &self,
+        plugin: &Arc<Plugin>,
+        controller: &Controller,
+        parent: &Parent,
+        moment: Moment,
+        earlier: Option<Earlier<'_>>,
+    ) -> Evaluation<(Outcome, Intent)> {
+        let mut session =
+            Session::new(self.cache.clone(), plugin.clone(), parent.key.clone(), parent.owner_id);
+        if let Some(Earlier { refusals, unconfirmed, .. }) = earlier {
+            session.subscribes = true;
+            (session.refusals, session.unconfirmed) = (refusals.into(), unconfirmed.into());
+        }
+        let (session, author) = (Arc::new(session), self.author(plugin, controller, parent));
+        let (result, mut logs, cpu) = match errand(author) {
+            Errand::Call { finalizing } => {
+                let (call, name) = (self.call(&session, moment), controller.name.to_string());
+                let call = plugin.component.reconcile(call, name, parent.json.clone(), finalizing);
+                let finished =
+                    call.instrument(tracing::debug_span!(target: crate::TRACE, "call")).await;
+                (finished.result.map_err(Failure::from), finished.logs, Some(finished.cpu))
+            }
+            Errand::Answer(outcome) => (Ok((Vec::new(), outcome)), Vec::new(), None),
+        };
+        let mut read_set = session.take_read_set();
+        read_set.note(&parent.key, Some(&parent.entry));
+        let secrets = result.iter().flat_map(|(writes, _)| writes).filter_map(secret_in);
+        secrets.for_each(|secret| read_set.mask.add(secret.clone()));
+
+        let mut result = result.and_then(|(writes, outcome)| {
+            let intent = Intent::parse(author, writes);
+            Ok((outcome, intent.map_err(|error| Failure::Output(format!("{error:#}")))?))
+        });
+        let mask = |text: &mut String| *text = json::shorten(&read_set.mask.apply(text), 4096);
+        match &mut result {
+            Ok((outcome, intent)) => {
+                if let Outcome::Waiting(text) | Outcome::Failed(text) | Outcome::Invalid(text) =
+                    outcome
+                {
+                    mask(text);
+                }
+                intent.events.truncate(events::MAX_PER_RECONCILE);
+                let events = intent.events.iter_mut();
+                events.flat_map(|event| [&mut event.reason, &mut event.message]).for_each(mask);
+            }
+            Err(Failure::Trap(text) | Failure::Output(text) | Failure::Cluster(text)) => mask(text),
+        }
+        logs.iter_mut().for_each(|(_, line)| mask(line));
+        Evaluation { read_set, logs, cpu, result }
+    }
+}
+
+enum Errand {
+    Call {
+        finalizing: bool,
+    },
+    /// The plugin is not needed.
+    Answer(Outcome),
+}
+
+fn errand(Author { plugin, controller, parent, protected }: Author) -> Errand {
+    let declared = controller.finalizer.as_ref().is_some_and(|name| parent.has_finalizer(name));
+    let noted = Note::read(&parent.metadata, plugin.name())
+        .finalizer
+        .is_some_and(|name| parent.has_finalizer(&name));
+    let held =
+        !controller.guest && (noted || parent.has_finalizer(&marks::signature(plugin.name())));
+    match (parent.entry.terminating, protected == Some(parent.key.name.namespace())) {
+        (true, false) if declared => Errand::Call { finalizing: true },
+        (true, _) if held => Errand::Answer(Outcome::Complete),
+        (false, false) => Errand::Call { finalizing: false },
+        (false, true) if !controller.guest => Errand::Answer(Outcome::Invalid(
+            "it is in the host's own namespace; move it, or start the host with --allow-own-namespace".into(),
+        )),
+        _ => Errand::Answer(Outcome::Paused),
+    }
+}
+
+/// Looked for before the output is checked, as an error about the output may quote it.
+fn secret_in(write: &Write) -> Option<&Vec<u8>> {
+    #[derive(serde::Deserialize)]
+    struct Head<'a> {
+        #[serde(borrow)]
+        kind: std::borrow::Cow<'a, str>,
+    }
+
+    match write {
+        Write::Amend(object, patch) => (object.kind.kind == "Secret").then_some(patch),
+        Write::Child(json, _) | Write::Contribute(json) | Write::Send { object: json, .. } => {
+            serde_json::from_slice::<Head>(json)
+                .is_ok_and(|head| head.kind == "Secret")
+                .then_some(json)
+        }
+        _ => None,
+    }
+}

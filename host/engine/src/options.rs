@@ -1,0 +1,65 @@
+//! How an engine is set up.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use pintle_cluster::clock::Clock;
+use pintle_cluster::gate::WriteGate;
+use pintle_cluster::remote::{self, SendError};
+use pintle_model::key::Key;
+use serde_json::Value;
+
+use crate::report::Report;
+
+#[derive(Clone)]
+pub struct Options {
+    pub host_namespace: String,
+    /// The namespaces whose parents are served; empty for all.
+    pub namespaces: Vec<String>,
+    /// Keep plugins from writing in the host's namespace.
+    pub protect_host_namespace: bool,
+    pub clock: Clock,
+    /// Makes the seeds of calls repeatable, for tests. They still differ from each other.
+    pub seed: Option<u64>,
+    /// While it is shut, the engine keeps its cache current and starts no reconcile.
+    pub gate: WriteGate,
+    /// Send a warning again for as long as it stands. A harness asks only for what is new.
+    pub repeat_events: bool,
+    /// Told of every reconcile.
+    pub observers: Vec<Observer>,
+    /// Carries out a plugin's `send`.
+    pub sender: Sender,
+}
+
+pub type Observer = Arc<dyn Fn(&Report) + Send + Sync>;
+/// Returns whether it wrote.
+pub type Sender = Arc<dyn Fn(Parcel) -> BoxFuture<'static, Result<bool, SendError>> + Send + Sync>;
+
+/// An object for another cluster.
+pub struct Parcel {
+    pub kubeconfig: Vec<u8>,
+    pub allow: Vec<String>,
+    pub manager: String,
+    pub key: Key,
+    pub object: Value,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            host_namespace: "default".into(),
+            namespaces: Vec::new(),
+            protect_host_namespace: false,
+            clock: Clock::system(),
+            seed: None,
+            gate: WriteGate::default(),
+            repeat_events: true,
+            observers: Vec::new(),
+            sender: Arc::new(|Parcel { kubeconfig, allow, manager, key, object }| {
+                Box::pin(async move {
+                    remote::send(&kubeconfig, &allow, &manager, &key.kind.plural, &object).await
+                })
+            }),
+        }
+    }
+}

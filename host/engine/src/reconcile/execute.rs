@@ -1,0 +1,319 @@
+//! The half of a reconcile that writes: note, waves, sweep, status, release.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures::StreamExt;
+use pintle_cluster::discovery::Discovered;
+use pintle_model::contract::Outcome;
+use pintle_model::json;
+use pintle_model::key::Key;
+use pintle_model::marks::{self, Note, hash_of};
+use pintle_model::plan::{self, Action, Drift, LiveState, Plan, Step, Want};
+use serde_json::{Value, json};
+
+use super::fight::Fight;
+use super::history::History;
+use super::progress::Progress;
+use super::setback::Setback;
+use super::writer::Writer;
+use crate::brake::{self, Brake};
+use crate::evaluate::{Decision, ReadSet};
+use crate::report::Refusal;
+
+const WRITES_AT_ONCE: usize = 4;
+
+pub(super) struct Execution<'a> {
+    pub writer: &'a Writer<'a>,
+    pub brake: &'a Brake,
+    pub read_set: &'a ReadSet,
+    pub history: &'a mut History,
+    pub progress: Progress,
+}
+
+impl Execution<'_> {
+    pub async fn run(mut self, decision: &Decision) -> Progress {
+        self.write(decision).await;
+        self.remember(decision);
+        self.progress
+    }
+
+    async fn write(&mut self, Decision { intent, state, plan, .. }: &Decision) {
+        let Writer { parent, plugin, .. } = *self.writer;
+        // A password is minted because its Secret was read as absent, so it must still be absent.
+        let is_outdated = |Step { key, .. }: &Step| {
+            self.read_set.is_outdated(key, state.objects.get(key).map(|live| &live.entry))
+        };
+        if plan.waves.iter().flatten().filter(|step| step.action.writes_here()).any(is_outdated) {
+            self.progress.stale = true;
+            return;
+        }
+
+        if let Some(patch) = &plan.note {
+            self.patch_parent("finalizer", "", patch).await;
+            // An amendment of the finalizers was made for the list without ours.
+            let amends_parent = intent
+                .wishes()
+                .any(|wish| wish.key == parent.key && matches!(wish.want, Want::Amend(_)));
+            match self.progress.is_whole() {
+                true => self.progress.stale |= amends_parent,
+                false => self.progress.barrier.close(),
+            }
+        }
+        for wave in plan.waves.iter().chain([&plan.sweep]) {
+            if !self.progress.stale {
+                self.wave(wave, state).await;
+            }
+        }
+        if self.progress.is_cut_short() || self.progress.put_off {
+            return;
+        }
+        let whole = self.progress.is_whole();
+        let all_gone = whole && self.progress.deferred.is_none();
+        // With these gone, the parent may need its finalizer no more.
+        if !plan.sweep.is_empty() && all_gone && !parent.entry.terminating {
+            let noted = !Note::read(&parent.metadata, plugin.name()).search.is_empty();
+            noted.then(|| self.progress.defer(Duration::ZERO));
+        }
+
+        if self.read_set.saw_refusals && self.has_other_refusals(plan) {
+            return self.progress.defer(Duration::ZERO);
+        }
+        if let Some(patch) = plan.status.as_ref().filter(|_| self.is_status_informed(plan)) {
+            self.write_status(patch.clone()).await;
+        }
+
+        // A status that is refused must not keep a parent from going.
+        if let Some(patch) =
+            plan.release.as_ref().filter(|_| whole && !self.progress.is_cut_short())
+        {
+            match &state.unsearched {
+                Some(cause) => {
+                    self.progress.failures.push(format!("teardown cannot finish: {cause}"))
+                }
+                None => self.patch_parent("finalizer", "", patch).await,
+            }
+        }
+    }
+
+    async fn wave(&mut self, steps: &[Step], state: &LiveState) {
+        // Within a wave there is no order, so only the earlier waves count.
+        let barrier = self.progress.barrier.clone();
+        let (mut steps, held): (Vec<&Step>, Vec<&Step>) = steps
+            .iter()
+            .filter(|step| !matches!(step.action, Action::Unchanged(_)))
+            .partition(|step| barrier.admits(step));
+        if !held.is_empty() {
+            self.progress.held_back = true;
+            // With nothing else to answer for it, it is a braked delete that these wait for.
+            self.progress.put_off |= self.progress.is_whole();
+            self.progress.barrier.close();
+        }
+        let is_delete = |step: &&Step| step.action == Action::Delete;
+        if self.is_braked(steps.iter().copied().filter(is_delete).count()).await {
+            steps.retain(|step| !is_delete(step));
+        }
+        steps.retain(|step| !self.is_fought_over(step, state));
+
+        // Steps for one object go one after another, and objects side by side.
+        let mut chains = BTreeMap::<&Key, Vec<&Step>>::new();
+        steps.into_iter().for_each(|step| chains.entry(&step.key).or_default().push(step));
+        let chains: Vec<_> = chains.into_values().map(|it| self.writer.perform_all(it)).collect();
+        let done: Vec<_> = futures::stream::iter(chains).buffered(WRITES_AT_ONCE).collect().await;
+        let (immutable, others): (Vec<_>, Vec<_>) =
+            done.into_iter().flatten().partition(|(_, setback)| *setback == Setback::Immutable);
+        others.into_iter().for_each(|(step, setback)| self.take(step, setback));
+
+        // A recreate is no repair, and deletes like any other delete.
+        if !immutable.is_empty() && (barrier.is_closed() || self.is_braked(immutable.len()).await) {
+            self.progress.put_off = true;
+            return;
+        }
+        for (step, _) in immutable {
+            if let Err(setback) = self.writer.recreate(step).await {
+                self.take(step, setback);
+            }
+        }
+    }
+
+    /// Whether so many deletes must wait. Then the later waves wait too.
+    async fn is_braked(&mut self, deletes: usize) -> bool {
+        let Writer { parent, plugin, .. } = *self.writer;
+        if parent.entry.terminating || deletes == 0 {
+            return false;
+        }
+        if self.brake.spares(plugin, parent.uid()) {
+            let message = format!(
+                "deletes wait, as plugin {} is being rolled back; its status says more",
+                plugin.name()
+            );
+            self.progress.warn("DeletionHeld", message);
+            // The end of the rollback brings a reconcile sooner.
+            self.progress.defer(Duration::from_secs(3600));
+        } else if self.history.edits.is_edited_within(brake::window(plugin)) {
+            return false;
+        } else if let Err(message) = self.brake.admit(plugin, parent.owner_id, deletes).await {
+            self.progress.warn("DeletionBraked", message);
+            self.progress.defer(brake::POLL);
+        } else {
+            return false;
+        }
+        self.progress.barrier.close();
+        true
+    }
+
+    fn is_fought_over(&mut self, step: &Step, state: &LiveState) -> bool {
+        let manager = marks::signature(self.writer.plugin.name());
+        let undone = self.history.fights.undone(step, state, &manager);
+        let waits = undone.is_some_and(|drift| self.must_wait(&step.key, &drift));
+        // What follows an amendment may count on it.
+        if waits && matches!(step.action, Action::Amend(_)) {
+            self.progress.put_off = true;
+            self.progress.barrier.close();
+        }
+        waits
+    }
+
+    fn must_wait(&mut self, key: &Key, drift: &Drift) -> bool {
+        let Some(Fight { complaint, pause }) = self.history.fights.repair(key, drift) else {
+            return false;
+        };
+        let mask = &self.read_set.mask;
+        self.progress.warn("FieldFight", format!("{}: {}", mask.name(key), mask.apply(&complaint)));
+        pause.inspect(|pause| self.progress.defer(*pause)).is_some()
+    }
+
+    /// Whether the refusals are now others than the call was told of.
+    fn has_other_refusals(&self, plan: &Plan) -> bool {
+        let parent = &self.writer.parent.key;
+        let names = |refusals: &[Refusal]| -> std::collections::BTreeSet<_> {
+            let of_steps = refusals
+                .iter()
+                .filter(|it| it.key != *parent || plan.steps().any(|step| step.key == *parent));
+            of_steps.map(|refusal| (refusal.key.clone(), refusal.code)).collect()
+        };
+        names(&self.progress.refusals) != names(&self.history.refusals)
+    }
+
+    /// Status may go on only from a call that knew of all that stands in its plan's way.
+    fn is_status_informed(&self, plan: &Plan) -> bool {
+        let Progress { refusals, awaited, held_back, .. } = &self.progress;
+        let is_harmless = |key: &Key| {
+            let mut steps = plan.steps().filter(|step| step.key == *key);
+            !held_back && steps.any(|it| matches!(it.action, Action::Await { as_wanted: true, .. }))
+        };
+        (refusals.is_empty() || self.read_set.saw_refusals)
+            && awaited.iter().all(|key| self.read_set.saw(key) || is_harmless(key))
+    }
+
+    async fn write_status(&mut self, mut status: Value) {
+        let Writer { parent, plugin, cache, .. } = *self.writer;
+        let in_place =
+            cache.discovered(&parent.key.kind) == Some(Discovered::Served { has_status: false });
+        if let Some(generation) = parent.generation().filter(|_| in_place) {
+            plan::for_next_generation(&mut status, generation);
+        }
+        let patch = json!({"status": status});
+        let (hash, version) = (hash_of(&patch), parent.entry.version());
+        let attempt = Some((hash, version.to_owned()));
+        if self.history.fights.futile_status == attempt {
+            return;
+        }
+        if self.history.fights.last_status == Some(hash) {
+            let live = parent.entry.body.as_ref().and_then(|body| body.value().ok());
+            let manager = marks::signature(plugin.name());
+            if self
+                .must_wait(&parent.key, &plan::blame(&live.unwrap_or_default(), &patch, &manager))
+            {
+                return;
+            }
+        }
+        self.patch_parent("status", if in_place { "" } else { "/status" }, &patch).await;
+        let Some(moved) = self.writer.ledger().moved(&parent.key, "status", version) else {
+            return;
+        };
+        self.history.fights.futile_status = attempt.filter(|_| !moved);
+        self.history.fights.last_status = moved.then_some(hash);
+        if in_place && moved {
+            self.history.edits.raised_generation();
+        }
+    }
+
+    async fn patch_parent(&mut self, verb: &'static str, subresource: &str, patch: &Value) {
+        let Writer { parent, .. } = *self.writer;
+        let merge =
+            self.writer.merge(verb, &parent.key, subresource, parent.entry.version(), patch);
+        if let Err(setback) = merge.await {
+            self.note_setback(&parent.key, setback);
+        }
+    }
+
+    fn take(&mut self, step: &Step, setback: Setback) {
+        self.progress.barrier.raise(step);
+        if let Action::Unknown(cause) = &step.action {
+            return self.fail("reading", &step.key, cause);
+        }
+        self.note_setback(&step.key, setback);
+    }
+
+    fn note_setback(&mut self, key: &Key, setback: Setback) {
+        match setback {
+            Setback::Awaited | Setback::Immutable => self.progress.awaited.push(key.clone()),
+            Setback::Refused { code, message } => {
+                let (name, message) = (self.read_set.mask.name(key), self.masked(&message));
+                self.progress.refusals.push(Refusal { key: key.clone(), name, code, message });
+            }
+            Setback::Stale => {
+                self.progress.stale = true;
+                self.history.unconfirmed.declined.push(key.clone());
+            }
+            Setback::Declined(cause) => {
+                self.fail("writing", key, &cause);
+                self.history.unconfirmed.declined.push(key.clone());
+            }
+            Setback::Unanswered(cause) => {
+                self.fail("writing", key, &cause);
+                self.history.unconfirmed.unanswered.push(key.clone());
+            }
+        }
+    }
+
+    fn fail(&mut self, doing: &str, key: &Key, cause: &str) {
+        let name = self.read_set.mask.name(key);
+        self.progress.failures.push(format!("{doing} {name}: {}", self.masked(cause)));
+    }
+
+    fn masked(&self, message: &str) -> String {
+        json::shorten(&self.read_set.mask.apply(message), 700)
+    }
+
+    /// Keeps the proofs that spare later reconciles their reads, and the amendments that were made.
+    fn remember(&mut self, Decision { outcome, intent, plan, .. }: &Decision) {
+        let (History { proofs, fights, .. }, mut ledger) =
+            (&mut *self.history, self.writer.ledger());
+        let mut proven = Vec::new();
+        for Step { key, guard, action } in plan.steps() {
+            match (action, guard) {
+                (Action::Unchanged(verified), _) => proven.push((key.clone(), *verified)),
+                (Action::Amend(patch), Some((_, version)))
+                    if ledger.moved(key, "amend", version) == Some(true) =>
+                {
+                    fights.amended(key, patch)
+                }
+                _ => {}
+            }
+        }
+        self.progress.skipped = proven.len();
+        let removed =
+            ledger.written.iter().filter(|(_, verb)| ["delete", "withdraw"].contains(verb));
+        removed.for_each(|(key, _)| _ = proofs.remove(key));
+        for (key, verified) in proven.into_iter().chain(std::mem::take(&mut ledger.proofs)) {
+            if proofs.insert(key.clone(), verified) != Some(verified) {
+                self.writer.cache.settle(&key, verified.content_hash);
+            }
+        }
+        if *outcome == Outcome::Complete && proofs.len() > intent.wishes().count() {
+            proofs.retain(|key, _| intent.wishes().any(|wish| wish.key == *key));
+        }
+    }
+}

@@ -1,0 +1,306 @@
+//! One reconcile of one parent: evaluate, write, tell the user, and decide when to come back.
+
+mod execute;
+mod fight;
+mod history;
+mod progress;
+mod retry;
+mod setback;
+mod writer;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use execute::Execution;
+pub(crate) use history::History;
+use pintle_cluster::cache::Fields;
+use pintle_cluster::events::{self, Events, Repeat};
+use pintle_model::contract::Outcome;
+use pintle_model::description::Controller;
+use pintle_model::key::Key;
+use pintle_model::mask::Mask;
+use pintle_model::plan::{Action, Notice, Parent, Plan};
+use pintle_sandbox::Level;
+use progress::Progress;
+use retry::Attempt;
+pub use setback::is_immutable;
+use tokio::time::Instant;
+use writer::Writer;
+
+use crate::brake::Brake;
+use crate::evaluate::{Decision, Earlier, Evaluation, Evaluator, Read, ReadSet};
+use crate::plugin::Plugin;
+use crate::queue::Ticket;
+use crate::report::{Ending, Failure, Report};
+use crate::routing::Routing;
+
+/// How often a plugin that asked `allows` is called, as no watch can tell when the answer changes.
+const REVIEW_MILLISECONDS: u64 = 300_000;
+/// A reconcile that writes, and asks for the next sooner than this, counts as having brought it.
+const ECHO_MILLISECONDS: u64 = 500;
+/// A parent that cannot be read subscribes to nothing, so nothing else would wake it.
+const LONGEST_BLIND_PAUSE: Duration = Duration::from_secs(8);
+
+/// What the reconciles of one plugin share.
+pub(crate) struct Reconciler {
+    pub evaluator: Evaluator,
+    pub events: Events,
+    pub brake: Brake,
+}
+
+impl Reconciler {
+    /// `gone` names the parent, and is the report if that is not there to be served.
+    pub async fn run(
+        &self,
+        routing: &Routing,
+        gone: Report,
+        ticket: &Ticket,
+        history: &mut History,
+    ) -> Report {
+        let (cache, key) = (self.evaluator.cache(), &gone.parent);
+        history.unconfirmed.confirm(cache).await;
+        let reconciled = async {
+            let unsure = history.unconfirmed.unanswered.contains(key);
+            let entry = if unsure {
+                cache.fetch(key).await?
+            } else {
+                cache.get(key, &Fields::ALL, None).await?
+            };
+            let Some(entry) = entry else { return Ok(None) };
+            let plugin = routing.plugin_for(entry.uid());
+            let serves = |controller: &&Controller| {
+                entry.terminating || controller.selector.matches(|label| entry.label(label))
+            };
+            let controller = plugin.controller(&ticket.job.controller).filter(serves);
+            let Some(controller) = controller else { return Ok(None) };
+            if history.uid != entry.uid() {
+                *history = History { uid: entry.uid().into(), ..History::default() };
+            }
+            let parent = &Parent::new(plugin.name(), controller, key.clone(), entry)?;
+            let reconcile = Reconcile { with: self, plugin, controller, parent, ticket };
+            anyhow::Ok(Some(reconcile.run(history).await))
+        };
+        let error = match reconciled.await {
+            Ok(report) => return report.unwrap_or(gone),
+            Err(error) => format!("{error:#}"),
+        };
+        // A watch that fails has said so once, for all parents.
+        if cache.failure(&key.kind).is_none() {
+            tracing::warn!(plugin = gone.plugin, parent = %key, "{error}");
+        }
+        let retry;
+        (history.retry, retry) = history.retry.after(Attempt::Failed);
+        let retry = retry.min(Some(LONGEST_BLIND_PAUSE));
+        Report { retry, ending: Ending::Failed(Failure::Cluster(error)), ..gone }
+    }
+}
+
+struct Reconcile<'a> {
+    with: &'a Reconciler,
+    plugin: &'a Arc<Plugin>,
+    controller: &'a Controller,
+    parent: &'a Parent,
+    ticket: &'a Ticket,
+}
+
+type Notices = Vec<(Notice, Repeat)>;
+
+impl Reconcile<'_> {
+    async fn run(&self, history: &mut History) -> Report {
+        let Self { with: Reconciler { evaluator, .. }, plugin, controller, parent, ticket } = *self;
+        let mut report = Report::new(plugin, controller, parent.key.clone(), Ending::Postponed);
+        report.conditions = parent.status["conditions"].clone();
+        if history.edits.see(parent, &plugin.revision) {
+            (history.echoes, history.retry) =
+                (Default::default(), history.retry.with_fresh_backoff());
+        }
+        if let Some(pause) = history.echoes.left(Instant::now()) {
+            report.retry = Some(pause);
+            return report;
+        }
+
+        let moment = evaluator.moment();
+        let earlier = Earlier {
+            proofs: &history.proofs,
+            refusals: &history.refusals,
+            unconfirmed: &history.unconfirmed.unanswered,
+        };
+        let evaluation = ticket.compute(Box::pin(async {
+            let woken = ticket.clone();
+            evaluator
+                .cache()
+                .resubscribe(parent.owner_id, Some(Box::new(move |it| woken.wake(it))));
+            evaluator.decide(plugin, controller, parent, moment, Some(earlier)).await
+        }));
+        let Evaluation { read_set, logs, cpu, result } = evaluation.await;
+        logs.iter().for_each(|(level, line)| self.log(*level, line));
+        report.cpu = cpu;
+        let mut notices = match result {
+            Ok(decision) => {
+                let reviews = read_set.reads.iter().any(|it| matches!(it, Read::Allows { .. }));
+                let delays = [decision.intent.wake_after, reviews.then_some(REVIEW_MILLISECONDS)];
+                // Even a plugin that asks for no delay at all leaves the others some time.
+                let delay = delays.into_iter().flatten().min().map(|delay| delay.max(100));
+                report.wake_at = delay.map(|delay| moment.now.saturating_add(delay));
+                self.write(decision, &read_set, history, &mut report).await
+            }
+            Err(failure) => {
+                report.ending = Ending::Failed(failure);
+                Vec::new()
+            }
+        };
+
+        let attempt = attempt_of(&report);
+        let retry;
+        (history.retry, retry) = history.retry.after(attempt);
+        report.retry = report.retry.into_iter().chain(retry).min();
+        let soon =
+            report.wake_at.is_some_and(|at| at <= moment.now.saturating_add(ECHO_MILLISECONDS));
+        notices.extend(self.count_echo(&report, soon, &read_set.mask, history));
+        let repeat = if attempt == Attempt::Failed { Repeat::OnRetry } else { Repeat::FAILURE };
+        let problems = report.problems().into_iter().take(events::MAX_PER_RECONCILE);
+        notices
+            .extend(problems.map(|(reason, message)| (Notice::warning(reason, message), repeat)));
+        self.tell(notices, history, &mut report);
+        report
+    }
+
+    async fn write(
+        &self,
+        decision: Decision,
+        read_set: &ReadSet,
+        history: &mut History,
+        report: &mut Report,
+    ) -> Notices {
+        let Self { with: Reconciler { evaluator, brake, .. }, plugin, parent, ticket, .. } = *self;
+        let (cache, sender, mask) =
+            (evaluator.cache(), &evaluator.options().sender, &read_set.mask);
+        let writer =
+            Writer { cache, plugin, parent, ticket, sender, mask, ledger: Default::default() };
+        let execution =
+            Execution { writer: &writer, brake, read_set, history, progress: Progress::default() };
+        let progress = execution.run(&decision).await;
+        let ledger = std::mem::take(&mut *writer.ledger());
+        ledger.latest.get(&parent.key).inspect(|entry| history.edits.wrote(entry.content_hash));
+        for (key, verb) in &ledger.written {
+            let level = if *verb == "status" { Level::Debug } else { Level::Info };
+            self.log(level, &format!("{verb} {}", mask.name(key)));
+        }
+
+        let Decision { outcome, intent, plan, .. } = decision;
+        let complete = outcome == Outcome::Complete;
+        report.healthy = progress.is_whole() && intent.healthy.unwrap_or(complete);
+        let Progress { refusals, stale, failures, awaited, deferred, notices, skipped, .. } =
+            progress;
+        (report.written, report.skipped, report.retry) = (ledger.written, skipped, deferred);
+        report.ending = match awaited.first() {
+            _ if !failures.is_empty() => Ending::Failed(Failure::Cluster(failures.join("; "))),
+            _ if stale => Ending::Stale,
+            Some(key) if complete => {
+                Ending::Answered(Outcome::Waiting(format!("{} is being deleted", mask.name(key))))
+            }
+            _ => Ending::Answered(outcome),
+        };
+        if let Ending::Answered(_) = report.ending {
+            history.refusals.clone_from(&refusals);
+        }
+        if !stale {
+            report.refusals = refusals;
+        }
+        if let Ending::Answered(Outcome::Waiting(what)) = &report.ending {
+            self.log(Level::Debug, &format!("waiting: {what}"));
+        }
+        let of_plugin = intent.events.into_iter().map(|notice| {
+            let repeat = if notice.warning { Repeat::ADVICE } else { Repeat::Never };
+            (notice, repeat)
+        });
+        let of_host =
+            notices.into_iter().chain(hindrances(&plan, mask)).take(events::MAX_PER_RECONCILE);
+        of_plugin.chain(of_host.map(|notice| (notice, Repeat::FAILURE))).collect()
+    }
+
+    /// Counts a reconcile whose writes only brought another, and warns once that has gone on.
+    fn count_echo(
+        &self,
+        report: &Report,
+        timer_is_near: bool,
+        mask: &Mask,
+        history: &mut History,
+    ) -> Option<(Notice, Repeat)> {
+        let stale = matches!(report.ending, Ending::Stale);
+        let brings_another = timer_is_near || self.ticket.queue.is_wanted(&self.ticket.job);
+        let written = report.written.last().filter(|_| brings_another).map(|(key, _)| key);
+        let again = report.retry == Some(Duration::ZERO) && !stale;
+        let Some(key) = written.or(again.then_some(&self.parent.key)) else {
+            history.echoes = if stale { history.echoes } else { Default::default() };
+            return None;
+        };
+        history.echoes.count(Instant::now());
+        history.echoes.is_too_long().then(|| {
+            let name = mask.name(key);
+            let message = format!(
+                "each reconcile changes {name} and so brings another; they are now slowed down"
+            );
+            (Notice::warning("Unsettled", message), Repeat::FAILURE)
+        })
+    }
+
+    fn tell(&self, mut notices: Notices, history: &mut History, report: &mut Report) {
+        let Self { with: Reconciler { evaluator, events, .. }, plugin, parent, .. } = *self;
+        if !evaluator.options().repeat_events {
+            notices.iter_mut().for_each(|(_, repeat)| *repeat = Repeat::Never);
+        }
+        let partial = matches!(report.ending, Ending::Stale | Ending::Failed(_));
+        let telling = events.tell(plugin.name(), parent, notices, partial, &mut history.told);
+        report.remind = telling.again;
+        for Notice { warning, reason, message } in telling.new {
+            let level = if warning { Level::Warn } else { Level::Debug };
+            self.log(level, &format!("{reason}: {message}"));
+        }
+    }
+
+    fn log(&self, level: Level, line: &str) {
+        let (plugin, parent) = (self.plugin.name(), &self.parent.key);
+        // Escaped, so that nobody's text can pass for a line of the log.
+        let line =
+            if line.contains(char::is_control) { &line.escape_debug().to_string() } else { line };
+        match level {
+            Level::Debug => tracing::debug!(plugin, %parent, "{line}"),
+            Level::Info => tracing::info!(plugin, %parent, "{line}"),
+            Level::Warn => tracing::warn!(plugin, %parent, "{line}"),
+            Level::Error => tracing::error!(plugin, %parent, "{line}"),
+        }
+    }
+}
+
+fn attempt_of(report: &Report) -> Attempt {
+    // A name that is taken, or a kind that is absent, is subscribed to. Other refusals can pass unseen.
+    let refused = report.refusals.iter().any(|refusal| refusal.code != 409);
+    match report.ending {
+        Ending::Failed(_) | Ending::Answered(Outcome::Failed(_)) => Attempt::Failed,
+        Ending::Stale => Attempt::Conflicted,
+        _ if refused => Attempt::Failed,
+        _ => Attempt::Settled,
+    }
+}
+
+/// What the plan cannot write for now, through nobody's error.
+fn hindrances<'a>(plan: &'a Plan, mask: &'a Mask) -> impl Iterator<Item = Notice> + 'a {
+    let stuck = plan.steps().filter_map(|step| {
+        let Action::Await { finalizers, .. } = &step.action else { return None };
+        let (name, finalizers) = (mask.name(&step.key), mask.apply(&finalizers.join(", ")));
+        let holder = if finalizers.is_empty() {
+            finalizers
+        } else {
+            format!(", and is held by {finalizers}")
+        };
+        let message = format!("{name} is being deleted{holder}; it is made again once it has gone");
+        Some(Notice::warning("ChildTerminating", message))
+    });
+    let absent = |key: &Key| {
+        let message =
+            format!("{} does not exist, so the plugin's change to it waits", mask.name(key));
+        Notice::warning("TargetAbsent", message)
+    };
+    stuck.chain(plan.absent.iter().map(absent))
+}

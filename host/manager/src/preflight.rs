@@ -1,0 +1,137 @@
+//! Runs a revision on every live parent, beside the old one, and reports what would change.
+//!
+//! Invariant: nothing is written and nothing is subscribed to. The only requests that are not
+//! reads are dry runs.
+
+mod compare;
+mod fields;
+mod needs;
+mod report;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use fields::Field;
+pub(crate) use needs::more_access;
+use pintle_cluster::cache::Fields;
+use pintle_engine::{Engine, Plugin, percentile};
+use pintle_model::description::Controller;
+use pintle_model::entry::Entry;
+use pintle_model::key::Key;
+pub use report::{Change, Counts, Finding, Objection, Report, Verb, Verdict};
+use tokio::task::JoinSet;
+
+/// Enough to hide cold reads, and few enough to leave the running revision its turns.
+const AT_ONCE: usize = 8;
+
+pub struct Preflight {
+    pub engine: Engine,
+    /// With none, the new revision is compared with the live objects alone.
+    pub old: Option<Arc<Plugin>>,
+    pub new: Arc<Plugin>,
+    pub depth: Depth,
+    /// The percentage of parents to look at.
+    pub share: u8,
+    /// The percentage of parents that the old revision is kept from deleting anything of.
+    pub spared: u8,
+    /// Whether the host will update the CRDs that it installed.
+    pub installs_crds: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Depth {
+    /// Only deleted and recreated objects are counted rightly.
+    Deletions,
+    /// All counts, and the first few findings that could hold the revision.
+    Counts,
+    /// Every finding, with its fields.
+    Fields,
+}
+
+/// One parent, and its controller in each revision that serves it.
+struct Subject {
+    key: Key,
+    old: Option<Controller>,
+    new: Option<Controller>,
+}
+
+impl Preflight {
+    pub fn new(engine: Engine, new: Arc<Plugin>, depth: Depth) -> Self {
+        Self { engine, old: None, new, depth, share: 100, spared: 0, installs_crds: false }
+    }
+
+    pub async fn run(self) -> Report {
+        let mut report = Report::new(&self);
+        let (evaluator, plugins) = (self.engine.evaluator(), self.old.iter().chain([&self.new]));
+        let listed = futures::future::join_all(plugins.map(|it| evaluator.list_written(it))).await;
+        let (_holds, problems): (Vec<_>, Vec<_>) = listed.into_iter().unzip();
+        problems.into_iter().flatten().for_each(|problem| report.note_gap(problem));
+        if self.depth != Depth::Deletions {
+            report.more_access =
+                self.old.iter().flat_map(|old| more_access(old, &self.new)).collect();
+            match needs::unserved(&self).await {
+                Ok(unserved) => report.unserved = unserved,
+                Err(error) => report.note_gap(format!("{error:#}")),
+            }
+        }
+        let mut subjects = self.subjects(&mut report).await.into_iter();
+
+        let (this, mut running) = (Arc::new(self), JoinSet::new());
+        loop {
+            for subject in subjects.by_ref().take(AT_ONCE - running.len()) {
+                let this = this.clone();
+                running.spawn(async move { compare::parent(&this, subject).await });
+            }
+            match running.join_next().await {
+                Some(Ok(finding)) => {
+                    finding.into_iter().for_each(|finding| report.add(finding, this.depth))
+                }
+                Some(Err(error)) => {
+                    report.note_gap(format!("the host failed on a parent: {error}"))
+                }
+                None => return report.sorted(),
+            }
+        }
+    }
+
+    async fn subjects(&self, report: &mut Report) -> Vec<Subject> {
+        let mut subjects = BTreeMap::new();
+        for (plugin, is_new) in [(Some(&self.new), true), (self.old.as_ref(), false)] {
+            let Some(plugin) = plugin else { continue };
+            for controller in &plugin.description.controllers {
+                let found = parents(&self.engine, controller).await.unwrap_or_else(|error| {
+                    report.note_gap(format!("{error:#}"));
+                    Vec::new()
+                });
+                for (key, _) in
+                    found.into_iter().filter(|(_, entry)| percentile(entry.uid()) < self.share)
+                {
+                    // A kind has one controller of its own, whatever its name, and any number of guests.
+                    let guest = controller.guest.then(|| controller.name.clone());
+                    let id = (
+                        key.kind.group().to_owned(),
+                        key.kind.kind.clone(),
+                        key.name.clone(),
+                        guest,
+                    );
+                    let subject =
+                        subjects.entry(id).or_insert(Subject { key, old: None, new: None });
+                    *(if is_new { &mut subject.new } else { &mut subject.old }) =
+                        Some(controller.clone());
+                }
+            }
+        }
+        subjects.into_values().collect()
+    }
+}
+
+/// The parents that a controller would serve, but for those that are being deleted.
+pub(crate) async fn parents(
+    engine: &Engine,
+    controller: &Controller,
+) -> anyhow::Result<Vec<(Key, Entry)>> {
+    let (cache, Controller { parent, selector, .. }) = (engine.cache(), controller);
+    let mut found = cache.list(parent, "", selector, &Fields::identity(), None).await?;
+    found.retain(|(_, entry)| !entry.terminating);
+    Ok(found)
+}

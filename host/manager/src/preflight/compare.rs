@@ -1,0 +1,391 @@
+//! What two revisions would do differently for one parent, at the same time and with the same seed.
+//!
+//! The cache keeps no body of a child at rest. So a child that both revisions ask for is judged
+//! by the two wishes alone, and only the rest goes to the planner.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use pintle_cluster::api::ApiError;
+use pintle_cluster::cache::Fields;
+use pintle_engine::{Failure, Moment, Plugin, is_immutable, percentile};
+use pintle_model::contract::Outcome;
+use pintle_model::description::Controller;
+use pintle_model::json;
+use pintle_model::key::Key;
+use pintle_model::marks::{self, APPLIED_ANNOTATION};
+use pintle_model::mask::Mask;
+use pintle_model::plan::{
+    Action, Author, Child, Intent, LiveState, Parent, Plan, Proofs, Step, Update, Want,
+};
+use serde_json::{Value, json};
+
+use super::fields::{diff, project};
+use super::{Change, Depth, Finding, Preflight, Subject, Verb, Verdict};
+
+/// None if the parent has gone, or was only a guest's.
+pub(super) async fn parent(run: &Preflight, Subject { key, old, new }: Subject) -> Option<Finding> {
+    let finding =
+        |verdict, cause, changes| Some(Finding { parent: key.clone(), verdict, cause, changes });
+    let Some(new) = new else {
+        let cause =
+            old.filter(|old| !old.guest).map(|_| "the new revision does not serve it".into())?;
+        return finding(Verdict::Failing, Some(cause), Vec::new());
+    };
+    let mut comparison = Comparison { run, mask: Mask::default(), changes: Vec::new() };
+    let compared = comparison.compare(&key, old.as_ref(), &new).await;
+    let Comparison { mask, mut changes, .. } = comparison;
+    for change in &mut changes {
+        let in_secret = change.object.is_secret();
+        change.fields =
+            change.fields.drain(..).map(|field| field.masked(&mask, in_secret)).collect();
+        let Key { kind, name } = &change.object;
+        change.object = kind.key(name.namespace(), &mask.apply(name.name()));
+    }
+    changes.sort_by(|a, b| {
+        (a.action == Verb::Status, &a.object).cmp(&(b.action == Verb::Status, &b.object))
+    });
+    match compared {
+        Ok(Ended::Gone) => None,
+        Ok(Ended::Fails(cause)) => finding(Verdict::Failing, Some(mask.apply(&cause)), changes),
+        Ok(Ended::Waits(what)) => finding(Verdict::Changed, Some(mask.apply(&what)), changes),
+        Ok(Ended::Compared) if changes.is_empty() => finding(Verdict::Unchanged, None, changes),
+        Ok(Ended::Compared) => finding(Verdict::Changed, None, changes),
+        Err(error) => finding(Verdict::Unchecked, Some(mask.apply(&format!("{error:#}"))), changes),
+    }
+}
+
+enum Ended {
+    Gone,
+    Compared,
+    /// The old revision completes, and the new one stops short.
+    Waits(String),
+    Fails(String),
+}
+
+struct Comparison<'a> {
+    run: &'a Preflight,
+    mask: Mask,
+    changes: Vec<Change>,
+}
+
+/// What one revision answered.
+struct Answer<'a> {
+    author: Author<'a>,
+    outcome: Outcome,
+    intent: Intent,
+}
+
+impl<'r> Comparison<'r> {
+    async fn compare(
+        &mut self,
+        key: &Key,
+        old: Option<&Controller>,
+        new: &Controller,
+    ) -> anyhow::Result<Ended> {
+        let (run, moment) = (self.run, self.run.engine.evaluator().moment());
+        let Some(entry) = run
+            .engine
+            .cache()
+            .get(key, &Fields::ALL, None)
+            .await?
+            .filter(|entry| !entry.terminating)
+        else {
+            return Ok(Ended::Gone);
+        };
+        let parent = Parent::new(run.new.name(), new, key.clone(), entry.clone())?;
+        let mut old_parent = None;
+        if let Some((plugin, controller)) = run.old.as_ref().zip(old) {
+            let key = Key { kind: controller.parent.clone(), name: key.name.clone() };
+            let entry = if key == parent.key {
+                Some(entry)
+            } else {
+                run.engine.cache().get(&key, &Fields::ALL, None).await?
+            };
+            let Some(entry) = entry else { return Ok(Ended::Gone) };
+            old_parent =
+                Some((plugin, controller, Parent::new(plugin.name(), controller, key, entry)?));
+        }
+        let mut old = match &old_parent {
+            Some((plugin, controller, parent)) => {
+                Some(self.ask(plugin, controller, parent, moment).await?)
+            }
+            None => None,
+        };
+        let mut new = self.ask(&run.new, new, &parent, moment).await?;
+        let spared = percentile(parent.uid()) < run.spared;
+        let old_fails = old.as_ref().is_some_and(|old| old.cause().is_some());
+
+        let completed = old.as_ref().is_some_and(|old| matches!(old.outcome, Outcome::Complete));
+        let before = old.as_ref().map(|old| wishes(&old.intent)).unwrap_or_default();
+        self.judge_shared_children(&mut new, &before, spared);
+        let (state, plan) = self.plan(&new).await?;
+        let mut steps: Vec<_> = plan
+            .steps()
+            .filter(|step| !matches!(step.action, Action::Unchanged(_) | Action::Await { .. }))
+            .collect();
+        if let Some(old) = old.as_mut().filter(|_| !steps.is_empty()) {
+            // What the old one is about to do too is not the new one's doing.
+            let (parent, wishes) = (old.author.parent, old.intent.waves.iter_mut().flatten());
+            wishes
+                .filter(|it| matches!(it.want, Want::Child(_)) && self.is_ours(&it.key, parent))
+                .for_each(|it| it.want = Want::Keep);
+            let (_, theirs) = self.plan(old).await?;
+            let shared = |step: &Step| {
+                theirs.steps().any(|other| other.key == step.key && other.action == step.action)
+            };
+            steps.retain(|step| (spared && step.action == Action::Delete) || !shared(step));
+        }
+        let mut cause = new.cause().filter(|_| !old_fails);
+        for step in steps {
+            match &step.action {
+                Action::Refuse { message, .. } if !old_fails => {
+                    _ = cause.get_or_insert(format!("{}: {message}", step.key))
+                }
+                _ => self.judge(step, &state, &before).await?,
+            }
+        }
+        if let Some(patch) =
+            plan.status.filter(|_| old.is_none_or(|old| old.intent.status != new.intent.status))
+        {
+            let live = json!({"status": parent.status});
+            self.change(Verb::Status, key, &live, &merged(&live, &json!({"status": patch})));
+        }
+        Ok(match (cause, new.outcome) {
+            (Some(cause), _) => Ended::Fails(cause),
+            (None, Outcome::Waiting(what)) if completed => {
+                Ended::Waits(format!("it would wait, so what follows is not seen: {what}"))
+            }
+            (None, Outcome::Paused) if completed => Ended::Waits("it would be paused".into()),
+            (None, _) => Ended::Compared,
+        })
+    }
+
+    async fn ask<'a>(
+        &mut self,
+        plugin: &'a Arc<Plugin>,
+        controller: &'a Controller,
+        parent: &'a Parent,
+        moment: Moment,
+    ) -> anyhow::Result<Answer<'a>>
+    where
+        'r: 'a,
+    {
+        let evaluator = self.run.engine.evaluator();
+        let answer = evaluator.consult(plugin, controller, parent, moment).await;
+        self.mask.extend(&answer.read_set.mask);
+        let (outcome, intent) = match answer.result {
+            Ok(answer) => answer,
+            Err(Failure::Cluster(cause)) => anyhow::bail!(cause),
+            Err(failure) => (Outcome::Failed(failure.to_string()), Intent::default()),
+        };
+        Ok(Answer { author: evaluator.author(plugin, controller, parent), outcome, intent })
+    }
+
+    /// Settles the children that need no look at the live object, and has the planner pass them by.
+    fn judge_shared_children(&mut self, new: &mut Answer, before: &Wishes, spared: bool) {
+        for wish in new.intent.waves.iter_mut().flatten() {
+            let Want::Child(child) = &wish.want else { continue };
+            if !self.is_ours(&wish.key, new.author.parent) {
+                continue;
+            }
+            let recreates = child.policy.recreate;
+            match old_child(before, &wish.key) {
+                _ if child.policy.create_only => {}
+                Some(old) if old.policy.create_only => continue,
+                Some(old) if old.hash == child.hash && !(recreates && spared) => {}
+                _ if recreates => continue,
+                Some(old) => self.change(Verb::Update, &wish.key, &labelled(old), &labelled(child)),
+                None if self.run.depth == Depth::Deletions => {}
+                None => continue,
+            }
+            wish.want = Want::Keep;
+        }
+    }
+
+    async fn plan(
+        &mut self,
+        Answer { author, outcome, intent }: &Answer<'_>,
+    ) -> anyhow::Result<(LiveState, Plan)> {
+        let none = Proofs::new();
+        let state = self.run.engine.evaluator().survey(*author, outcome, intent).await?;
+        if let Some((key, cause)) = state.unknown.first_key_value() {
+            anyhow::bail!("reading {key}: {cause}");
+        }
+        let secrets = state.objects.iter().filter(|(key, _)| key.is_secret());
+        secrets
+            .filter_map(|(_, live)| live.entry.body.as_ref())
+            .for_each(|body| self.mask.add(body.json()));
+        let plan = Plan::new(*author, intent, outcome, &state, &none);
+        Ok((state, plan))
+    }
+
+    async fn judge(
+        &mut self,
+        Step { key, action, .. }: &Step,
+        state: &LiveState,
+        before: &Wishes,
+    ) -> anyhow::Result<()> {
+        let (nothing, live) =
+            (json!({}), state.objects.get(key).and_then(|live| live.object.as_ref()));
+        let live = live.unwrap_or(&nothing);
+        let contributed = wants(before, key)
+            .find_map(|want| if let Want::Contribute(fields) = want { Some(fields) } else { None });
+        match action {
+            Action::Create { object, .. } => {
+                self.change(Verb::Create, key, &key.stub(), &unmarked(bare(object)))
+            }
+            Action::Update(update) => {
+                self.judge_update(key, update, live, old_child(before, key)).await?
+            }
+            Action::Claim(patch) | Action::Amend(patch) => {
+                self.change(Verb::Update, key, live, &merged(live, patch))
+            }
+            Action::Contribute { fields, .. } => {
+                self.change(
+                    Verb::Update,
+                    key,
+                    &contributed.cloned().unwrap_or_else(|| project(live, fields)),
+                    fields,
+                );
+            }
+            Action::Withdraw => {
+                self.change(Verb::Update, key, contributed.unwrap_or(&key.stub()), &key.stub())
+            }
+            // The running revision may have pruned it since the plan was made.
+            Action::Delete
+                if self.run.engine.cache().peek(key).is_some_and(|entry| !entry.terminating) =>
+            {
+                self.change(Verb::Delete, key, &nothing, &nothing);
+            }
+            // What is in the other cluster is not looked at.
+            Action::Send { object, .. } if self.run.old.is_some() => {
+                let sent = wants(before, key).find_map(|want| {
+                    if let Want::Send { object, .. } = want { Some(object) } else { None }
+                });
+                self.change(Verb::Send, key, sent.unwrap_or(&nothing), object);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    async fn judge_update(
+        &mut self,
+        key: &Key,
+        update: &Update,
+        live: &Value,
+        old: Option<&Child>,
+    ) -> anyhow::Result<()> {
+        let (mut verb, wanted) = (Verb::Update, bare(&update.object));
+        if update.recreate || self.run.depth == Depth::Fields {
+            match self.dry_run(key, &update.object).await {
+                // It leaves the fields of a former manager, which an adoption may remove.
+                Ok(after) => {
+                    let (live, after) = (bare(live), bare(&after));
+                    if live != after {
+                        self.change(verb, key, &live, &after);
+                    }
+                    return Ok(());
+                }
+                Err(error) if update.recreate && (is_immutable(&error) || error.code == 403) => {
+                    verb = Verb::Recreate
+                }
+                Err(error) if update.recreate && error.is_transient() => {
+                    anyhow::bail!("trying {key}: {error}")
+                }
+                Err(_) => {}
+            }
+        }
+        // With the same hash, the values differ only as the server rewrites them.
+        let applied =
+            |object: &Value| object["metadata"]["annotations"][APPLIED_ANNOTATION].clone();
+        if applied(live) != applied(&update.object) {
+            match old.filter(|old| applied(live) == hex::encode(old.hash)) {
+                Some(old) => self.change(verb, key, &old.object, &unmarked(wanted)),
+                None => self.change(verb, key, &project(live, &wanted), &wanted),
+            }
+        }
+        Ok(())
+    }
+
+    async fn dry_run(&self, key: &Key, object: &Value) -> Result<Value, ApiError> {
+        let manager = marks::signature(self.run.new.name());
+        let reply = self.run.engine.api().try_apply(key, &manager, object).await?;
+        serde_json::from_slice(&reply).map_err(ApiError::unanswered)
+    }
+
+    fn change(&mut self, action: Verb, key: &Key, old: &Value, new: &Value) {
+        let workload =
+            ["Deployment", "StatefulSet", "DaemonSet"].iter().any(|kind| key.kind.is("apps", kind));
+        let rolls = action == Verb::Update && old["spec"]["template"] != new["spec"]["template"];
+        let fields = if self.run.depth == Depth::Fields { diff(old, new) } else { Vec::new() };
+        self.changes.push(Change {
+            action,
+            object: key.clone(),
+            restarts: workload && (rolls || action == Verb::Recreate),
+            fields,
+        });
+    }
+
+    fn is_ours(&self, key: &Key, parent: &Parent) -> bool {
+        let entry = self.run.engine.cache().peek(key);
+        entry.is_some_and(|entry| entry.owner() == Some(parent.owner_id) && !entry.terminating)
+    }
+}
+
+impl Answer<'_> {
+    fn cause(&self) -> Option<String> {
+        match &self.outcome {
+            Outcome::Failed(cause) | Outcome::Invalid(cause) => Some(cause.clone()),
+            _ => None,
+        }
+    }
+}
+
+type Wishes = BTreeMap<Key, Vec<Want>>;
+
+fn wishes(intent: &Intent) -> Wishes {
+    let mut wishes = Wishes::new();
+    intent
+        .wishes()
+        .for_each(|wish| wishes.entry(wish.key.clone()).or_default().push(wish.want.clone()));
+    wishes
+}
+
+fn wants<'a>(wishes: &'a Wishes, key: &Key) -> impl Iterator<Item = &'a Want> + use<'a> {
+    wishes.get(key).into_iter().flatten()
+}
+
+fn old_child<'a>(wishes: &'a Wishes, key: &Key) -> Option<&'a Child> {
+    wants(wishes, key)
+        .find_map(|want| if let Want::Child(child) = want { Some(child) } else { None })
+}
+
+/// With the one mark of the host's that a plugin chooses.
+fn labelled(child: &Child) -> Value {
+    let retained =
+        child.policy.retain.then(|| json!({"metadata": {"labels": {marks::RETAIN_LABEL: "true"}}}));
+    merged(&child.object, &retained.unwrap_or(json!({})))
+}
+
+fn merged(object: &Value, patch: &Value) -> Value {
+    let mut object = object.clone();
+    json_patch::merge(&mut object, patch);
+    object
+}
+
+/// Without what changes at every write.
+fn bare(object: &Value) -> Value {
+    let noise = json!({"managedFields": null, "resourceVersion": null, "generation": null, "annotations": {APPLIED_ANNOTATION: null}});
+    tidy(merged(object, &json!({"status": null, "metadata": noise})))
+}
+
+fn unmarked(object: Value) -> Value {
+    tidy(merged(&object, &json!({"metadata": {"labels": {marks::OWNER_LABEL: null}}})))
+}
+
+fn tidy(mut object: Value) -> Value {
+    json::member(json::object(&mut object), "metadata").retain(|_, value| !json::is_blank(value));
+    object
+}

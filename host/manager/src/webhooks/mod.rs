@@ -1,0 +1,9 @@
+//! Puts the plugins' admission behind HTTPS, and tells the API server of it.
+
+mod certificate;
+mod endpoint;
+mod registrar;
+mod server;
+
+pub use endpoint::Endpoint;
+pub use server::{Answered, Serving, Webhooks};

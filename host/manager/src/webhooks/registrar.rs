@@ -1,0 +1,243 @@
+//! Keeps the certificate's Secret and the two webhook configurations in step with the plugins.
+//!
+//! Only the leader writes. Invariant: a replica changes over to a new certificate only after the
+//! API server has trusted it for a while, and the old one stays trusted for longer still.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::Context;
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use jiff::Timestamp;
+use pintle_cluster::api::{Api, ApiError};
+use pintle_cluster::watch::Watch;
+use pintle_engine::Engine;
+use pintle_engine::admission::{Hook, Phase};
+use pintle_model::json;
+use pintle_model::key::{Key, Kind, escape};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+
+use super::certificate::Certificate;
+use super::endpoint::Endpoint;
+
+const MANAGER: &str = "pintle.dev/webhooks";
+/// For every API server to have seen a changed configuration.
+const SPREAD: Duration = Duration::from_secs(5);
+/// How often all is looked at again, which is also how renewal comes about.
+const ROUND: Duration = Duration::from_secs(300);
+
+pub(super) struct Registrar {
+    engine: Engine,
+    endpoint: Endpoint,
+    served: watch::Sender<Option<Certificate>>,
+    /// The last that the Secret held, and since when the API server has trusted it.
+    newest: Option<(Certificate, Option<Instant>)>,
+    /// What was last sent and what the server made of it, for one that drops a field.
+    written: BTreeSet<[u8; 16]>,
+}
+
+/// An object, or null, and the version from which to watch for its next change.
+struct Seen {
+    key: Key,
+    object: Value,
+    version: String,
+}
+
+impl Registrar {
+    pub fn new(
+        engine: Engine,
+        endpoint: Endpoint,
+        served: watch::Sender<Option<Certificate>>,
+    ) -> Self {
+        Self { engine, endpoint, served, newest: None, written: BTreeSet::new() }
+    }
+
+    /// Until `loaded`, it removes nothing: a restart must not let objects in unchecked.
+    pub async fn run(mut self, mut loaded: watch::Receiver<bool>) {
+        let (engine, mut reported, mut restless) = (self.engine.clone(), String::new(), 0u32);
+        let (mut plugins, gate) = (engine.plugin_changes(), &engine.options().gate);
+        loop {
+            plugins.mark_unchanged();
+            let (began, open, ready) = (Instant::now(), gate.is_open(), *loaded.borrow());
+            match self.round(open && ready).await {
+                Ok(seen) => {
+                    reported.clear();
+                    let changes = seen.iter().map(|seen| Box::pin(seen.changed(engine.api())));
+                    tokio::select! {
+                        _ = futures::future::select_all(changes) => {}
+                        _ = plugins.changed() => {}
+                        true = async { loaded.wait_for(|loaded| *loaded).await.is_ok() }, if !ready => {}
+                        () = gate.opened(), if !open => {}
+                        () = sleep(if self.is_changing_over() { SPREAD } else { ROUND }) => {}
+                    }
+                }
+                Err(error) => {
+                    let conflict = error.downcast_ref().is_some_and(|it: &ApiError| it.code == 409);
+                    let error = format!("{error:#}");
+                    if !conflict && error != reported {
+                        tracing::warn!("the webhooks are not up to date: {error}");
+                        reported = error;
+                    }
+                }
+            }
+            // An error that lasts, or a rival that undoes each write, must not make this spin.
+            restless = if began.elapsed() < Duration::from_secs(1) { restless + 1 } else { 0 };
+            sleep(Duration::from_millis(25) * restless.min(12).pow(2)).await;
+        }
+    }
+
+    async fn round(&mut self, writing: bool) -> anyhow::Result<[Seen; 3]> {
+        let (engine, name) = (self.engine.clone(), self.endpoint.service.clone());
+        let (api, options) = (engine.api(), engine.options());
+        let now = Timestamp::from_millisecond(options.clock.now() as i64)?;
+        let (mut secret, mut mutating, mut validating) = tokio::try_join!(
+            Seen::read(api, Kind::secret().key(&options.host_namespace, &format!("{name}-tls"))),
+            Seen::read(api, configurations("Mutating").key("", &name)),
+            Seen::read(api, configurations("Validating").key("", &name)),
+        )?;
+
+        let hosts = self.endpoint.hosts(&options.host_namespace);
+        let sound = |it: Certificate| it.is_for(&hosts) && !it.is_due(now);
+        let mut renewed = Ok(());
+        if writing && !Certificate::read(&secret.object).is_some_and(sound) {
+            // The configurations are kept up with the last certificate even if this fails.
+            renewed = secret.write(api, Certificate::issue(&hosts, now)?).await;
+        }
+        if let Some(read) = Certificate::read(&secret.object) {
+            let same = self.newest.take().filter(|(known, _)| known.pem == read.pem);
+            self.newest = Some((read, same.and_then(|(_, since)| since)));
+        }
+        self.change_over(&hosts, [&mutating, &validating]);
+        if writing {
+            self.register(Phase::Mutate, &mut mutating, now).await?;
+            self.register(Phase::Validate, &mut validating, now).await?;
+            self.change_over(&hosts, [&mutating, &validating]);
+        }
+        renewed.map(|()| [secret, mutating, validating])
+    }
+
+    fn change_over(&mut self, hosts: &[String], configurations: [&Seen; 2]) {
+        let Some((newest, since)) = &mut self.newest else { return };
+        let trusted =
+            configurations.into_iter().flat_map(Seen::bundles).all(|it| it.contains(&newest.pem));
+        *since = trusted.then(|| since.unwrap_or_else(Instant::now));
+        let spread = since.is_some_and(|since| since.elapsed() >= SPREAD);
+        let keep =
+            |served: &Certificate| served.pem == newest.pem || (served.is_for(hosts) && !spread);
+        if !self.served.borrow().as_ref().is_some_and(keep) {
+            if self.served.send_replace(Some(newest.clone())).is_some() {
+                tracing::info!("serving a new webhook certificate");
+            } else {
+                tracing::info!("serving webhooks");
+            }
+        }
+    }
+
+    fn is_changing_over(&self) -> bool {
+        self.newest.as_ref().map(|(newest, _)| &newest.pem)
+            != self.served.borrow().as_ref().map(|it| &it.pem)
+    }
+
+    async fn register(
+        &mut self,
+        phase: Phase,
+        live: &mut Seen,
+        now: Timestamp,
+    ) -> anyhow::Result<()> {
+        let Some((newest, _)) = &self.newest else { return Ok(()) };
+        let served = self.served.borrow().as_ref().map(|served| served.pem.clone());
+        let earlier: Vec<_> = live.bundles().chain(served).collect();
+        let wanted = self.webhooks(phase, &BASE64_STANDARD.encode(newest.bundle(&earlier, now)));
+        let outcome = |live: &Seen| {
+            pintle_model::marks::hash(&[json!([wanted, live.object["webhooks"]]).to_string()])
+        };
+        if json::items(&live.object["webhooks"]).eq(&wanted)
+            || self.written.contains(&outcome(live))
+        {
+            return Ok(());
+        }
+        live.write(self.engine.api(), json!({"webhooks": wanted})).await?;
+        if !json::items(&live.object["webhooks"]).eq(&wanted) {
+            self.written.insert(outcome(live));
+        }
+        Ok(())
+    }
+
+    fn webhooks(&self, phase: Phase, bundle: &str) -> Vec<Value> {
+        let (options, mut webhooks) = (self.engine.options(), Vec::new());
+        for plugin in self.engine.plugins() {
+            let path = format!("/{}/{}", phase.name(), plugin.name());
+            let mut client = self.endpoint.client_config(&options.host_namespace, &path);
+            client["caBundle"] = bundle.into();
+            let mut plurals = Vec::new();
+            for hook in Hook::all(&plugin, options) {
+                // Users see the name in every denial, so it has a number only if it needs one.
+                let number = match plurals.iter().filter(|it| **it == &hook.kind.plural).count() {
+                    0 => String::new(),
+                    earlier => format!(".{}", earlier + 1),
+                };
+                plurals.push(&hook.kind.plural);
+                let mut webhook = hook.webhook();
+                webhook["name"] =
+                    format!("{}{number}.{}.pintle.dev", hook.kind.plural, plugin.name()).into();
+                webhook["clientConfig"] = client.clone();
+                if phase == Phase::Mutate {
+                    webhook["reinvocationPolicy"] = "IfNeeded".into();
+                }
+                webhooks.push(webhook);
+            }
+        }
+        webhooks
+    }
+}
+
+impl Seen {
+    /// By name and not through the cache, as the host's role may allow just this one object.
+    async fn read(api: &Api, key: Key) -> anyhow::Result<Self> {
+        let mut list =
+            api.get_value(&key.list_path()).await.with_context(|| format!("reading {key}"))?;
+        let list = list.get_or_insert_default();
+        let version = json::text(&list["metadata"]["resourceVersion"]).into();
+        Ok(Self { key, object: list["items"][0].clone(), version })
+    }
+
+    /// Merges `fields` into the version that was read, or creates the object with them.
+    async fn write(&mut self, api: &Api, fields: Value) -> anyhow::Result<()> {
+        let (key, mut body) = (&self.key, self.key.stub());
+        json_patch::merge(&mut body, &fields);
+        let reply = if self.object.is_null() {
+            let path =
+                format!("{}?fieldManager={}", key.kind.path(key.name.namespace()), escape(MANAGER));
+            api.create(&path, &body).await
+        } else {
+            body["metadata"]["resourceVersion"] =
+                self.object["metadata"]["resourceVersion"].clone();
+            api.merge(&key.path(), MANAGER, &body).await
+        };
+        self.object = serde_json::from_slice(&reply.with_context(|| format!("writing {key}"))?)?;
+        self.version = json::text(&self.object["metadata"]["resourceVersion"]).into();
+        Ok(())
+    }
+
+    /// Ends at the object's next change, or when that can no longer be known.
+    async fn changed(&self, api: &Api) {
+        if let Ok(mut watch) = Watch::one(api, &self.key, &self.version).await {
+            watch.next().await.ok();
+        }
+    }
+
+    /// What each of a configuration's webhooks trusts.
+    fn bundles(&self) -> impl Iterator<Item = String> {
+        json::items(&self.object["webhooks"]).map(|webhook| {
+            let bundle = BASE64_STANDARD.decode(json::text(&webhook["clientConfig"]["caBundle"]));
+            String::from_utf8_lossy(&bundle.unwrap_or_default()).into_owned()
+        })
+    }
+}
+
+fn configurations(prefix: &str) -> Kind {
+    let kind = format!("{prefix}WebhookConfiguration");
+    Kind::cluster("admissionregistration.k8s.io/v1", &kind, &format!("{}s", kind.to_lowercase()))
+}

@@ -1,0 +1,280 @@
+//! The HTTPS server that the API server calls, at `/mutate/PLUGIN` and `/validate/PLUGIN`.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use bytes::Bytes;
+use http::{Method, Request, Response, StatusCode};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use pintle_cluster::tasks::lock;
+use pintle_engine::admission::{self, Phase, Verdict};
+use pintle_engine::{Engine, Plugin};
+use serde_json::{Value, json};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{Semaphore, watch};
+use tokio::time::timeout;
+
+use super::certificate::Certificate;
+use super::endpoint::Endpoint;
+use super::registrar::Registrar;
+
+/// An object and the one that it replaces, each as large as the API server takes, and a margin.
+const MAX_BODY_BYTES: usize = 7 << 20;
+const MAX_CONNECTIONS: usize = 512;
+/// Of one plugin, which bounds the memory that its calls take.
+const CALLS_AT_ONCE: usize = 16;
+/// For a handshake, a body, or a plugin that is still being loaded.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// Longer than the API server keeps a connection idle, so that it is never closed under a request.
+const IDLE: Duration = Duration::from_secs(120);
+/// A connection stays with its replica when the Service moves on. One that is older is closed with
+/// its next answer, so the API server leaves a replica during the chart's `preStop` sleep.
+const CONNECTION_AGE: Duration = Duration::from_secs(1);
+
+/// Admission webhooks, bound to their port.
+pub struct Webhooks {
+    listener: std::net::TcpListener,
+    endpoint: Endpoint,
+    observer: Observer,
+}
+
+/// Webhooks that are being served.
+pub struct Serving(watch::Sender<bool>);
+
+impl Serving {
+    /// Takes no further review, and waits until those under way have been answered.
+    pub async fn stop(&self) {
+        self.0.send_replace(true);
+        self.0.closed().await;
+    }
+}
+
+type Observer = Box<dyn Fn(&Answered) + Send + Sync>;
+
+/// One review, for metrics.
+pub struct Answered<'a> {
+    pub plugin: &'a str,
+    pub phase: Phase,
+    /// `allowed`, `denied` or `failed`.
+    pub result: &'static str,
+    pub duration: Duration,
+}
+
+impl Webhooks {
+    pub fn bind(address: SocketAddr, endpoint: Endpoint) -> anyhow::Result<Self> {
+        let listener = std::net::TcpListener::bind(address);
+        let listener = listener.with_context(|| format!("listening for webhooks on {address}"))?;
+        listener.set_nonblocking(true)?;
+        Ok(Self { listener, endpoint, observer: Box::new(|_| {}) })
+    }
+
+    pub fn observed_by(self, observer: impl Fn(&Answered) + Send + Sync + 'static) -> Self {
+        Self { observer: Box::new(observer), ..self }
+    }
+
+    /// Registers and serves until it is stopped. `loaded` turns true once the engine has all
+    /// the plugins that it is going to start with.
+    ///
+    /// The server has a thread of its own, so that a backlog of reconciles delays no answer.
+    pub fn start(self, engine: &Engine, loaded: watch::Receiver<bool>) -> anyhow::Result<Serving> {
+        let Self { listener, endpoint, observer } = self;
+        let (served, certificate) = watch::channel(None);
+        tokio::spawn(Registrar::new(engine.clone(), endpoint, served).run(loaded));
+        let server = Arc::new(Server {
+            engine: engine.clone(),
+            certificate,
+            observer,
+            turns: Mutex::default(),
+        });
+        tokio::spawn(server.clone().note_plugins());
+
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().enable_io().enable_time().build()?;
+        let listener = {
+            let _within = runtime.enter();
+            TcpListener::from_std(listener)?
+        };
+        let thread = std::thread::Builder::new().name("admission".into());
+        let (stop, mut stopping) = watch::channel(false);
+        let serving = Serving(stop.clone());
+        thread.spawn(move || {
+            runtime.block_on(async {
+                tokio::select! {
+                    () = server.accept(listener, stopping.clone()) => {}
+                    _ = stopping.changed() => {}
+                }
+                drop(stopping);
+                // Each connection holds a receiver.
+                stop.closed().await;
+            })
+        })?;
+        Ok(serving)
+    }
+}
+
+struct Server {
+    engine: Engine,
+    certificate: watch::Receiver<Option<Certificate>>,
+    observer: Observer,
+    /// Has an entry for each plugin that this process has ever run.
+    turns: Mutex<HashMap<String, Arc<Semaphore>>>,
+}
+
+type Refusal = (StatusCode, String);
+
+impl Server {
+    async fn note_plugins(self: Arc<Self>) {
+        let mut changes = self.engine.plugin_changes();
+        loop {
+            self.engine.plugins().iter().for_each(|plugin| _ = self.turns_of(plugin));
+            let Ok(()) = changes.changed().await else { return };
+        }
+    }
+
+    fn turns_of(&self, plugin: &Plugin) -> Arc<Semaphore> {
+        let new = || Arc::new(Semaphore::new(CALLS_AT_ONCE));
+        lock(&self.turns).entry(plugin.name().into()).or_insert_with(new).clone()
+    }
+
+    async fn accept(self: Arc<Self>, listener: TcpListener, stopping: watch::Receiver<bool>) {
+        let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        while let Ok(place) = room.clone().acquire_owned().await {
+            let Ok((stream, peer)) = listener.accept().await else {
+                // Out of file descriptors, most likely.
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                continue;
+            };
+            let (server, stopping) = (self.clone(), stopping.clone());
+            tokio::spawn(async move {
+                if let Err(error) = server.converse(stream, stopping).await {
+                    tracing::debug!("webhook connection from {peer}: {error:#}");
+                }
+                drop(place);
+            });
+        }
+    }
+
+    async fn converse(
+        &self,
+        stream: TcpStream,
+        mut stopping: watch::Receiver<bool>,
+    ) -> anyhow::Result<()> {
+        let opened = Instant::now();
+        stream.set_nodelay(true)?;
+        let handshake = async {
+            let certificate = self.certificate.clone().wait_for(Option::is_some).await?.clone();
+            let tls = certificate.context("there is no certificate")?.tls;
+            anyhow::Ok(tokio_rustls::TlsAcceptor::from(tls).accept(stream).await?)
+        };
+        let stream = TokioIo::new(timeout(PATIENCE, handshake).await??);
+        let service = hyper::service::service_fn(|request| async {
+            let (status, media, body) = match self.answer(request).await {
+                Ok(review) => (StatusCode::OK, pintle_cluster::api::JSON, review.to_string()),
+                Err((status, cause)) => (status, "text/plain", cause),
+            };
+            let mut response = Response::new(Full::new(Bytes::from(body)));
+            *response.status_mut() = status;
+            response.headers_mut().insert("content-type", http::HeaderValue::from_static(media));
+            if opened.elapsed() > CONNECTION_AGE {
+                response
+                    .headers_mut()
+                    .insert("connection", http::HeaderValue::from_static("close"));
+            }
+            Ok::<_, Infallible>(response)
+        });
+        let mut http = hyper::server::conn::http1::Builder::new();
+        http.timer(TokioTimer::new()).header_read_timeout(IDLE);
+        let mut connection = std::pin::pin!(http.serve_connection(stream, service));
+        tokio::select! {
+            // A request that has arrived is read first, and so counts as under way.
+            biased;
+            ended = connection.as_mut() => return Ok(ended?),
+            _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
+        }
+        Ok(connection.await?)
+    }
+
+    async fn answer(&self, request: Request<Incoming>) -> Result<Value, Refusal> {
+        let (began, (head, body)) = (Instant::now(), request.into_parts());
+        // From the end, as a proxy may leave the path of `--webhook-url` in front.
+        let mut segments = head.uri.path().rsplit('/');
+        let (name, phase) = (segments.next().unwrap_or_default(), segments.next());
+        let phase = Phase::BOTH
+            .into_iter()
+            .find(|it| Some(it.name()) == phase && head.method == Method::POST);
+        let usage = "POST an AdmissionReview to /mutate/PLUGIN or /validate/PLUGIN";
+        let phase = phase.ok_or_else(|| (StatusCode::NOT_FOUND, usage.to_owned()))?;
+        let request =
+            read(body).await.map_err(|error| (StatusCode::BAD_REQUEST, format!("{error:#}")))?;
+
+        let absent = |_| (StatusCode::SERVICE_UNAVAILABLE, format!("plugin {name} is not running"));
+        let Some(plugin) = timeout(PATIENCE, self.plugin(name)).await.map_err(absent)? else {
+            return Ok(response(&request, Verdict::default(), false));
+        };
+        let turns = self.turns_of(&plugin);
+        // The API server hangs up on a request that waits too long, which ends this one.
+        let _turn = turns.acquire().await;
+        let (verdict, failed) =
+            admission::review(self.engine.evaluator(), &plugin, phase, &request).await;
+        let result = match (failed, verdict.denials.is_empty()) {
+            (true, _) => "failed",
+            (false, true) => "allowed",
+            (false, false) => "denied",
+        };
+        let response = response(&request, verdict, failed);
+        (self.observer)(&Answered { plugin: name, phase, result, duration: began.elapsed() });
+        Ok(response)
+    }
+
+    /// The stable revision, which answers throughout a rollout. None if the plugin was removed and
+    /// its webhooks are about to follow. It waits for one that this replica has yet to load.
+    async fn plugin(&self, name: &str) -> Option<Arc<Plugin>> {
+        let mut changes = self.engine.plugin_changes();
+        loop {
+            let known = lock(&self.turns).contains_key(name);
+            match self.engine.runtime(name) {
+                Some(runtime) => return Some(runtime.routing().stable),
+                None if known => return None,
+                None => changes.changed().await.ok()?,
+            }
+        }
+    }
+}
+
+/// The request of an AdmissionReview.
+async fn read(body: Incoming) -> anyhow::Result<Value> {
+    let body = timeout(PATIENCE, Limited::new(body, MAX_BODY_BYTES).collect()).await?;
+    let body = body.map_err(|error| anyhow::anyhow!("reading the body: {error}"))?.to_bytes();
+    let mut review: Value = serde_json::from_slice(&body).context("the body is not JSON")?;
+    ensure!(
+        review["request"]["uid"].is_string(),
+        "the body is not an AdmissionReview with a request"
+    );
+    Ok(review["request"].take())
+}
+
+fn response(
+    request: &Value,
+    Verdict { object, denials, warnings }: Verdict,
+    failed: bool,
+) -> Value {
+    let mut response =
+        json!({"uid": request["uid"], "allowed": denials.is_empty(), "warnings": warnings});
+    if !denials.is_empty() {
+        let code = if failed { 500 } else { 400 };
+        response["status"] = json!({"code": code, "message": denials.join("; ")});
+    }
+    if let Some(object) = object {
+        let patch = json!(json_patch::diff(&request["object"], &object));
+        response["patchType"] = "JSONPatch".into();
+        response["patch"] = BASE64_STANDARD.encode(patch.to_string()).into();
+    }
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
+}

@@ -1,0 +1,140 @@
+//! What the cache keeps of one object: its identity and labels always, its body only if wanted.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::key::Key;
+use crate::marks::OwnerId;
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// Version, UID, and each label's key and value, all ended by a zero byte.
+    pub(crate) text: Arc<str>,
+    pub ties: Option<Arc<Ties>>,
+    pub body: Option<Body>,
+    /// A hash of all but status and what the server keeps, for this process only. While it stays
+    /// the same, nothing that the host writes can have drifted.
+    pub content_hash: u64,
+    /// When the cache last heard of it, on the store's own counter.
+    pub heard: u64,
+    pub terminating: bool,
+    /// It has been seen with the `orphan` finalizer, which does not stay for long.
+    pub orphaning: bool,
+    /// Its owner has found this content hash to be as wanted, and needs the body no more.
+    pub settled: bool,
+}
+
+/// What binds an object to parents. Most objects have none.
+#[derive(Debug, Default, PartialEq)]
+pub struct Ties {
+    pub owner: Option<OwnerId>,
+    pub controller: Option<OwnerReference>,
+    pub contributors: Vec<OwnerId>,
+    /// It is a parent that some finalizer of the host's may be holding.
+    pub noted: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OwnerReference {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+    pub controller: bool,
+}
+
+impl Entry {
+    pub fn version(&self) -> &str {
+        self.text.split('\0').next().unwrap_or_default()
+    }
+
+    pub fn uid(&self) -> &str {
+        self.text.split('\0').nth(1).unwrap_or_default()
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        let mut parts = self.text.split_terminator('\0').skip(2);
+        std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels().find_map(|(name, value)| (name == key).then_some(value))
+    }
+
+    pub fn owner(&self) -> Option<OwnerId> {
+        self.ties.as_ref()?.owner
+    }
+
+    /// The parents whose child it is, or that contribute to it.
+    pub fn owner_ids(&self) -> impl Iterator<Item = OwnerId> + '_ {
+        self.ties.iter().flat_map(|ties| ties.owner.iter().chain(&ties.contributors).copied())
+    }
+
+    /// The object as far as it is known with no body.
+    pub fn outline(&self, key: &Key) -> Value {
+        let mut outline = key.stub();
+        outline["metadata"]["uid"] = self.uid().into();
+        if self.labels().next().is_some() {
+            outline["metadata"]["labels"] = json!(self.labels().collect::<BTreeMap<_, _>>());
+        }
+        outline
+    }
+}
+
+/// Whether version `a` of an object is later than `b`. Versions that are not numbers have no
+/// order, so any other counts as later.
+pub fn is_later(a: &str, b: &str) -> bool {
+    match [a, b].iter().all(|version| version.bytes().all(|byte| byte.is_ascii_digit())) {
+        true => (a.len(), a) > (b.len(), b),
+        false => a != b,
+    }
+}
+
+/// An object's JSON, compressed. Its `managedFields` come last, so they are easily left out.
+#[derive(Clone, Debug)]
+pub struct Body(Arc<[u8]>);
+
+impl Body {
+    /// `head` is all of an object but the last two closing braces, and ends within its metadata.
+    pub(crate) fn new(mut head: Vec<u8>, managed_fields: &str) -> Self {
+        let without = (head.len() as u32).to_le_bytes();
+        for part in [r#","managedFields":"#, managed_fields, "}}"] {
+            head.extend_from_slice(part.as_bytes());
+        }
+        head.extend_from_slice(&without);
+        Self(lz4_flex::compress_prepend_size(&head).into())
+    }
+
+    /// Without `managedFields`.
+    pub fn json(&self) -> Vec<u8> {
+        let (mut json, without) = self.unpack();
+        json.truncate(without);
+        json.extend_from_slice(b"}}");
+        json
+    }
+
+    /// With `managedFields`.
+    pub fn whole(&self) -> Vec<u8> {
+        self.unpack().0
+    }
+
+    /// With `managedFields`.
+    pub fn value(&self) -> serde_json::Result<Value> {
+        serde_json::from_slice(&self.whole())
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+
+    fn unpack(&self) -> (Vec<u8>, usize) {
+        let mut json = lz4_flex::decompress_size_prepended(&self.0).unwrap_or_default();
+        let without = json.last_chunk().map_or(0, |bytes| u32::from_le_bytes(*bytes));
+        json.truncate(json.len().saturating_sub(4));
+        (json, without as usize)
+    }
+}

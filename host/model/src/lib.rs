@@ -1,0 +1,24 @@
+//! What Pintle knows of objects and plugins, and the planner that turns both into writes.
+//!
+//! ```text
+//! description + spec -> Definition --.
+//! a call's writes ----> Intent ------+-> Plan
+//! the server's JSON --> Entry -------'
+//! ```
+//!
+//! Invariant: nothing here does I/O, reads a clock or runs a plugin.
+
+pub mod contract;
+pub mod definition;
+pub mod description;
+pub mod entry;
+pub mod grants;
+pub mod json;
+pub mod key;
+pub mod marks;
+pub mod mask;
+pub mod plan;
+pub mod rbac;
+pub mod received;
+pub mod selector;
+pub mod spec;

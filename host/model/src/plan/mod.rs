@@ -1,0 +1,302 @@
+//! Turns what a plugin wants, and what is live, into the writes that are needed. It does no I/O.
+//!
+//! Invariant: an object is deleted only if it is this parent's, and then only on a complete
+//! result, an explicit `remove`, or teardown.
+
+mod barrier;
+mod child;
+mod digest;
+mod fields;
+mod intent;
+mod live;
+mod parent;
+mod restore;
+mod status;
+mod step;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+pub use barrier::Barrier;
+pub use digest::Digest;
+pub use fields::{Drift, Share, blame, is_apply_by};
+pub use intent::{Author, Child, Intent, Notice, Want, Wish};
+use intent::{controller_of, marks_in};
+pub use live::{Live, LiveState};
+pub use parent::Parent;
+pub use restore::without_heirs;
+use serde_json::{Value, json};
+pub use status::for_next_generation;
+pub use step::{Action, Proofs, Step, Update, Verified};
+
+use crate::contract::Outcome;
+use crate::entry::Entry;
+use crate::json;
+use crate::key::{Key, group_of};
+use crate::marks::{self, Note, RETAIN_LABEL, hash_of};
+
+/// The writes for one parent, in order. After one that fails, a [`Barrier`] says what may follow.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Plan {
+    /// A merge patch for the parent's finalizers and note.
+    pub note: Option<Value>,
+    pub waves: Vec<Vec<Step>>,
+    /// Prunes and withdrawals.
+    pub sweep: Vec<Step>,
+    /// A merge patch for the parent's status. This alone is written after a refusal too.
+    pub status: Option<Value>,
+    /// A merge patch that lets the parent go.
+    pub release: Option<Value>,
+    /// The targets of contributions and amendments that do not exist. Nothing waits for them.
+    pub absent: BTreeSet<Key>,
+}
+
+pub fn needs_body(Wish { key, want }: &Wish, entry: &Entry, proofs: &Proofs) -> bool {
+    match want {
+        Want::Child(child) => !child::is_known(child, entry, proofs.get(key)),
+        Want::Contribute(_) | Want::Amend(_) => true,
+        Want::Remove => entry.owner().is_none(),
+        Want::Keep | Want::Send { .. } => false,
+    }
+}
+
+impl Plan {
+    pub fn new(
+        author: Author,
+        intent: &Intent,
+        outcome: &Outcome,
+        state: &LiveState,
+        proofs: &Proofs,
+    ) -> Self {
+        let Author { plugin, parent, .. } = author;
+        let (complete, leaving) = (matches!(outcome, Outcome::Complete), parent.entry.terminating);
+        let mut plan = Self { status: status::patch(parent, intent), ..Self::default() };
+        for wave in &intent.waves {
+            let mut steps: Vec<Step> =
+                wave.iter().filter_map(|wish| step(author, wish, wave, state, proofs)).collect();
+            steps.sort_by_key(|step| !matches!(step.action, Action::Amend(_)));
+            plan.waves.push(steps);
+        }
+        let edits =
+            intent.wishes().filter(|it| matches!(it.want, Want::Contribute(_) | Want::Amend(_)));
+        plan.absent = edits.map(|wish| &wish.key).filter(|key| state.lacks(key)).cloned().collect();
+        if complete {
+            plan.sweep = sweep(author, intent, state);
+        }
+        if leaving && complete {
+            plan.release = release(author);
+        } else if !leaving && !author.controller.guest && !matches!(outcome, Outcome::Paused) {
+            plan.note =
+                note(author, intent, state, complete).patch(&parent.metadata, plugin.name());
+        }
+        plan
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.waves.iter().flatten().chain(&self.sweep)
+    }
+}
+
+fn step(
+    author: Author,
+    Wish { key, want }: &Wish,
+    wave: &[Wish],
+    state: &LiveState,
+    proofs: &Proofs,
+) -> Option<Step> {
+    let live = state.objects.get(key).filter(|_| !matches!(want, Want::Send { .. }));
+    let object = live.and_then(|live| live.object.as_ref());
+    let action = match (want, state.barred.get(key)) {
+        (Want::Keep, _) => return None,
+        (Want::Child(_), _) if author.parent.entry.terminating => return None,
+        (Want::Send { secret, entry, object }, _) => {
+            Action::Send { secret: secret.clone(), entry: entry.clone(), object: object.clone() }
+        }
+        _ if state.unknown.contains_key(key) => Action::Unknown(state.unknown[key].clone()),
+        (_, Some((code, message))) if *code != 404 || matches!(want, Want::Child(_)) => {
+            Action::Refuse { code: *code, message: message.clone() }
+        }
+        (Want::Child(child), _) => child::plan(author, key, child, live, proofs.get(key)),
+        (Want::Remove, _) => {
+            let entry = &live?.entry;
+            // The former operator's child is the parent's too, though it has no label of ours yet.
+            let controller = object.and_then(|object| {
+                controller_of(json::items(&object["metadata"]["ownerReferences"]))
+            });
+            let inherited = !entry.terminating
+                && entry.owner().is_none()
+                && controller.is_some_and(|c| c.uid == author.parent.uid());
+            (inherited || is_deletable(author, key, entry)).then_some(Action::Delete)?
+        }
+        (Want::Amend(patch), _) => amendment(object?, patch)?,
+        (Want::Contribute(fields), _) => {
+            let mut amended = object?.clone();
+            for wish in wave.iter().filter(|wish| wish.key == *key) {
+                if let Want::Amend(patch) = &wish.want {
+                    json_patch::merge(&mut amended, patch);
+                }
+            }
+            contribution(author, fields, &live?.entry, &amended, proofs.get(key))
+        }
+    };
+    Some(Step { key: key.clone(), guard: live.map(|live| guard(&live.entry)), action })
+}
+
+fn contribution(
+    author: Author,
+    fields: &Value,
+    entry: &Entry,
+    live: &Value,
+    known: Option<&Verified>,
+) -> Action {
+    let manager = author.parent.owner_id.manager(author.plugin.name());
+    let share = Share::new(live, &manager);
+    let verified = Verified::new(hash_of(fields), entry, Digest::of(entry, &manager));
+    let known = known.filter(|known| known.intent == verified.intent);
+    match share
+        .drift(fields, true)
+        .filter(|_| known.is_none_or(|known| known.held != verified.held))
+    {
+        Some(drift) => Action::Contribute { fields: fields.clone(), repair: known.map(|_| drift) },
+        None => Action::Unchanged(verified),
+    }
+}
+
+fn amendment(live: &Value, patch: &Value) -> Option<Action> {
+    let mut amended = live.clone();
+    json_patch::merge(&mut amended, patch);
+    if amended == *live {
+        return None;
+    }
+    let (old, new) = (&live["metadata"], &amended["metadata"]);
+    let controller = |metadata: &Value| controller_of(json::items(&metadata["ownerReferences"]));
+    let fixed = [
+        "/apiVersion",
+        "/kind",
+        "/status",
+        "/metadata/name",
+        "/metadata/namespace",
+        "/metadata/uid",
+        "/metadata/managedFields",
+    ];
+    let fault = match fixed.iter().find(|field| live.pointer(field) != amended.pointer(field)) {
+        Some(field) => field[1..].replace('/', "."),
+        None if marks_in(old) != marks_in(new) => {
+            format!("the host's marks under {}", marks::PREFIX)
+        }
+        None if controller(old) != controller(new) => "the controller reference".into(),
+        None => return Some(Action::Amend(patch.clone())),
+    };
+    Some(Action::Refuse { code: 403, message: format!("an amendment may not change {fault}") })
+}
+
+/// What goes, now that the result is complete. In teardown the garbage collector does its share.
+fn sweep(author: Author, intent: &Intent, state: &LiveState) -> Vec<Step> {
+    let Author { parent, .. } = author;
+    let leaving = parent.entry.terminating;
+    let wanted = |is: fn(&Want) -> bool| -> BTreeSet<_> {
+        let wishes = intent.wishes().filter(|wish| match &wish.want {
+            Want::Remove => true,
+            want => !leaving && (is(want) || *want == Want::Keep),
+        });
+        wishes.map(|wish| wish.key.identity()).collect()
+    };
+    let (mut children, mut targets) = (
+        wanted(|want| matches!(want, Want::Child(_))),
+        wanted(|want| matches!(want, Want::Contribute(_))),
+    );
+    // The `orphan` finalizer may have come and gone while no host ran. Its work remains.
+    let is_orphan = |(key, entry): &(Key, Entry)| {
+        let uncontrolled = entry.ties.as_ref().is_some_and(|ties| ties.controller.is_none());
+        entry.owner() == Some(parent.owner_id)
+            && uncontrolled
+            && parent.can_own(key)
+            && entry.label(RETAIN_LABEL).is_none()
+    };
+    let orphaning = parent.entry.orphaning || state.tied.iter().any(is_orphan);
+    let mut steps = Vec::new();
+    for (key, entry) in &state.tied {
+        let spared = leaving && (orphaning || is_collected(parent, entry));
+        let contributed =
+            entry.ties.iter().any(|ties| ties.contributors.contains(&parent.owner_id))
+                && !(leaving && *key == parent.key);
+        // Inserting also keeps an object that is watched at two versions from going twice.
+        let action =
+            if is_deletable(author, key, entry) && !spared && children.insert(key.identity()) {
+                Action::Delete
+            } else if contributed && targets.insert(key.identity()) {
+                Action::Withdraw
+            } else {
+                continue;
+            };
+        steps.push(Step { key: key.clone(), guard: Some(guard(entry)), action });
+    }
+    steps
+}
+
+/// The label alone is proof only where no controller reference to the parent is possible. A child
+/// that has lost its reference was orphaned, and the user means to keep it.
+fn is_deletable(Author { plugin, parent, .. }: Author, key: &Key, entry: &Entry) -> bool {
+    let controlled = match entry.ties.as_ref().and_then(|ties| ties.controller.as_ref()) {
+        Some(c) => {
+            c.uid == parent.uid()
+                || plugin.lets_control(&key.kind, group_of(&c.api_version), &c.kind)
+        }
+        None => !parent.can_own(key),
+    };
+    controlled
+        && entry.owner() == Some(parent.owner_id)
+        && !entry.terminating
+        && entry.label(RETAIN_LABEL).is_none()
+}
+
+fn is_collected(parent: &Parent, entry: &Entry) -> bool {
+    entry
+        .ties
+        .iter()
+        .flat_map(|ties| &ties.controller)
+        .any(|controller| controller.uid == parent.uid())
+}
+
+/// What teardown would have to do once this plan is written.
+fn note(author: Author, intent: &Intent, state: &LiveState, complete: bool) -> Note {
+    let Author { plugin, controller, parent, .. } = author;
+    let wished = intent.wishes().filter(|Wish { key, want }| match want {
+        Want::Child(child) => {
+            let collected = child.controller.as_ref().is_some_and(|c| c.uid == parent.uid());
+            !collected && !child.policy.retain && !state.barred.contains_key(key)
+        }
+        Want::Contribute(_) => *key != parent.key && state.objects.contains_key(key),
+        _ => false,
+    });
+    let tied = state.tied.iter().filter(|(key, entry)| {
+        let contributed =
+            entry.ties.iter().any(|ties| ties.contributors.contains(&parent.owner_id));
+        (contributed && *key != parent.key)
+            || (is_deletable(author, key, entry) && !is_collected(parent, entry))
+    });
+    let keys = wished.map(|wish| &wish.key).chain(tied.map(|(key, _)| key));
+    let mut search: BTreeSet<_> =
+        keys.map(|key| (key.kind.clone(), key.name.namespace().to_owned())).collect();
+    if !complete || state.unsearched.is_some() || !state.unknown.is_empty() {
+        search.extend(Note::read(&parent.metadata, plugin.name()).search);
+    }
+    Note { finalizer: controller.finalizer.clone(), search }
+}
+
+fn release(Author { plugin, controller, parent, .. }: Author) -> Option<Value> {
+    // The declared finalizer may be the former operator's, from before there was any note.
+    let ours = [
+        Some(marks::signature(plugin.name())),
+        controller.finalizer.clone(),
+        Note::read(&parent.metadata, plugin.name()).finalizer,
+    ];
+    let (released, kept): (Vec<_>, Vec<_>) = json::strings(&parent.metadata["finalizers"])
+        .partition(|name| ours.iter().flatten().any(|our| our == name));
+    (!released.is_empty()).then(|| json!({"metadata": {"finalizers": kept}}))
+}
+
+fn guard(entry: &Entry) -> (String, String) {
+    (entry.uid().into(), entry.version().into())
+}

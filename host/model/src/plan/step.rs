@@ -1,0 +1,103 @@
+//! One write that the planner asks for.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::digest::Digest;
+use super::fields::Drift;
+use crate::entry::Entry;
+use crate::key::Key;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub key: Key,
+    /// The UID and version of the live object that the step was planned for.
+    pub guard: Option<(String, String)>,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    /// It is as wanted.
+    Unchanged(Verified),
+    /// `repair` is set when someone has undone what we wrote.
+    Create {
+        object: Value,
+        repair: Option<Drift>,
+    },
+    Update(Update),
+    /// A merge patch that marks a create-only child as ours.
+    Claim(Value),
+    Contribute {
+        fields: Value,
+        repair: Option<Drift>,
+    },
+    Withdraw,
+    Amend(Value),
+    Delete,
+    Send {
+        secret: Key,
+        entry: String,
+        object: Value,
+    },
+    /// It is being deleted, and can be made again once it has gone.
+    Await {
+        finalizers: Vec<String>,
+        /// Until then it is as it should be.
+        as_wanted: bool,
+    },
+    /// Nothing can be planned, as the object could not be read, for this reason.
+    Unknown(String),
+    Refuse {
+        code: u16,
+        message: String,
+    },
+}
+
+impl Action {
+    /// Whether it changes an object of this cluster.
+    pub fn writes_here(&self) -> bool {
+        !matches!(
+            self,
+            Self::Unchanged(_)
+                | Self::Send { .. }
+                | Self::Await { .. }
+                | Self::Unknown(_)
+                | Self::Refuse { .. }
+        )
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Update {
+    pub object: Value,
+    /// A merge patch of metadata that must go first.
+    pub prepare: Option<Value>,
+    /// It gains a controller reference.
+    pub adopts: bool,
+    pub recreate: bool,
+    /// What is wanted is not what was last applied.
+    pub changes: bool,
+    /// Others hold our fields, or will after the apply: see [`without_heirs`](super::without_heirs).
+    pub restored: bool,
+    /// It has no `managedFields`, and needs some before its fields can be taken back.
+    pub untracked: bool,
+    pub repair: Option<Drift>,
+}
+
+/// Proof that an object was as wanted, which spares later reconciles its body.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Verified {
+    pub intent: [u8; 8],
+    pub content_hash: u64,
+    pub(super) held: Digest,
+}
+
+impl Verified {
+    pub fn new(intent: [u8; 8], entry: &Entry, held: Digest) -> Self {
+        Self { intent, content_hash: entry.content_hash, held }
+    }
+}
+
+pub type Proofs = BTreeMap<Key, Verified>;

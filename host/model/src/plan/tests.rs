@@ -1,0 +1,1 @@
+//! The planner on objects that are written out by hand.

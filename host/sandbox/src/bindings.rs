@@ -1,0 +1,15 @@
+//! The contract as Wasmtime generates it.
+
+wasmtime::component::bindgen!({
+    path: "../../wit",
+    world: "admitting-operator",
+    imports: {
+        "pintle:operator/reads.[method]observed.get": async | trappable,
+        "pintle:operator/reads.[method]observed.list": async | trappable,
+        "pintle:operator/reads.[method]observed.contributed": async | trappable,
+        "pintle:operator/reads.[method]observed.availability": async | trappable,
+        "pintle:operator/reads.[method]observed.allows": async | trappable,
+        default: trappable,
+    },
+    exports: { default: async },
+});
