@@ -6,6 +6,7 @@ use crate::setup::{self, Toolchain, WASM};
 use crate::shell::{command, read, root, run};
 use anyhow::ensure;
 use std::path::Path;
+use std::process::Command;
 use std::time::Instant;
 
 /// `--faults` runs a case once for each of its writes, so the products have only these run so here.
@@ -27,11 +28,7 @@ pub fn test() -> anyhow::Result<()> {
         return steps.report();
     }
 
-    let cargo_test = |flags: &[&str]| {
-        let mut cargo = toolchain.cargo();
-        cargo.args(["test", "--no-fail-fast"]).args(ALL).args(flags);
-        run(build::with_stage(&mut cargo))
-    };
+    let cargo_test = |flags: &[&str]| run(&mut cargo_test(&toolchain, flags));
     // Tests that start together would each compile the same plugin.
     let components = plugins.iter().map(|plugin| plugin.component(&staged()));
     steps.run("compile plugins", || run(build::pintle().arg("compile").args(components)));
@@ -45,13 +42,58 @@ pub fn test() -> anyhow::Result<()> {
         });
     }
     steps.run("generated manifests", deploy::check);
-    // These include the same cases with `--cluster`. They mostly wait, so cores can be shared.
-    let cores = std::thread::available_parallelism().map_or(2, usize::from);
-    let threads = std::env::var("RUST_TEST_THREADS").unwrap_or(cores.clamp(4, 8).to_string());
+    // These include the same cases with `--cluster`.
+    let threads = threads();
     steps.run("end-to-end tests", || cargo_test(&["--test=e2e", "--", "--test-threads", &threads]));
     steps.run("fault tests", || cargo_test(&["--test=faults", "--", "--test-threads", &threads]));
     steps.run("demo", || run(build::demo(&toolchain)?.arg("--once")));
     steps.report()
+}
+
+/// Runs the tests whose names hold `filter`, and the cases of a plugin of that name. The control
+/// plane and the plugins are set up only if one of those needs them.
+pub fn test_part(filter: &str) -> anyhow::Result<()> {
+    let (mut steps, toolchain, plugins) =
+        (Steps::default(), Toolchain::for_wasm()?, Plugin::all()?);
+    let has_tests = |targets: &[&str]| {
+        let list = read(cargo_test(&toolchain, targets).args(["--quiet", "--", "--list", filter]))?;
+        anyhow::Ok(list.lines().any(|line| line.ends_with(": test")))
+    };
+    let (unit, on_cluster) = (["--tests"], ["--test=e2e", "--test=faults"]);
+    if has_tests(&unit)? {
+        steps.run("unit tests", || run(cargo_test(&toolchain, &unit).args(["--", filter])));
+    }
+    let named = plugins.iter().find(|it| it.name == filter && it.cases().exists());
+    let needs_cluster = has_tests(&on_cluster)?;
+    if needs_cluster || named.is_some() {
+        build::stage(&toolchain, &plugins)?;
+    }
+    if let Some(plugin) = named {
+        steps.run(&format!("cases of {}", plugin.name), || run(&mut plugin.test()));
+    }
+    if needs_cluster {
+        setup::everything()?;
+        let mut test = cargo_test(&toolchain, &on_cluster);
+        test.args(["--", filter, "--test-threads", &threads()]);
+        steps.run("tests on a control plane", || run(&mut test));
+    }
+    ensure!(
+        !steps.lines.is_empty(),
+        "no test has {filter:?} in its name, and no plugin has that name"
+    );
+    steps.report()
+}
+
+fn cargo_test(toolchain: &Toolchain, flags: &[&str]) -> Command {
+    let mut cargo = toolchain.cargo();
+    build::with_stage(cargo.args(["test", "--no-fail-fast"]).args(ALL).args(flags));
+    cargo
+}
+
+/// Tests on a control plane mostly wait, so they can share cores.
+fn threads() -> String {
+    let cores = std::thread::available_parallelism().map_or(2, usize::from);
+    std::env::var("RUST_TEST_THREADS").unwrap_or(cores.clamp(4, 8).to_string())
 }
 
 pub fn lint() -> anyhow::Result<()> {

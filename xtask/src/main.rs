@@ -19,7 +19,7 @@ const HELP: &str = "\
 Usage: cargo xtask TASK
 
   demo [--once]   Run all plugins on a local control plane; --once exits when they have converged
-  test            Run all tests
+  test [FILTER]   Run all tests, or those with FILTER in their names and that plugin's cases
   nodes [PART]…   Run the chart and the products as real Pods; see --help
   faults          Run the long fault suite; see --help
   bench           Measure memory, CPU, writes and latency, and print tables; see --help
@@ -43,6 +43,7 @@ fn task(arguments: &[&str]) -> anyhow::Result<()> {
     match arguments {
         ["demo", flags @ ..] if matches!(flags, [] | ["--once"]) => demo(flags),
         ["test"] => check::test(),
+        ["test", filter] if !filter.starts_with('-') => check::test_part(filter),
         ["nodes", arguments @ ..] => nodes::run(arguments),
         ["faults", flags @ ..] => faults::long(flags),
         ["bench", flags @ ..] => bench::run(flags),
