@@ -27,10 +27,12 @@ fn the_no_write_check_misses_no_drift() {
 
             let share = Share::new(&live, "host");
             let by_fields = share.drift(intent, false).is_some();
+            // This alone decides after a restart.
+            let by_ownership = share.lost(intent).is_some();
             let by_digest = digest(&live) != digest(&applied);
             assert!(
-                !drifted || (by_fields && by_digest),
-                "{kind}: {edit} is missed ({by_fields}, {by_digest})"
+                !drifted || (by_fields && by_ownership && by_digest),
+                "{kind}: {edit} is missed ({by_fields}, {by_ownership}, {by_digest})"
             );
             drifts += usize::from(drifted);
             spared += usize::from(!by_fields);

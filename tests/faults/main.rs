@@ -10,6 +10,7 @@ mod compile_cache;
 mod drift;
 mod fights;
 mod mutate;
+mod outages;
 mod ownership;
 mod parsers;
 mod proxy;
@@ -17,8 +18,10 @@ mod secrets;
 mod specs;
 mod story;
 mod tiny;
+mod watches;
 
 use pintle_tests::*;
+use proxy::Proxy;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng as Random;
 use std::sync::LazyLock;
@@ -63,6 +66,14 @@ fn config_map(name: &str, value: &str) -> Value {
     let mut map = object("v1", "ConfigMap", name);
     map["data"]["value"] = value.into();
     map
+}
+
+/// Starts a host of the puppet in one namespace, behind a proxy.
+fn behind_proxy(api: &Api, prepare: impl FnOnce(&Proxy)) -> (Proxy, Host) {
+    let proxy = Proxy::start(cluster(), 1, || {});
+    prepare(&proxy);
+    let host = cluster().host().plugin("puppet").namespace(api.namespace()).server(&proxy.url);
+    (proxy, host.env("POD_NAMESPACE", api.namespace()).start())
 }
 
 fn yaml(text: &str) -> Value {

@@ -1,15 +1,15 @@
 //! Fuzzes the host's parsers. Those of the SDK are fuzzed in its own tests.
 
 use crate::mutate::{fuzz, fuzz_text};
-use pintle_model::json::{Index, Raw};
-use pintle_model::plan::{Digest, Share};
-use pintle_model::spec::Spec;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use pintle_cluster::remote::Target;
-use pintle_model::selector::Selector;
+use pintle_manager::{oci, yaml};
+use pintle_model::json::{Index, Raw};
 use pintle_model::key::Kind;
 use pintle_model::marks;
-use pintle_manager::{oci, yaml};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use pintle_model::plan::{Digest, Share};
+use pintle_model::selector::Selector;
+use pintle_model::spec::Spec;
 use pintle_tests::*;
 
 const MANIFESTS: &str = r#"# a comment

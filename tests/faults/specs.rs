@@ -6,10 +6,10 @@
 use crate::bad_parents::AWKWARD_TEXT;
 use crate::story::cast::Role;
 use crate::{Random, random, setting};
+use futures::future::BoxFuture;
+use pintle_model::contract::{KindRef, ObjectRef, Write};
 use pintle_model::selector::Selector;
 use pintle_sandbox::{Availability, Call, Compiler, Reads, Refusal, Sandbox};
-use pintle_model::contract::{KindRef, ObjectRef, Write};
-use futures::future::BoxFuture;
 use pintle_tests::*;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, IteratorRandom};
@@ -252,7 +252,7 @@ impl Reads for Scene {
 
     fn list(
         &self,
-        kind:
+        kind: KindRef,
         _: Option<String>,
         selector: String,
         _: Vec<String>,

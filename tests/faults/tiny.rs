@@ -11,13 +11,19 @@ pub struct Tiny {
     /// Instructions for `reconcile`. They may call `$give`, which makes `child` a child.
     pub reconcile: &'static str,
     pub child: Vec<u8>,
+    pub parent_kind: Value,
+}
+
+fn kind(kind: &str, plural: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": kind, "plural": plural})
 }
 
 impl Tiny {
     /// One that gives its parent a ConfigMap of its own name.
     pub fn new(name: &'static str) -> Self {
         let child = crate::config_map(name, "tiny").to_string().into();
-        Self { name, describe: "", reconcile: "(call $give)", child }
+        let parent_kind = kind("ServiceAccount", "serviceaccounts");
+        Self { name, describe: "", reconcile: "(call $give)", child, parent_kind }
     }
 
     pub fn parent(&self) -> Value {
@@ -41,14 +47,13 @@ impl Tiny {
 
     /// Results lie at 0 (`describe`), 8 (an empty list) and 16 (`reconcile`).
     fn text(&self) -> String {
-        let Self { name, describe, reconcile, child } = self;
-        let kind = |kind, plural| json!({"apiVersion": "v1", "kind": kind, "plural": plural});
+        let Self { name, describe, reconcile, child, parent_kind } = self;
         let description = json!({
             "name": name,
             "version": "1",
             "controllers": [{
                 "name": "tiny",
-                "parent": kind("ServiceAccount", "serviceaccounts"),
+                "parent": parent_kind,
                 "guest": true,
                 "selector": format!("plugin={name}"),
             }],

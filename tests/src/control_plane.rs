@@ -263,6 +263,28 @@ impl ControlPlane {
         must(self.launch(&[ETCD]));
     }
 
+    /// Copies etcd's data, for [`Self::restore_backup`].
+    #[track_caller]
+    pub fn back_up(&self) {
+        lock(&self.running).remove(ETCD);
+        self.copy_data("etcd", "backup");
+        must(self.launch(&[ETCD]));
+    }
+
+    /// Takes the cluster back to the backup, with etcd and the API server down meanwhile.
+    #[track_caller]
+    pub fn restore_backup(&self) {
+        [API_SERVER, ETCD].iter().for_each(|name| _ = lock(&self.running).remove(name));
+        must(fs::remove_dir_all(self.folder.join("etcd")));
+        self.copy_data("backup", "etcd");
+        must(self.launch(&[ETCD, API_SERVER]));
+    }
+
+    #[track_caller]
+    fn copy_data(&self, from: &str, to: &str) {
+        crate::output(Command::new("cp").args(["-r", from, to]).current_dir(&*self.folder));
+    }
+
     pub(crate) fn audit_log(&self) -> PathBuf {
         self.folder.join("audit.log")
     }

@@ -91,3 +91,21 @@ fn orphaned_children_stay() {
     assert_eq!(uid(&stage.api.get("ConfigMap", "a")), uid(&child));
     assert!(stage.api.find("ClusterRole", stage.api.namespace()).is_some());
 }
+
+#[test]
+fn remove_finalizers_frees_what_the_plugin_contributed_to() {
+    let mut stage = Stage::new("contributed");
+    let held = |finalizer: &str| {
+        with(map("shared", "1"), json!({"metadata": {"finalizers": [finalizer]}}))
+    };
+    stage.api.apply(&held("test.example/theirs"));
+    stage.script(json!([{"contribute": held("test.example/ours")}]));
+    stage.api.wait("ConfigMap", "shared", |map| map["metadata"]["finalizers"][1].is_string());
+    stage.host.kill();
+    let mut remove = pintle_tests::pintle();
+    remove.env("KUBECONFIG", ControlPlane::shared().kubeconfig());
+    remove.arg("remove-finalizers").arg(pintle_tests::plugin("puppet"));
+    pintle_tests::output(remove.args(["--namespace", stage.api.namespace()]));
+    let finalizers = &stage.api.get("ConfigMap", "shared")["metadata"]["finalizers"];
+    assert_eq!(*finalizers, json!(["test.example/theirs"]));
+}

@@ -2,9 +2,13 @@
 
 mod access;
 mod deletion;
+mod mutation;
 mod ownership;
 mod reads;
+mod recreation;
+mod restores;
 mod visibility;
+mod waves;
 mod writes;
 
 use pintle_tests::{Api, ControlPlane, Host, Value, eventually_some, json, text};
@@ -81,6 +85,10 @@ fn deployment(name: &str, app: &str) -> Value {
             },
         },
     })
+}
+
+fn service(name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": {"ports": [{"port": 80}]}})
 }
 
 fn with(mut object: Value, patch: Value) -> Value {

@@ -1,4 +1,4 @@
-//! Silence, repair, order and policies.
+//! Silence, repair and policies.
 
 use super::*;
 
@@ -40,14 +40,20 @@ fn a_converged_cluster_gets_no_write_even_across_a_restart() {
 
 #[test]
 fn a_value_that_the_server_rewrites_is_applied_once() {
-    let stage = Stage::new("rewritten");
+    let mut stage = Stage::new("rewritten");
     let mut web = deployment("web", "web");
     web["spec"]["template"]["spec"]["containers"][0]["resources"] =
         json!({"limits": {"cpu": "1000m"}});
-    stage.script(json!([{"child": web}]));
+    stage.script(json!([{"log": "called"}, {"child": web}]));
     stage.exists("Deployment", "web");
     stage.api.patch("Deployment", "web", &json!({"metadata": {"labels": {"theirs": "1"}}}));
     assert_eq!(stage.host.settle().len(), 1);
+    let calls = stage.host.log().matches("called").count();
+    stage.host.restart();
+    pintle_tests::eventually("the new host has called", || {
+        stage.host.log().matches("called").count() > calls
+    });
+    stage.host.assert_no_writes_since(1);
 }
 
 #[test]
@@ -86,17 +92,6 @@ fn what_changed_while_no_host_ran_is_caught_up() {
     stage.holds("edited", "1");
     stage.holds("deleted", "1");
     stage.api.wait_gone("ConfigMap", "dropped");
-}
-
-#[test]
-fn a_refused_child_stops_later_waves_and_not_its_own() {
-    let stage = Stage::new("waves");
-    stage.script(json!([{"child": map("Bad Name", "1")}, {"child": map("beside", "1")}, "wave", {"child": map("after", "1")}]));
-    stage.holds("beside", "1");
-    stage.event("Bad Name");
-    assert!(stage.api.find("ConfigMap", "after").is_none());
-    stage.script(json!([{"child": map("beside", "1")}, "wave", {"child": map("after", "1")}]));
-    stage.holds("after", "1");
 }
 
 #[test]

@@ -106,8 +106,14 @@ pub struct State {
     pub requests: usize,
     /// Reads of this namespace and resource are passed on a second late.
     pub slow: Option<(String, &'static str)>,
+    /// Is asked about every request. It may rewrite the URI, or give a code to refuse with.
+    pub rule: Rule,
+    /// The `Retry-After` of the proxy's own refusals, in seconds.
+    pub retry_after: Option<u64>,
     random: Random,
 }
+
+type Rule = Box<dyn FnMut(&mut Incoming) -> Option<u16> + Send>;
 
 impl Proxy {
     /// `kill` must end the host, and may start another.
@@ -136,6 +142,8 @@ impl Proxy {
                 open: 0,
                 requests: 0,
                 slow: None,
+                rule: Box::new(|_| None),
+                retry_after: None,
                 random: Random::seed_from_u64(seed),
             }),
         });
@@ -153,6 +161,10 @@ impl Proxy {
 
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.shared.state()
+    }
+
+    pub fn set_rule(&self, rule: impl FnMut(&mut Incoming) -> Option<u16> + Send + 'static) {
+        self.state().rule = Box::new(rule);
     }
 
     pub fn upset_all_watches(&self, upset: Upset) {
@@ -208,7 +220,13 @@ impl Shared {
 
     async fn serve(self: Arc<Self>, mut host: Connection) -> Option<()> {
         loop {
-            let request = host.read().await?;
+            let mut request = host.read().await?;
+            let refusal = (self.state().rule)(&mut request);
+            if let Some(code) = refusal {
+                let retry_after = self.state().retry_after;
+                host.refuse(code, retry_after, status(code).to_string().as_bytes()).await?;
+                continue;
+            }
             let fault = self.state().fault_for(&request);
             self.state().open += 1;
             let reply = self.ask(&request, fault).await;

@@ -9,7 +9,7 @@ pub struct Connection(BufReader<TcpStream>);
 pub struct Incoming {
     pub method: String,
     pub target: Target,
-    uri: String,
+    pub uri: String,
     headers: Vec<(String, String)>,
     body: Vec<u8>,
 }
@@ -50,6 +50,13 @@ impl Connection {
 
     pub async fn answer(&mut self, code: u16, body: &[u8]) -> Option<()> {
         let head = head(code, &format!("content-length: {}", body.len()));
+        self.0.write_all(&[head.as_bytes(), body].concat()).await.ok()
+    }
+
+    pub async fn refuse(&mut self, code: u16, retry_after: Option<u64>, body: &[u8]) -> Option<()> {
+        let wait =
+            retry_after.map(|seconds| format!("retry-after: {seconds}\r\n")).unwrap_or_default();
+        let head = head(code, &format!("{wait}content-length: {}", body.len()));
         self.0.write_all(&[head.as_bytes(), body].concat()).await.ok()
     }
 

@@ -105,7 +105,7 @@ impl Execution<'_> {
             .partition(|step| barrier.admits(step));
         if !held.is_empty() {
             self.progress.held_back = true;
-            // With nothing else to answer for it, it is a braked delete that these wait for.
+            // With nothing else to answer for it, it is a write which was put off that these wait for.
             self.progress.put_off |= self.progress.is_whole();
             self.progress.barrier.close();
         }
@@ -166,21 +166,26 @@ impl Execution<'_> {
         let manager = marks::signature(self.writer.plugin.name());
         let undone = self.history.fights.undone(step, state, &manager);
         let waits = undone.is_some_and(|drift| self.must_wait(&step.key, &drift));
-        // What follows an amendment may count on it.
-        if waits && matches!(step.action, Action::Amend(_)) {
-            self.progress.put_off = true;
+        // What follows may count on an amendment, or on an object being there at all.
+        if waits && matches!(step.action, Action::Amend(_) | Action::Create { .. }) {
+            self.progress.put_off |= matches!(step.action, Action::Amend(_));
             self.progress.barrier.close();
         }
         waits
     }
 
     fn must_wait(&mut self, key: &Key, drift: &Drift) -> bool {
-        let Some(Fight { complaint, pause }) = self.history.fights.repair(key, drift) else {
-            return false;
-        };
-        let mask = &self.read_set.mask;
-        self.progress.warn("FieldFight", format!("{}: {}", mask.name(key), mask.apply(&complaint)));
-        pause.inspect(|pause| self.progress.defer(*pause)).is_some()
+        let pause = self.history.fights.check(key, drift).and_then(|Fight { complaint, pause }| {
+            let mask = &self.read_set.mask;
+            let message = format!("{}: {}", mask.name(key), mask.apply(&complaint));
+            self.progress.warn("FieldFight", message);
+            pause
+        });
+        match pause {
+            Some(pause) => self.progress.defer(pause),
+            None => self.progress.repairs.push(key.clone()),
+        }
+        pause.is_some()
     }
 
     /// Whether the refusals are now others than the call was told of.
@@ -304,6 +309,8 @@ impl Execution<'_> {
             }
         }
         self.progress.skipped = proven.len();
+        let is_written = |key: &Key| ledger.latest.contains_key(key);
+        self.progress.repairs.drain(..).filter(is_written).for_each(|key| fights.repaired(key));
         let removed =
             ledger.written.iter().filter(|(_, verb)| ["delete", "withdraw"].contains(verb));
         removed.for_each(|(key, _)| _ = proofs.remove(key));

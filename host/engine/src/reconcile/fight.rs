@@ -50,20 +50,21 @@ impl Fights {
         }
     }
 
-    /// Counts a repair, unless it must wait.
-    pub fn repair(&mut self, key: &Key, Drift { field, manager }: &Drift) -> Option<Fight> {
+    /// None unless the object has been repaired too often in a row.
+    pub fn check(&mut self, key: &Key, Drift { field, manager }: &Drift) -> Option<Fight> {
         let now = Instant::now();
         self.repairs.retain(|_, streak| !streak.has_ended(now));
-        let streak = self.repairs.entry(key.clone()).or_default();
-        let pause = streak.left(now);
-        if pause.is_none() {
-            streak.count(now);
-        }
+        let streak = self.repairs.get(key).filter(|streak| streak.is_too_long())?;
         let who = manager.as_ref().map_or("someone".into(), |it| format!("the manager {it:?}"));
         let complaint = format!(
             "{who} keeps undoing {field}, so it is repaired less often; stop one of the two"
         );
-        streak.is_too_long().then_some(Fight { complaint, pause })
+        Some(Fight { complaint, pause: streak.left(now) })
+    }
+
+    /// Counts a repair that was made. One that the server refuses is no fight.
+    pub fn repaired(&mut self, key: Key) {
+        self.repairs.entry(key).or_default().count(Instant::now());
     }
 
     /// Remembers an amendment that changed something. One that the server ignores is no fight.

@@ -24,6 +24,8 @@ pub(super) struct Progress {
     /// When to come back for the writes that were put off.
     pub deferred: Option<Duration>,
     pub notices: Vec<Notice>,
+    /// The objects whose write was to undo what someone else had done.
+    pub repairs: Vec<Key>,
     /// Objects that needed no write.
     pub skipped: usize,
 }

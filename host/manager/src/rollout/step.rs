@@ -177,6 +177,15 @@ mod tests {
     }
 
     #[test]
+    fn a_parent_that_the_cluster_did_not_answer_for_is_neither_excused_nor_passed() {
+        let mut members = [member(3, "old", false, None)];
+        members[0].standing.as_mut().unwrap().unknown = true;
+        let step = Step::default().widened(&[10], "old", &members);
+        members[0].standing.as_mut().unwrap().revision = "new".into();
+        assert_eq!(step.tally("new", &members).verdict(0, None), Verdict::Wait);
+    }
+
+    #[test]
     fn steps_with_no_parent_are_passed_over() {
         let members = [member(10, "old", true, None), member(20, "old", true, None)];
         let first = Step::default().widened(&[10, 25, 50], "old", &members);

@@ -1,0 +1,117 @@
+//! An API server that fails or throttles some requests, and answers the rest.
+
+use crate::{behind_proxy, cluster, config_map, object, puppet, warning};
+use pintle_tests::*;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+fn service(port: u16) -> Value {
+    let mut service = object("v1", "Service", "web");
+    service["spec"]["ports"] = json!([{"port": port}]);
+    service
+}
+
+fn wait_for_value(api: &Api, name: &str, value: &str) -> Value {
+    api.wait("ConfigMap", name, |map| map["data"]["value"] == value)
+}
+
+#[test]
+fn a_kind_that_is_unavailable_holds_only_what_is_new_after_it() {
+    for (code, lists_too) in [(503, false), (500, false), (503, true)] {
+        let api = cluster().namespace("unavailable");
+        let script = |port: u16, value: &str| {
+            let first = [service(port), config_map("beside", value)].map(|it| json!({"child": it}));
+            let later = [config_map("after", value), config_map("same", "1")]
+                .map(|it| json!({"child": it}));
+            api.apply(&puppet("p", [&first[..], &[json!("wave")], &later].concat().into()))
+        };
+        script(80, "1");
+        let (proxy, _host) = behind_proxy(&api, |_| {});
+        let same = wait_for_value(&api, "same", "1");
+        proxy.set_rule(move |request| {
+            let is_struck = lists_too || !request.target.name.is_empty();
+            (request.target.resource == "services" && is_struck).then_some(code)
+        });
+        if lists_too {
+            proxy.upset_all_watches(crate::proxy::Upset::Drop);
+        }
+        script(81, "2");
+        warning(
+            &api,
+            "p",
+            if lists_too { "Service (v1) cannot be listed" } else { "writing Service" },
+        );
+
+        script(81, "3");
+        wait_for_value(&api, "beside", "3");
+        api.delete("ConfigMap", "same");
+        api.wait("ConfigMap", "same", |new| new["metadata"]["uid"] != same["metadata"]["uid"]);
+        assert_eq!(api.get("ConfigMap", "after")["data"]["value"], "1");
+        proxy.set_rule(|_| None);
+        wait_for_value(&api, "after", "3");
+    }
+}
+
+#[test]
+fn a_list_finishes_though_one_page_in_five_is_throttled() {
+    let api = cluster().namespace("paged");
+    (0..40).for_each(|n| _ = api.apply(&config_map(&format!("bystander-{n}"), "")));
+    api.apply(&puppet("p", json!([{"child": config_map("child", "1")}])));
+    let mut pages = 0;
+    let _running = behind_proxy(&api, |proxy| {
+        proxy.set_rule(move |request| {
+            if request.target.resource != "configmaps" || !request.uri.contains("limit=250") {
+                return None;
+            }
+            request.uri = request.uri.replace("limit=250", "limit=2");
+            pages += 1;
+            (pages % 5 == 0).then_some(429)
+        })
+    });
+    wait_for_value(&api, "child", "1");
+}
+
+#[test]
+fn nothing_is_sent_again_before_its_retry_after() {
+    let (api, asked) = (cluster().namespace("throttled"), Arc::new(AtomicUsize::new(0)));
+    let script = |value: &str| {
+        api.apply(&puppet(
+            "p",
+            json!([{"child": service(80)}, {"child": config_map("beside", value)}]),
+        ))
+    };
+    script("1");
+    let counted = asked.clone();
+    let _running = behind_proxy(&api, |proxy| {
+        proxy.state().retry_after = Some(300);
+        proxy.set_rule(move |request| {
+            (request.target.name == "web").then(|| counted.fetch_add(1, Relaxed)).map(|_| 429)
+        })
+    });
+    warning(&api, "p", "429");
+    for value in ["2", "3"] {
+        script(value);
+        wait_for_value(&api, "beside", value);
+    }
+    assert_eq!(asked.load(Relaxed), 1);
+}
+
+#[test]
+fn a_delete_spares_an_object_that_has_changed_since_it_was_planned() {
+    let api = cluster().namespace("guarded");
+    api.apply(&puppet("p", json!([{"child": config_map("child", "1")}])));
+    let (proxy, _host) = behind_proxy(&api, |_| {});
+    wait_for_value(&api, "child", "1");
+    proxy.state().lines[1].push_back((0, crate::proxy::Fault::Hold));
+    api.apply(&puppet("p", json!([])));
+    eventually("the delete is under way", || proxy.is_holding());
+    api.patch(
+        "ConfigMap",
+        "child",
+        &json!({"metadata": {"labels": {"pintle.dev/retain": "true"}}}),
+    );
+    proxy.release();
+    let answer = || proxy.state().written.iter().find(|it| it.method == "DELETE").map(|it| it.code);
+    assert_eq!(eventually_some("the delete is answered", answer), 409);
+    assert!(api.find("ConfigMap", "child").is_some());
+}
