@@ -30,6 +30,7 @@
 mod certificate;
 mod key;
 mod request;
+mod signer;
 #[cfg(test)]
 mod tests;
 
@@ -37,8 +38,12 @@ use std::fmt;
 
 pub use certificate::{AltName, Certificate};
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
 pub use key::Key;
 pub use request::Request;
+use x509_cert::builder;
+
+use crate::secret;
 
 /// A certificate and the private key that it is for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,6 +61,20 @@ impl Pair {
             return Err(Error::new("the private key does not belong to the certificate"));
         }
         Ok(Self { certificate, key })
+    }
+
+    /// Reads a Secret's `tls.crt` and `tls.key`.
+    pub fn from_secret(secret: &Secret) -> Result<Self, Error> {
+        Self::from_entries(secret, "tls.crt", "tls.key")
+    }
+
+    /// Reads the entries of these names, and names them in an error.
+    pub fn from_entries(secret: &Secret, chain: &str, key: &str) -> Result<Self, Error> {
+        let entry = |name| {
+            secret::entry(secret, name).ok_or_else(|| Error(format!("add the entry {name}")))
+        };
+        Self::parse(entry(chain)?, entry(key)?)
+            .map_err(|error| Error(format!("{chain} and {key}: {error}")))
     }
 
     /// The certificate and then that of `ca`, as PEM.
@@ -100,6 +119,15 @@ impl std::error::Error for Error {}
 impl From<der::Error> for Error {
     fn from(error: der::Error) -> Self {
         Self(format!("not valid X.509: {error}"))
+    }
+}
+
+impl From<builder::Error> for Error {
+    fn from(error: builder::Error) -> Self {
+        match error {
+            builder::Error::Signature(_) => Self::new("the private key is damaged and cannot sign"),
+            other => Self(format!("not valid X.509: {other}")),
+        }
     }
 }
 

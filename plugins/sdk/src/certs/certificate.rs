@@ -27,10 +27,10 @@ pub struct Certificate {
 
 /// A certificate with its content left encoded, which is the form that the signature covers.
 #[derive(Clone, Debug, PartialEq, Eq, Sequence)]
-pub(super) struct Signed {
-    pub content: Any,
-    pub algorithm: AlgorithmIdentifier,
-    pub signature: BitString,
+struct Signed {
+    content: Any,
+    algorithm: AlgorithmIdentifier,
+    signature: BitString,
 }
 
 impl Certificate {

@@ -105,8 +105,9 @@ impl Key {
         }
     }
 
-    pub(super) fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Error> {
-        let signature = match &self.private {
+    /// None if the key is damaged.
+    pub(super) fn sign(&self, message: &[u8]) -> Option<Vec<u8>> {
+        match &self.private {
             Private::Rsa(der) => rsa::PrivateKey::from_pkcs1_der(der)
                 .ok()
                 .and_then(|key| key.pkcs1v15_sign::<Sha256>(message).ok()),
@@ -114,8 +115,7 @@ impl Key {
                 .map(|signature: p256::ecdsa::DerSignature| signature.as_bytes().to_vec()),
             Private::P384(key) => (p384::ecdsa::SigningKey::from(key).try_sign(message).ok())
                 .map(|signature: p384::ecdsa::DerSignature| signature.as_bytes().to_vec()),
-        };
-        signature.ok_or_else(|| Error::new("the private key is damaged and cannot sign"))
+        }
     }
 }
 

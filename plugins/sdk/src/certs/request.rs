@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use der::asn1::{Any, BitString, ObjectIdentifier, OctetString};
-use der::oid::AssociatedOid;
+use der::asn1::{Any, ObjectIdentifier, OctetString};
 use der::oid::db::{rfc4519, rfc5280};
-use der::{DateTime, Encode, Sequence, Tag};
+use der::{DateTime, Encode, Tag};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
+use x509_cert::TbsCertificate;
 use x509_cert::attr::AttributeTypeAndValue;
+use x509_cert::builder::profile::BuilderProfile;
+use x509_cert::builder::{self, Builder, CertificateBuilder};
 use x509_cert::ext::Extension;
 use x509_cert::ext::pkix::{
     AuthorityKeyIdentifier, BasicConstraints, ExtendedKeyUsage, KeyUsage, KeyUsages,
@@ -17,12 +19,14 @@ use x509_cert::ext::pkix::{
 };
 use x509_cert::name::{Name, RdnSequence};
 use x509_cert::serial_number::SerialNumber;
+use x509_cert::spki::SubjectPublicKeyInfoRef;
 use x509_cert::time::{Time, Validity};
-use x509_cert::{AlgorithmIdentifier, SubjectPublicKeyInfo, Version};
 
-use super::certificate::Signed;
+use super::signer::Signer;
 use super::{AltName, Certificate, Error, Key, Pair};
 use crate::Observed;
+
+const CRITICAL: bool = true;
 
 /// The certificate that a plugin wants, and when it wants the next one.
 #[derive(Clone, Debug)]
@@ -181,24 +185,16 @@ impl Request {
     ) -> Result<Pair, Error> {
         let subject =
             former.map_or_else(|| self.subject(), |old| Ok(old.content.subject().clone()))?;
-        let signer = ca.map_or(&key, |ca| &ca.key);
-        let content = Content {
-            version: Version::V3,
-            serial_number: SerialNumber::new(&observed.random(16))?,
-            algorithm: signer.signature_algorithm(),
-            issuer: ca.map_or(&subject, |ca| ca.certificate.content.subject()).clone(),
-            validity: self.dates(ca, observed.now())?,
-            subject,
-            public_key: key.public.clone(),
-            extensions: self.extensions(&key, former, ca)?,
-        };
-        let signature = BitString::from_bytes(&signer.sign(&content.to_der()?)?)?;
-        let signed = Signed {
-            content: Any::encode_from(&content)?,
-            algorithm: content.algorithm,
-            signature,
-        };
-        Ok(Pair { certificate: Certificate::from_der(&signed.to_der()?)?, key })
+        let issuer = ca.map_or(&subject, |ca| ca.certificate.content.subject()).clone();
+        let mut builder = CertificateBuilder::new(
+            Parties { subject, issuer },
+            SerialNumber::new(&observed.random(16))?,
+            self.dates(ca, observed.now())?,
+            key.public.clone(),
+        )?;
+        self.add_extensions(&mut builder, &key, former, ca)?;
+        let certificate = builder.build(&Signer(ca.map_or(&key, |ca| &ca.key)))?;
+        Ok(Pair { certificate: Certificate::from_der(&certificate.to_der()?)?, key })
     }
 
     fn subject(&self) -> Result<Name, Error> {
@@ -227,12 +223,13 @@ impl Request {
         Ok(Validity::new(time(start)?, time(end)?))
     }
 
-    fn extensions(
+    fn add_extensions(
         &self,
+        builder: &mut CertificateBuilder<Parties>,
         key: &Key,
         former: Option<&Certificate>,
         ca: Option<&Pair>,
-    ) -> Result<Vec<Extension>, Error> {
+    ) -> Result<(), Error> {
         let is_ca = self.usage == Usage::Ca;
         let key_usage = match is_ca {
             true => KeyUsages::DigitalSignature | KeyUsages::KeyCertSign | KeyUsages::CRLSign,
@@ -246,15 +243,14 @@ impl Request {
                 SubjectKeyIdentifier(OctetString::new(&hash[..20])?)
             }
         };
-        let mut extensions = vec![
-            extension(true, BasicConstraints { ca: is_ca, path_len_constraint: None })?,
-            extension(true, KeyUsage(key_usage))?,
-            extension(false, identifier)?,
-        ];
+        let constraints = BasicConstraints { ca: is_ca, path_len_constraint: None };
+        builder.add_extension((CRITICAL, &constraints))?;
+        builder.add_extension((CRITICAL, &KeyUsage(key_usage)))?;
+        builder.add_extension((!CRITICAL, &identifier))?;
         if let Some(SubjectKeyIdentifier(id)) = ca.and_then(|ca| ca.certificate.key_identifier()) {
             let authority =
                 AuthorityKeyIdentifier { key_identifier: Some(id), ..Default::default() };
-            extensions.push(extension(false, authority)?);
+            builder.add_extension((!CRITICAL, &authority))?;
         }
         let purposes: &[ObjectIdentifier] = match self.usage {
             Usage::Ca => &[],
@@ -262,33 +258,39 @@ impl Request {
             Usage::Client => &[rfc5280::ID_KP_CLIENT_AUTH],
         };
         if !purposes.is_empty() {
-            extensions.push(extension(false, ExtendedKeyUsage(purposes.to_vec()))?);
+            builder.add_extension((!CRITICAL, &ExtendedKeyUsage(purposes.to_vec())))?;
         }
         if !self.alt_names.is_empty() {
             let names = self.alt_names.iter().map(AltName::encode).collect::<Result<_, _>>()?;
-            extensions.push(extension(false, SubjectAltName(names))?);
+            builder.add_extension((!CRITICAL, &SubjectAltName(names)))?;
         }
-        Ok(extensions)
+        Ok(())
     }
 }
 
-/// `TBSCertificate` of RFC 5280.
-#[derive(Sequence)]
-struct Content {
-    #[asn1(context_specific = "0")]
-    version: Version,
-    serial_number: SerialNumber,
-    algorithm: AlgorithmIdentifier,
-    issuer: Name,
-    validity: Validity,
+/// The library's own profiles are for the public web, and refuse the names of a cluster.
+struct Parties {
     subject: Name,
-    public_key: SubjectPublicKeyInfo,
-    #[asn1(context_specific = "3")]
-    extensions: Vec<Extension>,
+    issuer: Name,
 }
 
-fn extension<T: AssociatedOid + Encode>(critical: bool, value: T) -> der::Result<Extension> {
-    Ok(Extension { extn_id: T::OID, critical, extn_value: OctetString::new(value.to_der()?)? })
+impl BuilderProfile for Parties {
+    fn get_subject(&self) -> Name {
+        self.subject.clone()
+    }
+
+    fn get_issuer(&self, _: &Name) -> Name {
+        self.issuer.clone()
+    }
+
+    fn build_extensions(
+        &self,
+        _: SubjectPublicKeyInfoRef<'_>,
+        _: SubjectPublicKeyInfoRef<'_>,
+        _: &TbsCertificate,
+    ) -> builder::Result<Vec<Extension>> {
+        Ok(Vec::new())
+    }
 }
 
 fn since_1970(time: Timestamp) -> Duration {

@@ -68,6 +68,27 @@ fn a_ca_made_elsewhere_signs_and_is_renewed_for_the_same_key() {
     }
 }
 
+/// Every signature here is deterministic, so a digest pins each field and extension.
+#[test]
+fn the_same_request_gives_the_same_bytes_in_every_version() {
+    let world = World::default();
+    let own = Request::ca("ca", 9000 * DAY).unit("Search").self_sign(&world.on(0)).unwrap();
+    let [rsa, p384] = [RSA, P384].map(|(crt, key)| Pair::parse(crt.as_bytes(), key.as_bytes()));
+    let leaf = Request::leaf("shop", DAY).organization("Shop").hosts(["shop.svc", "::1"]);
+    let pairs = [
+        leaf.clone().backdate(DAY).issue(&own, &world.on(0)),
+        leaf.issue(&rsa.unwrap(), &world.on(0)),
+        Request::client("user", DAY).issue(p384.as_ref().unwrap(), &world.on(0)),
+        Request::ca("ours", DAY).keep_or_self_sign(p384.ok(), &world.on(4000)),
+        Ok(own),
+    ];
+    let digests = pairs.map(|pair| crate::hash::of([pair.unwrap().certificate.pem()]));
+    assert_eq!(
+        digests.each_ref().map(|digest| &digest[..12]),
+        ["355473835125", "c0de9c09b24b", "d360f3dea386", "ce907be8018d", "9a7eeefe717c"]
+    );
+}
+
 #[test]
 fn a_bundle_keeps_earlier_cas_until_they_expire() {
     let world = World::default();
@@ -98,6 +119,17 @@ fn bad_material_is_refused_with_its_fault() {
         let error = Pair::parse(certificate.as_bytes(), key.as_bytes()).unwrap_err().to_string();
         assert!(error.contains(fault), "{error}");
         assert_eq!(Key::check(key.as_bytes()).is_ok(), fit_to_pass_on, "{fault}");
+    }
+}
+
+#[test]
+fn a_pair_is_read_from_a_secret_and_a_fault_names_the_entries() {
+    let entries = [("tls.crt", RSA.0), ("tls.key", RSA.1), ("other", P384.1), ("empty", "")];
+    let secret = crate::build::meta("tls").secret(entries);
+    assert_eq!(Pair::from_secret(&secret), Pair::parse(RSA.0.as_bytes(), RSA.1.as_bytes()));
+    for (key, fault) in [("empty", "add the entry empty"), ("other", "tls.crt and other: the")] {
+        let error = Pair::from_entries(&secret, "tls.crt", key).unwrap_err().to_string();
+        assert!(error.starts_with(fault), "{error}");
     }
 }
 
