@@ -78,6 +78,13 @@ impl Condition {
     }
 }
 
+/// The conditions of an object that was read as JSON, such as a parent that does not fit its type.
+/// None if they cannot be read: a list written then would lose others' conditions.
+pub fn of(object: &Value) -> Option<Vec<Condition>> {
+    let list: Option<_> = crate::decode_value(&object["status"]["conditions"]).ok()?;
+    Some(list.unwrap_or_default())
+}
+
 /// Adds a condition, or replaces the one of its type. Its time is `now` only if its status changed.
 pub fn set(list: &mut Vec<Condition>, condition: Condition, now: Timestamp) {
     let earlier = list.iter().position(|other| other.type_ == condition.type_);
@@ -147,6 +154,12 @@ mod tests {
         }
         remove(&mut list, "Ready");
         assert_eq!(json!(list), json!([theirs]));
+    }
+
+    #[test]
+    fn conditions_that_cannot_be_read_are_not_an_empty_list() {
+        assert_eq!(of(&json!({})), Some(Vec::new()));
+        assert_eq!(of(&json!({"status": {"conditions": [{"type": 1}]}})), None);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::ObjectRef;
+use crate::{Halt, ObjectRef};
 
 /// The objects, status and events that one call asks for.
 ///
@@ -15,6 +15,8 @@ use crate::ObjectRef;
 #[derive(Debug, Default)]
 pub struct Desired {
     writes: Vec<Write>,
+    /// How many of the writes, at their end, are for the last wave.
+    last: usize,
     /// The first value that would not serialise. It fails the whole call.
     pub(crate) fault: Option<String>,
 }
@@ -34,20 +36,31 @@ impl Desired {
         self.push(object, |json| Write::Child(json, policy));
     }
 
-    /// What follows is written only if all that came before succeeded. Put a password or a CA in
-    /// an earlier wave than what derives from it.
+    /// What is new or changed after this is written only if all that came before succeeded. So put
+    /// before it only what a later object needs, as a Pod does its config, or a leaf its CA.
     pub fn next_wave(&mut self) {
-        self.writes.push(Write::NextWave);
+        self.add(Write::NextWave);
+    }
+
+    /// Puts what `ask` asks for in the call's last wave, however many are yet to come. It is for
+    /// what nothing needs in order to start, such as a Service that must be there even if the call
+    /// halts before it comes to the workload.
+    pub fn in_last_wave(&mut self, ask: impl FnOnce(&mut Desired)) {
+        let mut later = Desired::default();
+        ask(&mut later);
+        self.last += later.writes.len();
+        self.writes.append(&mut later.writes);
+        self.fault = self.fault.take().or(later.fault);
     }
 
     /// Leaves a child exactly as it is, or absent.
     pub fn keep(&mut self, object: ObjectRef) {
-        self.writes.push(Write::Keep(object));
+        self.add(Write::Keep(object));
     }
 
     /// Deletes a child of this parent, though the result is not complete.
     pub fn remove(&mut self, object: ObjectRef) {
-        self.writes.push(Write::Remove(object));
+        self.add(Write::Remove(object));
     }
 
     /// Some fields of an object that exists anyway, with its `apiVersion`, `kind` and name; one
@@ -75,23 +88,30 @@ impl Desired {
     /// A Normal Event on the parent. One that the previous call also gave is not sent again.
     pub fn event(&mut self, reason: &str, message: impl Into<String>) {
         let (reason, message) = (reason.into(), message.into());
-        self.writes.push(Write::Event { warning: false, reason, message });
+        self.add(Write::Event { warning: false, reason, message });
     }
 
     /// A Warning Event on the parent.
     pub fn warning(&mut self, reason: &str, message: impl Into<String>) {
         let (reason, message) = (reason.into(), message.into());
-        self.writes.push(Write::Event { warning: true, reason, message });
+        self.add(Write::Event { warning: true, reason, message });
+    }
+
+    /// Sends a Warning Event, and gives the halt that waits for an input to change.
+    pub fn stop(&mut self, reason: &str, cause: impl Into<String>) -> Halt {
+        let cause = cause.into();
+        self.warning(reason, &cause);
+        Halt::Waiting(cause)
     }
 
     /// Asks for another call after this long at the latest. The earliest of several wins.
     pub fn wake_after(&mut self, delay: Duration) {
-        self.writes.push(Write::WakeAfter(delay));
+        self.add(Write::WakeAfter(delay));
     }
 
     /// Whether the product works now. A staged rollout waits for it.
     pub fn healthy(&mut self, healthy: bool) {
-        self.writes.push(Write::Healthy(healthy));
+        self.add(Write::Healthy(healthy));
     }
 
     /// Says that every child and contribution has been listed.
@@ -104,9 +124,13 @@ impl Desired {
         &self.writes
     }
 
+    fn add(&mut self, write: Write) {
+        self.writes.insert(self.writes.len() - self.last, write);
+    }
+
     fn push(&mut self, value: impl Serialize, write: impl FnOnce(Vec<u8>) -> Write) {
         match serde_json::to_vec(&value) {
-            Ok(json) => self.writes.push(write(json)),
+            Ok(json) => self.add(write(json)),
             Err(error) => drop(self.fault.get_or_insert(format!("a value is not JSON: {error}"))),
         }
     }

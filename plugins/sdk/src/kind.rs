@@ -1,10 +1,9 @@
 //! Names for kinds and objects, and the types that stand for them.
 
-use std::any::TypeId;
 use std::fmt;
 
-use k8s_openapi::ClusterResourceScope;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::{ClusterResourceScope, NamespaceResourceScope, SubResourceScope};
 use serde::Serialize;
 
 /// A type that stands for objects of one kind: any of `k8s-openapi`, or a [`custom_resource!`].
@@ -42,7 +41,7 @@ pub trait Resource {
         owners.any(|it| it.controller == Some(true) && Some(&it.uid) == self.meta().uid.as_ref())
     }
 
-    /// [`Self::KIND`] with its scope, which for a built-in kind is not known at compile time.
+    /// The same as [`Self::KIND`].
     fn kind() -> Kind {
         Self::KIND
     }
@@ -51,20 +50,32 @@ pub trait Resource {
 impl<T> Resource for T
 where
     T: k8s_openapi::Metadata<Ty = ObjectMeta>,
-    T::Scope: 'static,
+    T::Scope: Scope,
 {
-    const KIND: Kind =
-        Kind::new(T::API_VERSION, <T as k8s_openapi::Resource>::KIND, T::URL_PATH_SEGMENT);
+    const KIND: Kind = Kind {
+        api_version: T::API_VERSION,
+        kind: <T as k8s_openapi::Resource>::KIND,
+        plural: T::URL_PATH_SEGMENT,
+        cluster_scoped: T::Scope::IS_CLUSTER,
+    };
 
     fn meta(&self) -> &ObjectMeta {
         self.metadata()
     }
-
-    fn kind() -> Kind {
-        let cluster_scoped = TypeId::of::<T::Scope>() == TypeId::of::<ClusterResourceScope>();
-        Kind { cluster_scoped, ..<T as Resource>::KIND }
-    }
 }
+
+/// The scope of a `k8s-openapi` type, as a constant.
+pub trait Scope {
+    const IS_CLUSTER: bool = false;
+}
+
+impl Scope for ClusterResourceScope {
+    const IS_CLUSTER: bool = true;
+}
+
+impl Scope for NamespaceResourceScope {}
+
+impl Scope for SubResourceScope {}
 
 /// A kind at one version. Use it directly for objects that are handled as plain JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -44,6 +44,7 @@ pub mod conditions;
 pub mod crd;
 mod desired;
 pub mod duration;
+mod fault;
 #[cfg(target_family = "wasm")]
 #[doc(hidden)]
 pub mod guest;
@@ -55,7 +56,10 @@ pub mod names;
 #[cfg(not(target_family = "wasm"))]
 pub mod native;
 mod observed;
+pub mod openshift;
+mod outline;
 mod plugin;
+pub mod prune;
 pub mod quantity;
 pub mod secret;
 pub mod selector;
@@ -67,12 +71,14 @@ pub mod yaml;
 
 pub use access::{Access, Grant};
 pub use desired::{Complete, Desired, Policy, Write};
+pub use fault::Fault;
 pub use halt::Halt;
 pub use k8s_openapi as k8s;
 #[doc(hidden)]
 pub use kind::{__parts, __schema};
-pub use kind::{Kind, ObjectRef, Resource};
+pub use kind::{Kind, ObjectRef, Resource, Scope};
 pub use observed::{Availability, Observed, Refusal, Source};
+pub use outline::Outline;
 pub use plugin::{Controller, Plugin};
 pub use syntax::SyntaxError;
 pub use verdict::{Review, Verdict};

@@ -1,7 +1,9 @@
 //! Typed reads. Every answer subscribes the parent to changes of that answer.
 
 use jiff::Timestamp;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::{Halt, Kind, ObjectRef, Resource, decode};
 
@@ -60,6 +62,22 @@ impl<'a> Observed<'a> {
         self.source.get(&self.locate(kind, name), &["/metadata/name"]).is_some()
     }
 
+    /// Whether an object that a Pod needs is there: a ConfigMap or a Secret with every entry of
+    /// `wanted`, or anything else by name. A workload need not wait in a later wave for what is.
+    pub fn is_in_place<T: Resource + Serialize>(&self, wanted: &T) -> Result<bool, Halt> {
+        let object: Value = serde_json::from_slice(&serde_json::to_vec(wanted)?)?;
+        let mut fields = vec!["/data", "/binaryData"];
+        fields.retain(|field| object.pointer(field).is_some());
+        if fields.is_empty() {
+            return Ok(self.exists(T::KIND, wanted.name()));
+        }
+        let live: Value = self.fields(&fields).get_as(T::KIND, wanted.name())?.unwrap_or_default();
+        Ok(fields.iter().map(|field| &field[1..]).all(|field| {
+            let mut entries = object[field].as_object().into_iter().flatten();
+            entries.all(|(key, entry)| live[field][key] == *entry)
+        }))
+    }
+
     /// Whether a Deployment or StatefulSet has just the Pods that its spec asks for, all of its
     /// current template and ready. Old Pods that still serve do not hide a new image that fails.
     pub fn is_rolled_out(&self, kind: Kind, name: &str) -> Result<bool, Halt> {
@@ -71,7 +89,7 @@ impl<'a> Observed<'a> {
             "/status/updatedReplicas",
             "/status/readyReplicas",
         ];
-        let live: Option<serde_json::Value> = self.fields(&FIELDS).get_as(kind, name)?;
+        let live: Option<Value> = self.fields(&FIELDS).get_as(kind, name)?;
         Ok(live.is_some_and(|live| {
             let [generation, seen, wanted, counts @ ..] =
                 FIELDS.map(|field| live.pointer(field).and_then(|it| it.as_i64()).unwrap_or(0));
@@ -111,7 +129,8 @@ impl<'a> Observed<'a> {
         self.source.allows(&self.locate(kind, service_account), verb, object)
     }
 
-    /// The writes for this parent that were refused when last tried.
+    /// The writes for this parent that were refused when last tried. See also
+    /// [`Controller::status_despite_refusals`](crate::Controller::status_despite_refusals).
     pub fn refusals(&self) -> Vec<Refusal> {
         self.source.refusals()
     }
@@ -160,7 +179,7 @@ impl<'a> Observed<'a> {
 }
 
 fn unreadable(json: &[u8], fault: &str) -> Halt {
-    let object: serde_json::Value = decode(json).unwrap_or_default();
+    let object: Value = decode(json).unwrap_or_default();
     let text = |pointer| object.pointer(pointer).and_then(|v| v.as_str()).unwrap_or_default();
     Halt::Invalid(format!("{} {}: {fault}", text("/kind"), text("/metadata/name")))
 }

@@ -7,8 +7,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::{
-    Access, Complete, Desired, Grant, Halt, Kind, Observed, Resource, Review, Source, Verdict,
-    decode,
+    Access, Complete, Desired, Grant, Halt, Kind, Observed, Outline, Resource, Review, Source,
+    Verdict, decode,
 };
 
 /// Everything that the host needs to know of a plugin. Hand it to [`export!`](crate::export).
@@ -185,6 +185,9 @@ impl Plugin {
         let Some((controller, handler)) = controller.and_then(|c| Some((c, pick(c)?))) else {
             return (desired, Err(Halt::failed(format!("controller {name} has no such function"))));
         };
+        if let Err(halt) = controller.enter(parent, source) {
+            return (desired, Err(halt));
+        }
         let outcome = handler(parent, source, &mut desired).unwrap_or_else(|fault| {
             let parent: Value = decode(parent).unwrap_or_default();
             let observed = Observed::new(source, parent["metadata"]["namespace"].as_str());
@@ -216,12 +219,17 @@ pub struct Controller {
     finalize: Option<Handler>,
     #[serde(skip)]
     unreadable: Unreadable,
+    #[serde(skip)]
+    guard: Option<Guard>,
+    #[serde(skip)]
+    status_despite_refusals: bool,
 }
 
 /// The outer error is a parent that does not fit its type.
 type Handler =
     Box<dyn Fn(&[u8], &dyn Source, &mut Desired) -> Result<Result<Complete, Halt>, String>>;
 type Reconcile<P> = fn(&P, &Observed, &mut Desired) -> Result<Complete, Halt>;
+type Guard = fn(&Outline, &Observed) -> Result<(), Halt>;
 type Unreadable = fn(&Value, String, &Observed, &mut Desired) -> Halt;
 
 impl Controller {
@@ -240,6 +248,8 @@ impl Controller {
             reconcile: handler(reconcile),
             finalize: None,
             unreadable: |_, fault, _, _| Halt::Invalid(fault),
+            guard: None,
+            status_despite_refusals: false,
         }
     }
 
@@ -269,10 +279,35 @@ impl Controller {
     }
 
     /// Runs in place of the other functions when the parent does not fit its type, with the parent
-    /// as JSON and the fault. Use it to honour a pause mark or to put the fault in status.
+    /// as JSON and the fault. Use it to put the fault in status.
     /// By default the parent is [`Halt::Invalid`].
     pub fn on_unreadable(self, unreadable: Unreadable) -> Self {
         Self { unreadable, ..self }
+    }
+
+    /// Runs before the other functions, whether or not the parent fits its type, and a halt ends
+    /// the call. Use it to honour a pause mark, or to leave a parent to another operator.
+    pub fn guard(self, guard: Guard) -> Self {
+        Self { guard: Some(guard), ..self }
+    }
+
+    /// Has status written while a write stands refused, on every path through a call. The status
+    /// should then tell of [`Observed::refusals`]. Without this the host holds back the status of a
+    /// call that did not look at them, so that it cannot say Ready beside a refused child.
+    pub fn status_despite_refusals(self) -> Self {
+        Self { status_despite_refusals: true, ..self }
+    }
+
+    fn enter(&self, parent: &[u8], source: &dyn Source) -> Result<(), Halt> {
+        if let Some(guard) = self.guard {
+            let outline: Outline = serde_json::from_slice(parent)?;
+            guard(&outline, &Observed::new(source, outline.namespace()))?;
+        }
+        if self.status_despite_refusals {
+            // By the contract, a call that has asked is one that may write status.
+            source.refusals();
+        }
+        Ok(())
     }
 }
 

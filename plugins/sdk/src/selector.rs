@@ -1,10 +1,12 @@
 //! Label selectors: as the text that [`Observed::list`](crate::Observed::list) takes, and as a test
 //! of labels. Keys and values are checked, so a user's selector cannot say more than it seems to.
 
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
+use k8s_openapi::api::core::v1::PodTemplateSpec;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
-use crate::build::{Pairs, StringMap};
-use crate::{SyntaxError, names};
+use crate::build::{Pairs, StringMap, non_empty};
+use crate::{Halt, Observed, Resource, SyntaxError, names};
 
 /// The selector as kubectl takes it. An empty one gives empty text, which matches everything.
 pub fn to_string(selector: &LabelSelector) -> Result<String, SyntaxError> {
@@ -101,6 +103,41 @@ fn check(key: &str, values: &[String]) -> Result<(), SyntaxError> {
         None => Ok(()),
     }
 }
+
+/// A workload's selector can never change. So this gives it the labels that the live one of its
+/// name selects by, if there is one, and puts them on its Pods.
+pub fn keep_live<W: Selecting>(workload: &mut W, observed: &Observed) -> Result<(), Halt> {
+    const LABELS: &str = "/spec/selector/matchLabels";
+    let live: Option<serde_json::Value> =
+        observed.fields(&[LABELS]).get_as(W::KIND, workload.name())?;
+    let labels = live.as_ref().and_then(|live| live.pointer(LABELS)?.as_object());
+    let labels = labels.into_iter().flatten().filter_map(|(key, it)| Some((key, it.as_str()?)));
+    if let Some(labels) = non_empty(labels.into_map()) {
+        let (selector, template) = workload.selection();
+        let metadata = template.metadata.get_or_insert_default();
+        metadata.labels.get_or_insert_default().append(&mut labels.clone());
+        selector.match_labels = Some(labels);
+    }
+    Ok(())
+}
+
+/// A workload that selects its Pods.
+pub trait Selecting: Resource {
+    fn selection(&mut self) -> (&mut LabelSelector, &mut PodTemplateSpec);
+}
+
+macro_rules! selecting {
+    ($($workload:ty),*) => {$(
+        impl Selecting for $workload {
+            fn selection(&mut self) -> (&mut LabelSelector, &mut PodTemplateSpec) {
+                let spec = self.spec.get_or_insert_default();
+                (&mut spec.selector, &mut spec.template)
+            }
+        }
+    )*};
+}
+
+selecting!(DaemonSet, Deployment, StatefulSet);
 
 #[cfg(test)]
 mod tests {
