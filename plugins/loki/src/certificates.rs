@@ -3,6 +3,7 @@
 //! A certificate's dates are read from its Secret's annotations, so a leaf at rest is never parsed.
 //! A renewal is noted on the renewed Secret, in the same write: no crash can lose the restart.
 
+use pintle_sdk::Fault;
 use pintle_sdk::build::{StringMap, meta, string_map};
 use pintle_sdk::certs::{self, AltName, Certificate, Pair, Request};
 use pintle_sdk::jiff::{SignedDuration, Timestamp};
@@ -11,7 +12,6 @@ use pintle_sdk::prelude::*;
 
 use crate::api::{CA_KEY, LokiStack, Spec};
 use crate::component::{Component, Names};
-use crate::fault::Fault;
 use crate::settings::{Gates, Lifetime};
 
 pub const ROTATION_MARK: &str = "loki.grafana.com/certRotationRequiredAt";

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use pintle_sdk::Fault;
 use pintle_sdk::build::non_empty;
 use pintle_sdk::k8s::api::core::v1::{ConfigMap, Secret};
 use pintle_sdk::prelude::*;
 
 use crate::api::{Entry, text};
-use crate::fault::Fault;
 
 /// The reasons of `Degraded` for an object that is absent, and for one with the wrong entries.
 #[derive(Clone, Copy)]

@@ -6,9 +6,9 @@
 mod admission;
 mod api;
 mod certificates;
+mod children;
 mod component;
 mod config;
-mod fault;
 mod gateway;
 mod inputs;
 mod monitoring;
@@ -38,14 +38,19 @@ use pintle_sdk::k8s::api::discovery::v1::EndpointSlice;
 use pintle_sdk::k8s::api::networking::v1::{Ingress, NetworkPolicy};
 use pintle_sdk::k8s::api::policy::v1::PodDisruptionBudget;
 use pintle_sdk::k8s::api::rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding};
+use pintle_sdk::openshift::ROUTE;
 use pintle_sdk::prelude::*;
 
 use crate::api::{AlertingRule, LokiStack, Pod, RecordingRule, RulerConfig};
 use crate::settings::Settings;
 
 pub fn plugin() -> Plugin {
+    let stack = Controller::new("stack", reconcile::stack)
+        .guard(reconcile::managed)
+        .on_unreadable(reconcile::unreadable)
+        .status_despite_refusals();
     Plugin::new("loki", env!("CARGO_PKG_VERSION"))
-        .controller(Controller::new("stack", reconcile::stack).on_unreadable(reconcile::unreadable))
+        .controller(stack)
         .controller(Controller::new("zone", zones::annotate).guest().selector(zones::AWARE))
         .controller(Controller::new("alerting-rule", admission::recheck::<AlertingRule>))
         .controller(Controller::new("recording-rule", admission::recheck::<RecordingRule>))
@@ -89,7 +94,7 @@ fn children() -> [Access; 16] {
         Access::to::<ClusterRoleBinding>().own().any_namespace(),
         Access::to_kind(monitoring::SERVICE_MONITOR).own(),
         Access::to_kind(monitoring::PROMETHEUS_RULE).own(),
-        Access::to_kind(openshift::ROUTE).own(),
+        Access::to_kind(ROUTE).own(),
     ]
 }
 

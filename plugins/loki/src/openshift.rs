@@ -1,5 +1,6 @@
 //! What OpenShift adds: its tenants, its cluster-wide settings, and its Alertmanagers.
 
+use pintle_sdk::Fault;
 use pintle_sdk::build::{ContainerBuilder, config_map};
 use pintle_sdk::k8s::api::core::v1::{ConfigMap, Service};
 use pintle_sdk::names::service_host;
@@ -9,9 +10,7 @@ use crate::api::{
     Alertmanager, AlertmanagerClient, CA_KEY, ClientTls, Discovery, HeaderAuth, Mode, Proxy,
 };
 use crate::component::{Component, Names};
-use crate::fault::Fault;
 
-pub const ROUTE: Kind = Kind::new("route.openshift.io/v1", "Route", "routes");
 pub const API_SERVER: Kind =
     Kind::new("config.openshift.io/v1", "APIServer", "apiservers").cluster_scoped();
 pub const DNS: Kind = Kind::new("config.openshift.io/v1", "DNS", "dnses").cluster_scoped();

@@ -1,18 +1,43 @@
 //! The roles that a stack needs on OpenShift, and the grants that let the plugin write them.
 
+use pintle_sdk::Fault;
 use pintle_sdk::k8s::api::rbac::v1::ClusterRoleBinding;
 use pintle_sdk::prelude::*;
 
 use crate::component::{Component, Names};
-use crate::fault::Fault;
 use crate::openshift::MONITORING;
 use crate::stack::Stack;
 use crate::status::CHILD_REFUSED;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
+/// The accounts that get a ClusterRole, and why one does not.
+#[derive(Default)]
+pub struct Authorizers {
+    accounts: Vec<(&'static str, &'static [Rule])>,
+    clash: Option<Fault>,
+}
+
+impl Authorizers {
+    pub fn of(stack: &Stack, observed: &Observed) -> Result<Self, Halt> {
+        let (names, mut all) = (stack.names, Self::default());
+        for (runs, account, rules) in [
+            (stack.gateway.is_some(), "gateway", REVIEW_USERS),
+            (stack.ruler.is_some(), "ruler", SEND_ALERTS),
+        ] {
+            if runs && stack.spec.in_openshift_mode() {
+                match of_namesake(names, &names.of(&authorizer(account)), observed)? {
+                    Some(fault) => all.clash = Some(fault),
+                    None => all.accounts.push((account, rules)),
+                }
+            }
+        }
+        Ok(all)
+    }
+}
+
 /// Returns why a ClusterRole is left out, if one is.
-pub fn children(stack: &Stack, observed: &Observed, desired: &mut Desired) -> Option<Fault> {
+pub fn children(stack: &Stack, authorizers: Authorizers, desired: &mut Desired) -> Option<Fault> {
     let names = stack.names;
     if stack.gateway.is_some() && stack.gates.openshift.enabled {
         bind(
@@ -24,43 +49,36 @@ pub fn children(stack: &Stack, observed: &Observed, desired: &mut Desired) -> Op
             desired,
         );
     }
-    let mut clash = None;
-    for (runs, account, rules) in [
-        (stack.gateway.is_some(), "gateway", REVIEW_USERS),
-        (stack.ruler.is_some(), "ruler", SEND_ALERTS),
-    ] {
-        if runs && stack.spec.in_openshift_mode() {
-            let suffix = format!("{account}-authorizer");
-            match of_namesake(names, &names.of(&suffix), observed) {
-                Some(fault) => clash = Some(fault),
-                None => bind(
-                    names,
-                    "ClusterRole",
-                    &suffix,
-                    rules,
-                    (names.namespace, &names.of(account)),
-                    desired,
-                ),
-            }
-        }
+    for (account, rules) in authorizers.accounts {
+        let subject = (names.namespace, &*names.of(account));
+        bind(names, "ClusterRole", &authorizer(account), rules, subject, desired);
     }
-    clash
+    authorizers.clash
+}
+
+fn authorizer(account: &str) -> String {
+    format!("{account}-authorizer")
 }
 
 /// The stock operator's bindings have no owner, so with adoption on, the host would give one to the
 /// first stack that asks. Once a binding has the host's marks, the host keeps others off it.
-fn of_namesake(names: Names, name: &str, observed: &Observed) -> Option<Fault> {
-    let narrowed = observed.fields(&["/metadata/labels", "/subjects"]);
-    let live: Value = narrowed.get_as(ClusterRoleBinding::kind(), name).ok()??;
+fn of_namesake(names: Names, name: &str, observed: &Observed) -> Result<Option<Fault>, Halt> {
+    let read = |field| -> Result<Option<Value>, Halt> {
+        observed.fields(&[field]).get_as(ClusterRoleBinding::KIND, name)
+    };
+    // Labels cost no request, so a binding of ours that the server cannot serve stops nothing.
+    let Some(live) = read("/metadata/labels")? else { return Ok(None) };
     let mut labels = live["metadata"]["labels"].as_object().into_iter().flatten();
-    let marked = labels.any(|(key, _)| key.starts_with("pintle.dev/"));
-    let other =
-        live["subjects"][0]["namespace"].as_str().filter(|it| !marked && *it != names.namespace)?;
-    let fix = "delete it if that stack is gone, or else rename this one";
-    Some(Fault::new(
-        CHILD_REFUSED,
-        format!("ClusterRoleBinding {name} serves a stack in {other}; {fix}"),
-    ))
+    if labels.any(|(key, _)| key.starts_with("pintle.dev/")) {
+        return Ok(None);
+    }
+    let live = read("/subjects")?.unwrap_or_default();
+    let other = live["subjects"][0]["namespace"].as_str().filter(|it| *it != names.namespace);
+    Ok(other.map(|other| {
+        let fix = "delete it if that stack is gone, or else rename this one";
+        let message = format!("ClusterRoleBinding {name} serves a stack in {other}; {fix}");
+        Fault::new(CHILD_REFUSED, message)
+    }))
 }
 
 type Words = &'static [&'static str];

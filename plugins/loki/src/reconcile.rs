@@ -4,44 +4,45 @@
 //! The status lists a schema before Loki's config does.
 
 use pintle_sdk::prelude::*;
+use pintle_sdk::{Fault, Outline};
 
-use crate::api::{LokiStack, ManagementState};
-use crate::config::Files;
-use crate::fault::Fault;
+use crate::api::LokiStack;
 use crate::network::Egress;
 use crate::settings::Settings;
 use crate::stack::Stack;
-use crate::{certificates, monitoring, network, rbac, schemas, status, unused, workloads};
+use crate::{certificates, children, schemas, status, unused};
+
+pub fn managed(stack: &Outline, _: &Observed) -> Result<(), Halt> {
+    match stack.spec_text("managementState").as_deref() {
+        Some("Unmanaged") => Err(Halt::Paused),
+        _ => Ok(()),
+    }
+}
 
 pub fn stack(
     parent: &LokiStack,
     observed: &Observed,
     desired: &mut Desired,
 ) -> Result<Complete, Halt> {
-    if parent.spec.management_state == ManagementState::Unmanaged {
-        return Err(Halt::Paused);
-    }
     if let Some(delay) = schemas::next_change(&parent.spec.storage.schemas, observed.now()) {
         desired.wake_after(delay);
     }
-    // Asking is also what lets the host write status beside a refused child.
-    let refusals = observed.refusals();
     let settings: Settings = observed.config()?;
     let gates = &settings.feature_gates;
     match pass(parent, &settings, observed, desired) {
         Ok(Pass::Listed { clash, rules_left_out }) => {
-            let fault = clash.or(status::refused(&refusals));
+            let fault = clash.or(status::refused(&observed.refusals()));
             status::report(parent, gates, fault, rules_left_out, observed, desired)?;
             Ok(desired.complete())
         }
         Ok(Pass::Waiting(what)) => Err(Halt::Waiting(what)),
         Err(fault) => {
-            desired.warning(fault.reason, &fault.message);
+            let halt = desired.stop(fault.reason, &fault.message);
             status::withdraw(desired);
             // The rule files stay as they are, and so does what they lack.
             let rules_left_out = status::rules_left_out(parent);
-            status::report(parent, gates, Some(fault.clone()), rules_left_out, observed, desired)?;
-            Err(Halt::Waiting(fault.message))
+            status::report(parent, gates, Some(fault), rules_left_out, observed, desired)?;
+            Err(halt)
         }
     }
 }
@@ -53,9 +54,6 @@ pub fn unreadable(
     observed: &Observed,
     desired: &mut Desired,
 ) -> Halt {
-    if parent["spec"]["managementState"] == "Unmanaged" {
-        return Halt::Paused;
-    }
     status::report_unreadable(parent, Fault::invalid(&fault), observed, desired);
     Halt::Invalid(fault)
 }
@@ -88,11 +86,11 @@ fn pass(
         status::record_schemas(&stack, desired);
         return Ok(Pass::Waiting("the status does not list the schemas yet".into()));
     }
-    children(&stack, &egress, observed, desired)?;
+    let clash = children::ask_for(&stack, &egress, observed, desired)?;
     status::confirm(&stack, &egress, desired);
     warn_of_unused(&stack, desired);
     Ok(Pass::Listed {
-        clash: rbac::children(&stack, observed, desired),
+        clash,
         rules_left_out: stack.ruler.as_ref().and_then(|ruler| ruler.left_out.summary()),
     })
 }
@@ -107,34 +105,4 @@ fn warn_of_unused(stack: &Stack, desired: &mut Desired) {
         let message = format!("RulerConfig {}: {}", stack.names.stack, fields.join(". "));
         desired.warning(unused::REASON, message);
     }
-}
-
-fn children(
-    stack: &Stack,
-    egress: &Egress,
-    observed: &Observed,
-    desired: &mut Desired,
-) -> Result<(), Fault> {
-    // All that can fail comes before the first child.
-    let config = Files::of(stack);
-    let loki = workloads::build(stack, &config.hash(), observed)?;
-    let gateway = stack.gateway.as_ref().map(|it| it.build(stack, observed)).transpose()?;
-
-    desired.child(config.into_config_map(stack.names));
-    if let Some(gateway) = &gateway {
-        gateway.files(desired);
-    }
-    // A Pod that started on the old files under the new hash would never be restarted.
-    desired.next_wave();
-
-    workloads::children(stack, loki, desired);
-    if let Some(gateway) = gateway {
-        gateway.children(stack, desired);
-    }
-    if let Some(ruler) = &stack.ruler {
-        ruler.children(stack, desired);
-    }
-    monitoring::children(stack, desired);
-    network::children(stack, egress, desired);
-    Ok(())
 }

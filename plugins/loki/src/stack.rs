@@ -1,11 +1,11 @@
 //! A LokiStack with all that it refers to, checked.
 
+use pintle_sdk::Fault;
 use pintle_sdk::names;
 use pintle_sdk::prelude::*;
 
 use crate::api::{LokiStack, Mode, Proxy, Spec};
 use crate::component::{Component, HTTP_PORT, Names};
-use crate::fault::Fault;
 use crate::gateway::Gateway;
 use crate::rules::Ruler;
 use crate::schemas::{self, Repeats, Schemas};

@@ -1,9 +1,9 @@
 //! The timeouts along a query's way. Each hop waits longer than the one behind it.
 
+use pintle_sdk::Fault;
 use pintle_sdk::duration::{self, SignedDuration};
 
 use crate::api::Spec;
-use crate::fault::Fault;
 use crate::syntax::duration::parse_positive;
 
 #[derive(Clone, Copy)]

@@ -1,13 +1,13 @@
 //! Zone-aware replication. A Pod cannot see its Node's labels, so a controller copies them into an
 //! annotation, and the kubelet holds Loki back until that is there.
 
+use pintle_sdk::Fault;
 use pintle_sdk::build::*;
 use pintle_sdk::k8s::api::core::v1::{Node, TopologySpreadConstraint, VolumeMount};
 use pintle_sdk::k8s::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use pintle_sdk::prelude::*;
 
 use crate::api::{Pod, Zone, text};
-use crate::fault::Fault;
 
 /// The label of the Pods that [`annotate`] serves.
 pub const AWARE: &str = "loki.grafana.com/zone-aware";
@@ -21,7 +21,7 @@ pub fn annotate(pod: &Pod, observed: &Observed, desired: &mut Desired) -> Result
     let (Some(node), Some(keys)) = (text(&pod.spec.node_name), pod.annotation(KEYS)) else {
         return Ok(desired.complete());
     };
-    let found: Option<Labelled> = observed.fields(LABELS).get_as(Node::kind(), node)?;
+    let found: Option<Labelled> = observed.fields(LABELS).get_as(Node::KIND, node)?;
     let labels = found.unwrap_or_default().metadata.labels;
     let values: Option<Vec<&str>> =
         keys.split(',').map(|key| labels.get(key).map(String::as_str)).collect();
@@ -38,7 +38,7 @@ pub fn obstacle(zones: &[Zone], observed: &Observed) -> Result<Option<Fault>, Ha
     if zones.is_empty() {
         return Ok(None);
     }
-    let mut nodes: Vec<Labelled> = observed.fields(LABELS).list_as(Node::kind(), "")?;
+    let mut nodes: Vec<Labelled> = observed.fields(LABELS).list_as(Node::KIND, "")?;
     nodes.retain(|node| {
         zones.iter().all(|zone| node.metadata.labels.contains_key(&zone.topology_key))
     });

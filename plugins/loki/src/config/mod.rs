@@ -12,7 +12,7 @@ use pintle_sdk::build::non_empty;
 use pintle_sdk::hash;
 use pintle_sdk::k8s::api::core::v1::ConfigMap;
 use pintle_sdk::prelude::*;
-pub use text::{drop_nulls, variable};
+pub use text::variable;
 
 use crate::api::{CA_KEY, Schema, SchemaVersion};
 use crate::component::Component::{self, *};

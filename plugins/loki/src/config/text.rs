@@ -4,7 +4,7 @@
 //! the variable's raw value, `$$` becomes `$`, and two backslashes become one.
 
 use pintle_sdk::prelude::*;
-use pintle_sdk::yaml;
+use pintle_sdk::{prune, yaml};
 
 /// A value that Loki takes from the environment. It is a list within a list: the config has no
 /// other, and no text of a user's can print as one.
@@ -13,10 +13,9 @@ pub fn variable(name: &str) -> Value {
 }
 
 /// Only each [`variable`] is left for Loki to expand.
-pub(super) fn print(mut config: Value) -> String {
-    drop_nulls(&mut config);
+pub(super) fn print(config: Value) -> String {
     let mut text = String::new();
-    for line in yaml::print(&config).lines() {
+    for line in yaml::print(&prune::nulls(config)).lines() {
         let content = line.trim_start_matches(' ');
         if let Some(name) = content.strip_prefix("- - ") {
             // A block scalar holds any one line, whatever quotes a password has.
@@ -32,17 +31,6 @@ pub(super) fn print(mut config: Value) -> String {
         text.push('\n');
     }
     text
-}
-
-pub fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(members) => {
-            members.retain(|_, member| !member.is_null());
-            members.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
 }
 
 #[cfg(test)]

@@ -3,12 +3,11 @@
 use pintle_sdk::k8s::ByteString;
 use pintle_sdk::k8s::api::core::v1::{ConfigMap, Secret};
 use pintle_sdk::prelude::*;
-use pintle_sdk::{hash, yaml};
+use pintle_sdk::{hash, prune, yaml};
 
 use super::{Gateway, Login, OPA_PORT, Tenant};
 use crate::api::{Mode, text};
 use crate::component::{Component, Names};
-use crate::config::drop_nulls;
 
 pub(super) const DIR: &str = "/etc/lokistack-gateway";
 pub(super) const TENANTS: &str = "tenants.yaml";
@@ -40,9 +39,8 @@ impl Files {
             let (method, login) = login(tenant, names, &earlier, observed);
             json!({"name": tenant.name, "id": tenant.id, method: login, "opa": authorizer(gateway)})
         };
-        let mut tenants = json!({"tenants": gateway.tenants.iter().map(entry).collect::<Value>()});
-        drop_nulls(&mut tenants);
-        let tenants = yaml::print(&tenants);
+        let tenants = json!({"tenants": gateway.tenants.iter().map(entry).collect::<Value>()});
+        let tenants = yaml::print(&prune::nulls(tenants));
 
         let hash = hash::of([&tenants, &roles, policy]);
         // The stock operator uses binaryData, and one key cannot be in both of a ConfigMap's maps.

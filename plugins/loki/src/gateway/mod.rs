@@ -6,18 +6,20 @@ mod tenants;
 
 use containers::Containers;
 use files::Files;
+use pintle_sdk::Fault;
 use pintle_sdk::build::*;
 use pintle_sdk::k8s::api::apps::v1::Deployment;
-use pintle_sdk::k8s::api::core::v1::{Secret, Service, ServiceAccount};
+use pintle_sdk::k8s::api::core::v1::{ConfigMap, Secret, Service, ServiceAccount};
+use pintle_sdk::openshift::{Termination, route};
 use pintle_sdk::prelude::*;
+use pintle_sdk::selector;
 use tenants::{Login, Tenant};
 
 use crate::api::{Mode, Tenants, is_on};
 use crate::component::{Component, Names};
-use crate::fault::Fault;
 use crate::openshift;
 use crate::stack::Stack;
-use crate::workloads::{self, CONFIG_HASH, Fixed};
+use crate::workloads::{self, CONFIG_HASH};
 
 pub const PUBLIC_PORT: i32 = 8080;
 pub const METRICS_PORT: i32 = 8081;
@@ -35,8 +37,11 @@ pub struct Gateway<'a> {
 pub struct Built<'a> {
     gateway: &'a Gateway<'a>,
     files: Option<Files>,
-    deployment: Deployment,
+    injected_ca: Option<ConfigMap>,
     account_uid: Option<String>,
+    pub deployment: Deployment,
+    /// Whether its account, its files and its CA are there as its Pods need them.
+    pub can_start: bool,
 }
 
 impl Names<'_> {
@@ -58,9 +63,7 @@ impl Gateway<'_> {
 
     pub fn build(&self, stack: &Stack, observed: &Observed) -> Result<Built<'_>, Fault> {
         let meta = stack.names.component(Component::Gateway);
-        let fixed = Fixed::read(Deployment::KIND, &meta.name, observed)?;
-        let workload = deployment(fixed.selecting(meta.clone()))
-            .replicas(stack.spec.replicas(Component::Gateway));
+        let workload = deployment(meta.clone()).replicas(stack.spec.replicas(Component::Gateway));
         let workload = workloads::placed(workload, stack, Component::Gateway);
         let mut workload = workloads::run_as(workload, meta.name.clone());
 
@@ -79,12 +82,19 @@ impl Gateway<'_> {
         }
 
         let account = observed.fields(&["/metadata/uid"]).get::<ServiceAccount>(&meta.name)?;
-        Ok(Built {
-            gateway: self,
-            files,
-            deployment: Deployment { metadata: meta.build(), ..workload.build()? },
-            account_uid: account.and_then(|account| account.metadata.uid),
-        })
+        let account_uid = account.and_then(|account| account.metadata.uid);
+        let injected_ca = (stack.gates.openshift.enabled)
+            .then(|| openshift::injected_ca(stack.names, stack.names.gateway_ca_bundle()));
+        let mut can_start = account_uid.is_some();
+        if let Some(Files { policy, tenants, .. }) = &files {
+            can_start &= observed.is_in_place(policy)? && observed.is_in_place(tenants)?;
+        }
+        if let Some(bundle) = &injected_ca {
+            can_start &= observed.is_in_place(bundle)?;
+        }
+        let mut deployment = Deployment { metadata: meta.build(), ..workload.build()? };
+        selector::keep_live(&mut deployment, observed)?;
+        Ok(Built { gateway: self, files, injected_ca, account_uid, deployment, can_start })
     }
 
     fn has_mtls_tenant(&self) -> bool {
@@ -120,32 +130,25 @@ impl Gateway<'_> {
             || self.has_mtls_tenant()
             || self.spec.mode == Mode::Passthrough;
         let meta = stack.names.component(Component::Gateway).named(stack.names.stack);
-        json!({
-            "apiVersion": openshift::ROUTE.api_version,
-            "kind": openshift::ROUTE.kind,
-            "metadata": meta.annotation("haproxy.router.openshift.io/timeout", &stack.timeouts.route()).build(),
-            "spec": {
-                "to": {"kind": "Service", "name": stack.names.http(Component::Gateway), "weight": 100},
-                "port": {"targetPort": "public"},
-                "tls": {"termination": if sealed { "passthrough" } else { "reencrypt" }},
-                "wildcardPolicy": "None",
-            },
-        })
+        let meta = meta.annotation("haproxy.router.openshift.io/timeout", &stack.timeouts.route());
+        route(meta, &stack.names.http(Component::Gateway), "public")
+            .tls(if sealed { Termination::Passthrough } else { Termination::Reencrypt })
+            .with(|spec| {
+                spec["to"]["weight"] = 100.into();
+                spec["wildcardPolicy"] = "None".into();
+            })
+            .build()
     }
 }
 
 impl Built<'_> {
-    /// What the gateway reads as it starts.
-    pub fn files(&self, desired: &mut Desired) {
+    /// All but the Deployment.
+    pub fn children(&self, stack: &Stack, desired: &mut Desired) {
+        let (gateway, names) = (self.gateway, stack.names);
         if let Some(files) = &self.files {
             desired.child(&files.policy);
             desired.child(&files.tenants);
         }
-    }
-
-    pub fn children(self, stack: &Stack, desired: &mut Desired) {
-        let (gateway, names) = (self.gateway, stack.names);
-        desired.child(&self.deployment);
         desired.child(gateway.account(names));
         if let Some(uid) = &self.account_uid {
             desired.child(token(names, uid));
@@ -159,9 +162,7 @@ impl Built<'_> {
                 ingress(names)
             });
         }
-        if stack.gates.openshift.enabled {
-            desired.child(openshift::injected_ca(names, names.gateway_ca_bundle()));
-        }
+        self.injected_ca.iter().for_each(|bundle| desired.child(bundle));
     }
 }
 

@@ -1,10 +1,10 @@
 //! Checks `spec.tenants` against its mode, and finds how each tenant logs in.
 
+use pintle_sdk::Fault;
 use pintle_sdk::prelude::*;
 
 use super::Gateway;
 use crate::api::{Authentication, CaReference, GatewayTls, Mode, Oidc, Spec, Tenants, items};
-use crate::fault::Fault;
 use crate::inputs::{Holder, Reasons};
 use crate::openshift;
 use crate::settings::Gates;

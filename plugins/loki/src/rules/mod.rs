@@ -8,15 +8,18 @@ use std::collections::BTreeMap;
 
 use files::File;
 use left_out::LeftOut;
-use pintle_sdk::build::{ContainerBuilder, Mount, non_empty, secret};
-use pintle_sdk::k8s::api::core::v1::{ConfigMapProjection, KeyToPath, VolumeProjection};
+use pintle_sdk::Fault;
+use pintle_sdk::build::{ContainerBuilder, non_empty, secret};
+use pintle_sdk::k8s::api::apps::v1::StatefulSet;
+use pintle_sdk::k8s::api::core::v1::{
+    ConfigMap, ConfigMapProjection, KeyToPath, ServiceAccount, VolumeProjection,
+};
 use pintle_sdk::prelude::*;
 use select::Selection;
 
 use crate::api::{Alertmanager, LokiStack, Mode, RemoteWriteAuthorization, RulerConfig, RulerSpec};
 use crate::component::{Component, Names};
 use crate::config::RULES_DIR;
-use crate::fault::Fault;
 use crate::inputs::{Holder, Reasons};
 use crate::openshift::{self, MONITORING, USER_MONITORING};
 use crate::settings::Gates;
@@ -113,12 +116,9 @@ impl Ruler {
         }))
     }
 
+    /// All but the StatefulSet.
     pub fn children(&self, stack: &Stack, desired: &mut Desired) {
-        for (index, shard) in self.shards.iter().enumerate() {
-            let meta =
-                stack.names.component(Component::Ruler).named(shard_name(stack.names, index));
-            desired.child(meta.config_map(shard.iter().map(|file| (&file.name, &file.text))));
-        }
+        self.config_maps(stack.names).for_each(|shard| desired.child(shard));
         self.left_out.warn(desired);
         let mut unmounted = LeftOut::default();
         for file in self.shards.iter().flatten().filter(|file| !file.is_served(stack)) {
@@ -126,18 +126,51 @@ impl Ruler {
             unmounted.add(file.source.clone(), cause);
         }
         unmounted.warn(desired);
-        if stack.spec.in_openshift_mode() {
-            let names = stack.names;
-            desired.child(workloads::account(
-                names.component(Component::Gateway).named(names.of("ruler")),
-            ));
-            desired.child(openshift::injected_ca(names, names.of("ruler-ca-bundle")));
+        if let Some((account, bundle)) = for_openshift(stack) {
+            desired.child(account);
+            desired.child(bundle);
         }
+    }
+
+    /// Whether its account, its CA and every file that it is to mount are there.
+    pub fn can_start(&self, stack: &Stack, observed: &Observed) -> Result<bool, Halt> {
+        if let Some((account, bundle)) = for_openshift(stack)
+            && !(observed.is_in_place(&account)? && observed.is_in_place(&bundle)?)
+        {
+            return Ok(false);
+        }
+        // The files may be many megabytes, so they are read only when the ruler is to mount others.
+        if self.is_mounted(stack, observed)? {
+            let exists = |index| observed.exists(ConfigMap::KIND, &shard_name(stack.names, index));
+            return Ok((0..self.shards.len()).all(exists));
+        }
+        for shard in self.config_maps(stack.names) {
+            if !observed.is_in_place(&shard)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn is_mounted(&self, stack: &Stack, observed: &Observed) -> Result<bool, Halt> {
+        const VOLUMES: &str = "/spec/template/spec/volumes";
+        let name = stack.names.component(Component::Ruler).name;
+        let live: Option<Value> = observed.fields(&[VOLUMES]).get_as(StatefulSet::KIND, &name)?;
+        let volumes = live.as_ref().and_then(|live| live.pointer(VOLUMES)?.as_array());
+        let wanted = json!(self.sources(stack));
+        Ok(volumes.into_iter().flatten().any(|volume| volume["projected"]["sources"] == wanted))
+    }
+
+    fn config_maps(&self, names: Names) -> impl Iterator<Item = ConfigMap> {
+        self.shards.iter().enumerate().map(move |(index, shard)| {
+            let meta = names.component(Component::Ruler).named(shard_name(names, index));
+            meta.config_map(shard.iter().map(|file| (&file.name, &file.text)))
+        })
     }
 
     /// Gives the ruler's container its rules, and any token for remote write.
     pub fn mount(&self, loki: ContainerBuilder, stack: &Stack) -> ContainerBuilder {
-        let loki = loki.mount(RULES_DIR, self.volume(stack));
+        let loki = loki.mount(RULES_DIR, workloads::projected("rules", self.sources(stack)));
         let writes = self.settings.as_ref().and_then(RulerSpec::active_remote_write).is_some();
         match &self.credentials {
             Some(Credentials::Bearer(name)) if writes => loki
@@ -147,7 +180,7 @@ impl Ruler {
     }
 
     /// Each file, in the folder of its tenant.
-    fn volume(&self, stack: &Stack) -> Mount {
+    fn sources(&self, stack: &Stack) -> Vec<VolumeProjection> {
         let source = |index, items| {
             let shard =
                 ConfigMapProjection { name: shard_name(stack.names, index), items, optional: None };
@@ -161,11 +194,17 @@ impl Ruler {
             let items = non_empty(shard.iter().filter(is_served).map(item).collect::<Vec<_>>())?;
             Some(source(index, Some(items)))
         });
-        workloads::projected(
-            "rules",
-            non_empty(sources.collect()).unwrap_or_else(|| vec![source(0, None)]),
-        )
+        non_empty(sources.collect()).unwrap_or_else(|| vec![source(0, None)])
     }
+}
+
+/// The account and the CA with which the ruler reaches OpenShift's Alertmanager.
+fn for_openshift(stack: &Stack) -> Option<(ServiceAccount, ConfigMap)> {
+    let names = stack.names;
+    stack.spec.in_openshift_mode().then(|| {
+        let account = names.component(Component::Gateway).named(names.of("ruler"));
+        (workloads::account(account), openshift::injected_ca(names, names.of("ruler-ca-bundle")))
+    })
 }
 
 fn credentials(settings: &RulerSpec, observed: &Observed) -> Result<Option<Credentials>, Fault> {

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use pintle_sdk::Fault;
 use pintle_sdk::k8s::api::core::v1::Namespace;
 use pintle_sdk::k8s::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use pintle_sdk::prelude::*;
@@ -15,7 +16,6 @@ use pintle_sdk::serde_json::value::RawValue;
 use super::files::File;
 use super::left_out::LeftOut;
 use crate::api::{Alert, AlertingRule, LokiStack, Record, RecordingRule, Rules};
-use crate::fault::Fault;
 use crate::settings::Gates;
 
 /// Half of the reads that a call may make.
@@ -107,7 +107,7 @@ fn find(stack: &LokiStack, rules: &Rules, observed: &Observed) -> Result<Vec<Fou
     let mut namespaces = BTreeSet::from([stack.namespace().to_owned()]);
     if let Some(labels) = &rules.namespace_selector {
         let selected: Vec<Named> =
-            names.list_as(Namespace::kind(), &printed("namespaceSelector", labels)?)?;
+            names.list_as(Namespace::KIND, &printed("namespaceSelector", labels)?)?;
         namespaces.extend(selected.into_iter().map(|namespace| namespace.metadata.name));
         names = names.everywhere();
     }

@@ -4,6 +4,7 @@ mod warnings;
 
 use std::collections::BTreeMap;
 
+use pintle_sdk::Fault;
 use pintle_sdk::build::non_empty;
 use pintle_sdk::conditions::{self, Condition};
 use pintle_sdk::k8s::api::apps::v1::{Deployment, StatefulSet};
@@ -12,7 +13,6 @@ use pintle_sdk::{Refusal, merge, names, selector};
 
 use crate::api::{LokiStack, Pod, PodState, RuleSet, Spec, items};
 use crate::component::{COMPONENT_LABEL, Component, Names};
-use crate::fault::Fault;
 use crate::network::Egress;
 use crate::settings::Gates;
 use crate::stack::Stack;
@@ -54,11 +54,10 @@ pub fn report(
 }
 
 pub fn report_unreadable(parent: &Value, fault: Fault, observed: &Observed, desired: &mut Desired) {
-    let earlier = parent["status"]["conditions"].to_string();
-    let mut list = pintle_sdk::decode(earlier.as_bytes()).unwrap_or_default();
+    withdraw(desired);
+    let Some(mut list) = conditions::of(parent) else { return };
     let generation = parent["metadata"]["generation"].as_i64();
     settle(&mut list, vec![degraded(fault)], |it| MAIN_TYPES.contains(&it), generation, observed);
-    withdraw(desired);
     desired.status(json!({"conditions": list}));
 }
 

@@ -1,7 +1,6 @@
 //! The `Warning` conditions: what stops nothing, but is not as the author would want it.
 
 use pintle_sdk::conditions::Condition;
-use pintle_sdk::k8s::api::apps::v1::StatefulSet;
 use pintle_sdk::prelude::*;
 use pintle_sdk::quantity;
 
@@ -62,7 +61,7 @@ fn kept_claims(parent: &LokiStack, observed: &Observed) -> Result<Option<String>
         if wanted.is_empty() {
             continue;
         }
-        let fixed = Fixed::read(StatefulSet::KIND, &name, observed)?;
+        let fixed = Fixed::read(&name, observed)?;
         for live in items(&fixed.volume_claim_templates) {
             let claim = wanted.iter().find(|it| live.metadata.name.as_deref() == Some(it.name));
             let (Some(claim), Some(live)) = (claim, &live.spec) else { continue };

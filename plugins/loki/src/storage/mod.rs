@@ -6,6 +6,7 @@ mod aws;
 mod providers;
 mod s3;
 
+use pintle_sdk::Fault;
 use pintle_sdk::build::*;
 use pintle_sdk::hash;
 use pintle_sdk::k8s::api::core::v1::{EnvVar, ServiceAccountTokenProjection, VolumeProjection};
@@ -14,7 +15,6 @@ use pintle_sdk::url::Url;
 
 use crate::api::{CaReference, CredentialMode, Provider, StorageSecret};
 use crate::config::variable;
-use crate::fault::Fault;
 use crate::inputs::{Entries, Holder, Reasons};
 use crate::workloads::projected;
 use crate::{rules, zones};

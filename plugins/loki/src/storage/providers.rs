@@ -1,12 +1,12 @@
 //! Google Cloud Storage, Azure Blob Storage, OpenStack Swift and Alibaba Cloud OSS.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use pintle_sdk::Fault;
 use pintle_sdk::names::is_dns_label;
 use pintle_sdk::prelude::*;
 
 use super::{Client, SECRET_DIR, TOKEN_FILE};
 use crate::api::{CredentialMode, Provider};
-use crate::fault::Fault;
 use crate::inputs::Entries;
 
 const GOOGLE_KEY: &str = "key.json";

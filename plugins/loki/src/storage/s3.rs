@@ -1,5 +1,6 @@
 //! Amazon S3, and the stores that speak its protocol.
 
+use pintle_sdk::Fault;
 use pintle_sdk::build::StringMap;
 use pintle_sdk::names::is_dns_label;
 use pintle_sdk::prelude::*;
@@ -7,7 +8,6 @@ use pintle_sdk::url::Url;
 
 use super::Client;
 use super::aws::{self, Address};
-use crate::fault::Fault;
 
 impl Client<'_> {
     pub(super) fn s3(&mut self) -> Result<Value, Fault> {

@@ -2,18 +2,20 @@
 
 mod pod;
 
+use pintle_sdk::Fault;
 use pintle_sdk::build::*;
 use pintle_sdk::k8s::api::apps::v1::{Deployment, StatefulSet};
 use pintle_sdk::k8s::api::core::v1::{PersistentVolumeClaim, PodSpec, ServiceAccount};
 use pintle_sdk::k8s::api::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec};
+use pintle_sdk::openshift::{is_detected, own_volumes};
 use pintle_sdk::prelude::*;
+use pintle_sdk::selector;
 pub use pod::{CONFIG_HASH, Fixed, confined, placed, projected, run_as};
 
 use crate::api::{Spec, text};
 use crate::component::Component::{self, *};
 use crate::component::{GOSSIP_PORT, GRPC_PORT, HEALTH_PORT, HTTP_PORT, Names};
 use crate::config::{DATA_DIR, MAIN_FILE, RING_ADDRESS, RUNTIME_FILE, WAL_DIR};
-use crate::fault::Fault;
 use crate::stack::Stack;
 use crate::{openshift, tls, zones};
 
@@ -45,6 +47,8 @@ pub fn claims(spec: &Spec, component: Component) -> Vec<Claim> {
 pub struct Workloads {
     deployments: Vec<Deployment>,
     stateful_sets: Vec<StatefulSet>,
+    /// It has needs of its own, so [`children`] leaves it out.
+    pub ruler: Option<StatefulSet>,
 }
 
 pub fn build(stack: &Stack, config_hash: &str, observed: &Observed) -> Result<Workloads, Fault> {
@@ -55,15 +59,15 @@ pub fn build(stack: &Stack, config_hash: &str, observed: &Observed) -> Result<Wo
             Distributor | Querier | QueryFrontend => {
                 workloads.deployments.push(loki.stateless(observed)?)
             }
+            Ruler => workloads.ruler = Some(loki.stateful(observed)?),
             _ => workloads.stateful_sets.push(loki.stateful(observed)?),
         }
     }
     Ok(workloads)
 }
 
-pub fn children(stack: &Stack, workloads: Workloads, desired: &mut Desired) {
+pub fn children(stack: &Stack, workloads: &Workloads, desired: &mut Desired) {
     let names = stack.names;
-    desired.child(account(names.meta("").named(names.stack)));
     desired.child(
         service(names.meta("gossip-ring"))
             .headless()
@@ -108,9 +112,12 @@ struct Loki<'a> {
 impl Loki<'_> {
     fn stateless(self, observed: &Observed) -> Result<Deployment, Fault> {
         let meta = self.stack.names.component(self.component);
-        let fixed = Fixed::read(Deployment::KIND, &meta.name, observed)?;
-        let workload = deployment(fixed.selecting(gossiping(&meta))).replicas(self.replicas());
-        Ok(Deployment { metadata: meta.build(), ..self.pods(workload, self.container()).build()? })
+        let workload = deployment(gossiping(&meta)).replicas(self.replicas());
+        let workload = self.pods(workload, self.container()).build()?;
+        let mut workload = Deployment { metadata: meta.build(), ..workload };
+        // The stock operator lets the zone label into some selectors.
+        selector::keep_live(&mut workload, observed)?;
+        Ok(workload)
     }
 
     fn stateful(self, observed: &Observed) -> Result<StatefulSet, Fault> {
@@ -132,21 +139,19 @@ impl Loki<'_> {
         let claims = wanted.iter().map(template).collect();
         let policy = if component == Ruler { "Parallel" } else { "OrderedReady" };
 
-        let fixed = Fixed::read(StatefulSet::KIND, &meta.name, observed)?;
-        let workload =
-            stateful_set(fixed.selecting(gossiping(&meta))).replicas(self.replicas()).with(|set| {
-                let bare = |claim| PersistentVolumeClaim { status: None, ..claim };
-                let claims = fixed.volume_claim_templates.unwrap_or(claims);
-                set.volume_claim_templates = Some(claims.into_iter().map(bare).collect());
-                set.pod_management_policy = fixed.pod_management_policy.or(Some(policy.into()));
-                set.service_name = fixed.service_name.and_then(non_empty);
-            });
-        let mut workload = self.pods(workload, loki);
-        // OpenShift gives each Pod a group of its namespace, and refuses any other.
-        if !self.stack.gates.openshift.enabled && !observed.is_served(openshift::ROUTE) {
-            workload = workload.pod(own_volumes);
-        }
-        Ok(StatefulSet { metadata: meta.build(), ..workload.build()? })
+        let fixed = Fixed::read(&meta.name, observed)?;
+        let workload = stateful_set(gossiping(&meta)).replicas(self.replicas()).with(|set| {
+            let bare = |claim| PersistentVolumeClaim { status: None, ..claim };
+            let claims = fixed.volume_claim_templates.unwrap_or(claims);
+            set.volume_claim_templates = Some(claims.into_iter().map(bare).collect());
+            set.pod_management_policy = fixed.pod_management_policy.or(Some(policy.into()));
+            set.service_name = fixed.service_name.and_then(non_empty);
+        });
+        let on_openshift = self.stack.gates.openshift.enabled || is_detected(observed);
+        let workload = self.pods(workload, loki).pod(|pod| give_volumes_to_loki(pod, on_openshift));
+        let mut workload = StatefulSet { metadata: meta.build(), ..workload.build()? };
+        selector::keep_live(&mut workload, observed)?;
+        Ok(workload)
     }
 
     fn replicas(self) -> i32 {
@@ -245,12 +250,11 @@ impl Loki<'_> {
     }
 }
 
-/// A new volume is root's, and Loki does not run as root.
-fn own_volumes(pod: &mut PodSpec) {
-    let context = pod.security_context.get_or_insert_default();
-    context.fs_group = Some(LOKI_GROUP);
-    // Otherwise each start would walk through every file of the WAL.
-    context.fs_group_change_policy = Some("OnRootMismatch".into());
+fn give_volumes_to_loki(pod: &mut PodSpec, on_openshift: bool) {
+    if let Some(context) = own_volumes(&mut pod.security_context, LOKI_GROUP, on_openshift) {
+        // Otherwise each start would walk through every file of the WAL.
+        context.fs_group_change_policy = Some("OnRootMismatch".into());
+    }
 }
 
 fn gossiping(meta: &Meta) -> Meta {

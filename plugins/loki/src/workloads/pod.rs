@@ -1,6 +1,7 @@
 //! What the Pods of Loki and of the gateway have in common.
 
 use pintle_sdk::build::*;
+use pintle_sdk::k8s::api::apps::v1::StatefulSet;
 use pintle_sdk::k8s::api::core::v1::{
     Affinity, Capabilities, NodeAffinity, NodeSelector, NodeSelectorRequirement, NodeSelectorTerm,
     PersistentVolumeClaim, PodAffinityTerm, PodAntiAffinity, PodSecurityContext,
@@ -17,40 +18,26 @@ use crate::zones;
 
 pub const CONFIG_HASH: &str = "loki.grafana.com/config-hash";
 
-/// What cannot change in a live workload. Asking for it as it is means never having to recreate one.
+/// What cannot change in a live StatefulSet. Asking for it as it is means never having to recreate one.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Fixed {
-    selector: Option<LabelSelector>,
     pub(super) service_name: Option<String>,
     pub(super) pod_management_policy: Option<String>,
     pub volume_claim_templates: Option<Vec<PersistentVolumeClaim>>,
 }
 
 impl Fixed {
-    pub fn read(kind: Kind, name: &str, observed: &Observed) -> Result<Self, Halt> {
+    pub fn read(name: &str, observed: &Observed) -> Result<Self, Halt> {
         #[derive(Deserialize)]
         struct Live {
             #[serde(default)]
             spec: Fixed,
         }
-        let fields = [
-            "/spec/selector",
-            "/spec/serviceName",
-            "/spec/podManagementPolicy",
-            "/spec/volumeClaimTemplates",
-        ];
-        let live: Option<Live> = observed.fields(&fields).get_as(kind, name)?;
+        let fields =
+            ["/spec/serviceName", "/spec/podManagementPolicy", "/spec/volumeClaimTemplates"];
+        let live: Option<Live> = observed.fields(&fields).get_as(StatefulSet::KIND, name)?;
         Ok(live.map(|live| live.spec).unwrap_or_default())
-    }
-
-    /// The stock operator lets the zone label into some selectors, and their Pods must keep it.
-    pub fn selecting(&self, mut meta: Meta) -> Meta {
-        if let Some(live) = self.selector.as_ref().and_then(|it| it.match_labels.clone()) {
-            let ours = std::mem::replace(&mut meta.selector, live);
-            meta = meta.labels(ours);
-        }
-        meta
     }
 }
 
