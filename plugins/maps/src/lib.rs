@@ -25,8 +25,12 @@ use crate::config::Config;
 use crate::spec::ElasticMapsServer;
 
 pub fn plugin() -> Plugin {
+    let server = Controller::new("server", pass::reconcile)
+        .guard(pass::ours)
+        .on_unreadable(pass::unreadable)
+        .status_despite_refusals();
     Plugin::new("maps", env!("CARGO_PKG_VERSION"))
-        .controller(Controller::new("server", pass::reconcile).on_unreadable(pass::unreadable))
+        .controller(server)
         .access([
             Access::to::<ElasticMapsServer>().amend(),
             Access::to::<Deployment>().own(),

@@ -89,9 +89,8 @@ impl Licence {
         };
         // A parser's message could quote the Secret, so it is not passed on.
         let licence = pintle_sdk::decode::<Value>(json).ok().and_then(|mut file| {
-            let members = file.get_mut("license")?.as_object_mut()?;
-            members.retain(|_, value| !value.is_null());
-            pintle_sdk::decode::<Self>(&serde_json::to_vec(members).ok()?).ok()
+            let licence = file.get_mut("license").filter(|it| it.is_object())?.take();
+            pintle_sdk::decode_value::<Self>(&pintle_sdk::prune::nulls(licence)).ok()
         });
         match licence {
             Some(licence) if TYPES.contains(&licence.r#type.as_str()) => Ok(licence),

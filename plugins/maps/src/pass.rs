@@ -2,7 +2,10 @@
 //!
 //! Invariant: a step that stops leaves all that comes after it exactly as it is. Only the end of
 //! the last step is a complete result, so a closed gate never changes what is running.
+//!
+//! Only the Secrets that the Pods need come before the Deployment. All else is in the last wave.
 
+use pintle_sdk::Outline;
 use pintle_sdk::prelude::*;
 
 use crate::config::Config;
@@ -27,15 +30,12 @@ pub fn reconcile(
     desired: &mut Desired,
 ) -> Result<Complete, Halt> {
     let config: Config = observed.config()?;
-    if !is_ours(&config, server.annotation(MANAGED), server.annotation(PAUSE)) {
-        return Err(Halt::Paused);
-    }
     let pass = Pass { server, config: &config, observed };
     let mut status = server.status.clone().unwrap_or_default();
     let live = deployment::Live::read(pass)?;
     let outcome = steps(pass, live.as_ref(), &mut status, desired);
     status.observed_generation = server.metadata.generation;
-    // A refused write holds back the later waves, which is a stop too.
+    // A refused write may have held back the Deployment, which is a stop too.
     let finished = observed.refusals().is_empty() && outcome.is_ok();
     if finished || live.is_some() {
         status::follow_workload(pass, live.as_ref(), &mut status, desired)?;
@@ -57,16 +57,16 @@ fn steps(
     if let Some(change) = licences.next_change {
         desired.wake_after(change);
     }
-    licences.gate.map_err(|cause| stop(desired, "ReconciliationError", cause))?;
+    licences.gate.map_err(|cause| desired.stop("ReconciliationError", cause))?;
 
     // An invalid reference is never established, and its fault is the one worth telling.
     let version = validate::reconcile(pass.server, desired);
     let connection =
-        association.into_connection().map_err(|cause| stop(desired, "AssociationError", cause));
+        association.into_connection().map_err(|cause| desired.stop("AssociationError", cause));
     let (version, connection) = (version?, connection?);
 
     let port = settings::port(pass);
-    let hosts = service::reconcile(pass, port, desired)?;
+    let service::Exposure { hosts, awaited } = service::reconcile(pass, port, desired)?;
     let served = tls::reconcile(pass, hosts, desired)?;
     if let Some(connection) = &connection {
         connection.version_gate(&version, desired)?;
@@ -75,38 +75,22 @@ fn steps(
     let inputs =
         deployment::Inputs { version, connection, served, settings, port: port.unwrap_or(PORT) };
     deployment::reconcile(pass, &inputs, live, status, desired)?;
-    Ok(desired.complete())
-}
-
-/// Sends a Warning, and ends the pass until something that was read changes.
-pub fn stop(desired: &mut Desired, reason: &str, cause: String) -> Halt {
-    desired.warning(reason, &cause);
-    Halt::Waiting(cause)
+    awaited.map_or_else(|| Ok(desired.complete()), Err)
 }
 
 /// In place of [`reconcile`] for a server that does not fit its type, as a Pod template may not.
-pub fn unreadable(
-    server: &Value,
-    fault: String,
-    observed: &Observed,
-    desired: &mut Desired,
-) -> Halt {
-    let annotation = |key| server["metadata"]["annotations"][key].as_str();
-    match observed.config() {
-        Err(halt) => halt,
-        Ok(config) if !is_ours(&config, annotation(MANAGED), annotation(PAUSE)) => Halt::Paused,
-        Ok(_) => {
-            desired.warning("Validation", &fault);
-            desired.status(json!({
-                "observedGeneration": server["metadata"]["generation"],
-                "count": server["status"]["count"].as_i64().unwrap_or_default(),
-            }));
-            Halt::Invalid(fault)
-        }
-    }
+pub fn unreadable(server: &Value, fault: String, _: &Observed, desired: &mut Desired) -> Halt {
+    desired.warning("Validation", &fault);
+    desired.status(json!({
+        "observedGeneration": server["metadata"]["generation"],
+        "count": server["status"]["count"].as_i64().unwrap_or_default(),
+    }));
+    Halt::Invalid(fault)
 }
 
 /// Beside ECK, the servers that it skips are exactly those to serve.
-fn is_ours(config: &Config, managed: Option<&str>, pause: Option<&str>) -> bool {
-    (managed == Some("false")) == config.beside_eck && pause != Some("true")
+pub fn ours(server: &Outline, observed: &Observed) -> Result<(), Halt> {
+    let is_skipped = server.annotation(MANAGED) == Some("false");
+    let is_ours = is_skipped == observed.config::<Config>()?.beside_eck;
+    if is_ours && server.annotation(PAUSE) != Some("true") { Ok(()) } else { Err(Halt::Paused) }
 }

@@ -15,11 +15,16 @@ pub fn entries(secret: &Secret) -> impl Iterator<Item = (&str, &[u8])> {
 
 /// `tls.crt` and `tls.key`, unless they are broken.
 pub fn pair(secret: &Secret) -> Option<Pair> {
-    Pair::parse(entry(secret, TLS_CRT)?, entry(secret, TLS_KEY)?).ok()
+    Pair::from_secret(secret).ok()
 }
 
 /// Asks for a Secret. One that is there with no controller is taken over: ECK leaves the public
 /// certificate so, and a restore from backup may leave a password or a CA so.
 pub fn write(desired: &mut Desired, secret: Secret) {
     desired.child_with(secret, Policy::ADOPT);
+}
+
+/// Deletes a Secret. No Pod needs one to be gone, so that holds nothing back.
+pub fn remove(desired: &mut Desired, secret: ObjectRef) {
+    desired.in_last_wave(|last| last.remove(secret));
 }

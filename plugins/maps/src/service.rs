@@ -9,12 +9,19 @@ use crate::marks;
 use crate::pass::Pass;
 use crate::spec::{CONTAINER, ElasticMapsServer, PORT, ServiceTemplate};
 
-/// Asks for the Service. Returns the names and addresses that reach it from outside the cluster.
+pub struct Exposure {
+    /// The names and addresses that reach the Service from outside the cluster.
+    pub hosts: Vec<String>,
+    /// Why the Service cannot be written yet. The Pods do not wait for it.
+    pub awaited: Option<Halt>,
+}
+
+/// Asks for the Service.
 pub fn reconcile(
     pass: Pass,
     listening: Option<i32>,
     desired: &mut Desired,
-) -> Result<Vec<String>, Halt> {
+) -> Result<Exposure, Halt> {
     let fields = ["/spec/clusterIP", "/status/loadBalancer"];
     let live = pass.observed.fields(&fields).get::<Service>(&pass.server.child_name("-http"))?;
     // Settings that cannot be read leave the Pods as they are, and so the way to them.
@@ -23,16 +30,14 @@ pub fn reconcile(
         (service(pass.server, listening.unwrap_or(PORT)), live.unwrap_or_default());
     let template = &pass.server.spec.http.service.spec;
     // The API server does not refuse this change but overlooks it, so no policy would recreate.
-    if live.spec.as_ref().is_some_and(is_headless) && !is_headless(template) {
-        desired.remove(ObjectRef::to::<Service>(service.name()));
-        return Err(Halt::waiting(format!("{} is headless and must go first", live.reference())));
-    }
-    if is_held {
-        desired.keep(service.reference());
-    } else {
-        desired.child_with(service, Policy::RECREATE | Policy::ADOPT);
-    }
-    desired.next_wave();
+    let must_go = live.spec.as_ref().is_some_and(is_headless) && !is_headless(template);
+    let awaited = must_go
+        .then(|| Halt::waiting(format!("{} is headless and must go first", live.reference())));
+    desired.in_last_wave(|last| match (must_go, is_held) {
+        (true, _) => last.remove(service.reference()),
+        (_, true) => last.keep(service.reference()),
+        _ => last.child_with(service, Policy::RECREATE | Policy::ADOPT),
+    });
 
     let mut hosts = template.external_ips.clone().unwrap_or_default();
     if template.type_.as_deref() == Some("LoadBalancer") {
@@ -40,7 +45,7 @@ pub fn reconcile(
         hosts.extend(ingress.into_iter().flatten().flat_map(|at| [at.hostname, at.ip]).flatten());
     }
     hosts.retain(|host| !host.is_empty());
-    Ok(hosts)
+    Ok(Exposure { hosts, awaited })
 }
 
 fn service(server: &ElasticMapsServer, listening: i32) -> Service {

@@ -7,7 +7,7 @@ use pintle_sdk::yaml;
 use crate::association::Connection;
 use crate::config::IpFamily;
 use crate::deployment::{CLIENT_CERTS_DIR, ES_CERTS_DIR, HTTP_CERTS_DIR};
-use crate::pass::{Pass, stop};
+use crate::pass::Pass;
 use crate::spec::PORT;
 use crate::{marks, secrets};
 
@@ -30,7 +30,7 @@ pub fn reconcile(
         ("the plugin's settings", own(pass, connection)),
     ] {
         let too_deep = || format!("{origin}: nest keys at most {DEPTH_MAX} deep");
-        match nest(layer, 0).ok_or_else(|| stop(desired, "Unexpected", too_deep()))? {
+        match nest(layer, 0).ok_or_else(|| desired.stop("Unexpected", too_deep()))? {
             Value::Null => {}
             layer => merge(&mut settings, layer),
         }
@@ -68,7 +68,7 @@ fn referenced(pass: Pass, desired: &mut Desired) -> Result<Value, Halt> {
         None => "is missing; add it".into(),
     };
     let cause = format!("spec.configRef: the entry {FILE} of {} {fault}", secret.reference());
-    Err(stop(desired, "Unexpected", cause))
+    Err(desired.stop("Unexpected", cause))
 }
 
 fn own(pass: Pass, connection: Option<&Connection>) -> Value {

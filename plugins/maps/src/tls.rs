@@ -10,7 +10,7 @@ use pintle_sdk::k8s::api::core::v1::Secret;
 use pintle_sdk::prelude::*;
 
 use crate::marks;
-use crate::pass::{Pass, stop};
+use crate::pass::Pass;
 use crate::secrets::{self, CA_CRT, TLS_CRT, TLS_KEY};
 
 /// Lets peers whose clocks are behind accept a new certificate.
@@ -29,7 +29,7 @@ pub fn reconcile(
     desired: &mut Desired,
 ) -> Result<Option<Vec<u8>>, Halt> {
     serve(pass, hosts, desired)
-        .map_err(|fault| stop(desired, "ReconciliationError", fault.to_string()))
+        .map_err(|fault| desired.stop("ReconciliationError", fault.to_string()))
 }
 
 fn serve(pass: Pass, hosts: Vec<String>, desired: &mut Desired) -> Result<Option<Vec<u8>>, Halt> {
@@ -37,7 +37,7 @@ fn serve(pass: Pass, hosts: Vec<String>, desired: &mut Desired) -> Result<Option
     let global_ca = global_ca(pass, desired)?;
     if !server.spec.http.tls.is_on() {
         for suffix in [OWN_CA, INTERNAL, PUBLIC] {
-            desired.remove(ObjectRef::to::<Secret>(server.child_name(suffix)));
+            secrets::remove(desired, ObjectRef::to::<Secret>(server.child_name(suffix)));
         }
         return Ok(None);
     }
@@ -73,7 +73,8 @@ fn serve(pass: Pass, hosts: Vec<String>, desired: &mut Desired) -> Result<Option
     desired.next_wave();
     let owner = marks::soft_owner("ElasticMapsServer", server.namespace(), server.name());
     let public = [(TLS_CRT, &chain)].into_iter().chain(ca.as_ref().map(|ca| (CA_CRT, ca)));
-    secrets::write(desired, marks::child(server, PUBLIC).labels(owner).secret(public));
+    let public = marks::child(server, PUBLIC).labels(owner).secret(public);
+    desired.in_last_wave(|last| secrets::write(last, public));
     Ok(Some(chain))
 }
 
@@ -200,8 +201,8 @@ fn brought_ca(
     observed: &Observed,
     desired: &mut Desired,
 ) -> Result<Pair, Halt> {
-    let ca = Pair::parse(required(secret, crt)?, required(secret, key)?)
-        .map_err(|error| fault(secret, &format!("{crt} and {key}: {error}")))?;
+    let ca =
+        Pair::from_entries(secret, crt, key).map_err(|error| fault(secret, &error.to_string()))?;
     let (now, start, end) =
         (observed.now(), ca.certificate.not_before(), ca.certificate.not_after());
     if let Some(next) = [start, end].into_iter().find(|&date| date > now) {

@@ -44,7 +44,7 @@ pub fn associate(
         existing
             .iter()
             .filter(|secret| unwanted(secret))
-            .for_each(|secret| desired.remove(secret.reference()));
+            .for_each(|secret| secrets::remove(desired, secret.reference()));
     };
 
     let Some(elasticsearch) = target.read(observed)? else {
@@ -121,7 +121,7 @@ fn copy_ca(
     let there = observed.in_namespace(target.namespace).fields(&["/data"]);
     let Some(public) = there.get::<Secret>(&format!("{}-es-http-certs-public", target.name))?
     else {
-        desired.remove(ObjectRef::to::<Secret>(name));
+        secrets::remove(desired, ObjectRef::to::<Secret>(name));
         return Ok(None);
     };
     secrets::write(desired, target.meta(name.clone()).secret(secrets::entries(&public)));

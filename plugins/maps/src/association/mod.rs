@@ -14,7 +14,7 @@ use pintle_sdk::prelude::*;
 use pintle_sdk::{names, selector};
 use semver::Version;
 
-use crate::pass::{Pass, stop};
+use crate::pass::Pass;
 use crate::secrets;
 use crate::spec::ElasticMapsServer;
 
@@ -71,7 +71,7 @@ pub fn reconcile(pass: Pass, desired: &mut Desired) -> Result<Association, Halt>
     let association = if reference.secret_name.is_empty() && reference.is_set() {
         elasticsearch::associate(pass, &existing, desired)?
     } else {
-        existing.iter().for_each(|secret| desired.remove(secret.reference()));
+        existing.iter().for_each(|secret| secrets::remove(desired, secret.reference()));
         if reference.is_set() { external(pass)? } else { Association::Unwanted }
     };
 
@@ -82,10 +82,8 @@ pub fn reconcile(pass: Pass, desired: &mut Desired) -> Result<Association, Halt>
     };
     // An amendment, unlike a contribution, can also take away the one that ECK wrote.
     if server.annotation(PUBLISHED) != published.as_deref() {
-        desired.amend(
-            server.reference(),
-            json!({"metadata": {"annotations": {PUBLISHED: published}}}),
-        );
+        let patch = json!({"metadata": {"annotations": {PUBLISHED: published}}});
+        desired.in_last_wave(|last| last.amend(server.reference(), patch));
     }
     Ok(association)
 }
@@ -154,7 +152,7 @@ impl Connection {
                 let cause = format!(
                     "spec.version {wanted} waits for Elasticsearch, which runs {running}; upgrade that first"
                 );
-                Err(stop(desired, "Delayed", cause))
+                Err(desired.stop("Delayed", cause))
             }
             _ => Ok(()),
         }
