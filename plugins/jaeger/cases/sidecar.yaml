@@ -118,3 +118,14 @@ steps:
     outcome: {Deployment/shop: {invalid: spec.agent.options.agent.tags}}
     objects:
       Deployment/shop: {spec: {template: {spec: {containers: {$length: 1}}}}}
+---
+name: namespaces-withheld
+about: Not knowing what a Namespace asks for takes no agent away.
+forbid: [Namespace]
+steps:
+- apply: [_traces.yaml, _shop.yaml]
+- patch: {Deployment/shop: {metadata: {annotations: {sidecar.jaegertracing.io/inject: null}}}}
+  expect: {unchanged: [Deployment/shop]}
+- name: the Deployment says no itself
+  patch: {Deployment/shop: {metadata: {annotations: {sidecar.jaegertracing.io/inject: "false"}}}}
+  expect: {objects: {Deployment/shop: {spec: {template: {spec: {containers: {$length: 1}}}}}}}

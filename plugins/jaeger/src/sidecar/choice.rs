@@ -21,6 +21,10 @@ pub(super) fn choose(target: &Target, observed: &Observed) -> Result<Option<Choi
     let namespace = target.namespace();
     let wish = match target.annotation(INJECT).and_then(non_empty) {
         Some(own) => own.to_owned(),
+        // Not knowing what the Namespace asks for takes no agent away.
+        None if are_namespaces_withheld(observed) => {
+            target.label(INJECTED).unwrap_or_default().to_owned()
+        }
         None => wish_of_namespace(namespace, observed)?,
     };
     if wish.eq_ignore_ascii_case("true") {
@@ -61,13 +65,19 @@ fn any(target: &Target, observed: &Observed) -> Result<Option<Choice>, Halt> {
     Ok(all.pop().filter(|_| all.is_empty()))
 }
 
+/// A host that watches only some namespaces is not meant to list them all.
+fn are_namespaces_withheld(observed: &Observed) -> bool {
+    observed.watched_namespaces().is_empty()
+        && observed.availability(Namespace::KIND) != Availability::Available
+}
+
 /// Empty if it has none, or cannot be read.
 fn wish_of_namespace(namespace: &str, observed: &Observed) -> Result<String, Halt> {
     const POINTER: &str = "/metadata/annotations/sidecar.jaegertracing.io~1inject";
-    if observed.availability(Namespace::kind()) != Availability::Available {
+    if observed.availability(Namespace::KIND) != Availability::Available {
         return Ok(String::new());
     }
-    Ok(text(&live::field(observed, Namespace::kind(), namespace, POINTER)?).to_owned())
+    Ok(text(&live::field(observed, Namespace::KIND, namespace, POINTER)?).to_owned())
 }
 
 fn candidates(observed: &Observed) -> Result<Vec<Choice>, Halt> {

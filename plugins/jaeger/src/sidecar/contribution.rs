@@ -111,7 +111,8 @@ fn application_containers(
         !site.agent().is_null() && last.is_some_and(|last| last["name"] != SIDECAR_NAME);
 
     let part = |container: &Value| {
-        let ours = &item(&site.our_pod["containers"], text(&container["name"]))["env"];
+        let held = item(&site.our_pod["containers"], text(&container["name"]));
+        let ours = &held["env"];
         let is_free = |name, value: &String| {
             let live = item(&container["env"], name);
             live.is_null() || site.is_inherited() && live["value"] == *value
@@ -123,7 +124,9 @@ fn application_containers(
             _ => Some(json!({"name": name, "value": value})),
         };
         let env = in_order_of(&container["env"], variables.iter().filter_map(variable).collect());
-        (misplaced || env.is_some()).then(|| json!({"name": container["name"], "env": env}))
+        // A container that a webhook added has no other manager, so letting go would delete it.
+        (misplaced || env.is_some() || !held.is_null())
+            .then(|| json!({"name": container["name"], "env": env}))
     };
     Ok(site.containers().filter_map(part).collect())
 }
