@@ -1,10 +1,11 @@
 //! The agent: on every node, or as a sidecar in an application's Pod.
 
 use pintle_sdk::build::{self, ContainerBuilder, StringMap, append, field_ref, meta, non_empty};
-use pintle_sdk::k8s::api::apps::v1::{DaemonSet, DaemonSetSpec, Deployment};
+use pintle_sdk::k8s::api::apps::v1::{DaemonSet, Deployment};
 use pintle_sdk::k8s::api::core::v1::{Container, EnvVar, LocalObjectReference, Volume};
 use pintle_sdk::names::{label_value, service_host};
 use pintle_sdk::prelude::*;
+use pintle_sdk::selector;
 
 use crate::instance::{Instance, or};
 use crate::openshift::trust;
@@ -48,8 +49,7 @@ pub fn daemon_set(instance: &Instance, observed: &Observed) -> Result<DaemonSet,
             pod.enable_service_links = Some(false);
         })
         .build()?;
-    let DaemonSetSpec { selector, template, .. } = daemon_set.spec.get_or_insert_default();
-    workload::keep_selector((DaemonSet::KIND, &name), selector, template, observed)?;
+    selector::keep_live(&mut daemon_set, observed)?;
     Ok(daemon_set)
 }
 

@@ -1,6 +1,8 @@
 //! The UI's and the collector's configuration files, and their ConfigMaps.
 
 use pintle_sdk::build::{config_map, non_empty};
+use pintle_sdk::k8s::api::apps::v1::Deployment;
+use pintle_sdk::k8s::api::core::v1::ConfigMap;
 use pintle_sdk::prelude::*;
 use serde_json::Map;
 
@@ -47,10 +49,35 @@ impl Files {
     }
 
     pub fn add(&self, instance: &Instance, desired: &mut Desired) {
-        for file in self.ui.iter().chain(&self.sampling) {
-            let meta = instance.meta(&file.name(instance), &format!("{}-configuration", file.key));
-            desired.child(meta.config_map([(file.key, &file.content)]));
+        self.config_maps(instance).for_each(|file| desired.child(file));
+    }
+
+    /// The Deployments that mount a file which is not yet there as the spec has it.
+    pub fn awaited_by<'a>(
+        &self,
+        instance: &Instance,
+        deployments: &'a [Deployment],
+        observed: &Observed,
+    ) -> Result<Vec<&'a Deployment>, Halt> {
+        let mut late = Vec::new();
+        for file in self.config_maps(instance) {
+            if !observed.is_in_place(&file)? {
+                late.extend(file.metadata.name);
+            }
         }
+        let mounts_one = |deployment: &&Deployment| {
+            let pod = deployment.spec.iter().flat_map(|spec| &spec.template.spec);
+            let volumes = pod.flat_map(|pod| &pod.volumes).flatten();
+            volumes.flat_map(|volume| &volume.config_map).any(|file| late.contains(&file.name))
+        };
+        Ok(deployments.iter().filter(mounts_one).collect())
+    }
+
+    fn config_maps(&self, instance: &Instance) -> impl Iterator<Item = ConfigMap> {
+        self.ui.iter().chain(&self.sampling).map(|file| {
+            let meta = instance.meta(&file.name(instance), &format!("{}-configuration", file.key));
+            meta.config_map([(file.key, &file.content)])
+        })
     }
 }
 

@@ -54,11 +54,11 @@ fn tls(spec: &spec::Ingress) -> Vec<Value> {
 
 fn default_class(observed: &Observed) -> Result<Option<String>, Halt> {
     const MARK: &str = "/metadata/annotations/ingressclass.kubernetes.io~1is-default-class";
-    if observed.availability(IngressClass::kind()) != Availability::Available {
+    if observed.availability(IngressClass::KIND) != Availability::Available {
         return Ok(None);
     }
     let classes: Vec<Value> =
-        observed.everywhere().fields(&[MARK]).list_as(IngressClass::kind(), "")?;
+        observed.everywhere().fields(&[MARK]).list_as(IngressClass::KIND, "")?;
     let default = classes.iter().find(|class| class.pointer(MARK).is_some_and(|is| is == "true"));
     Ok(default.and_then(|class| class["metadata"]["name"].as_str()).map(str::to_owned))
 }

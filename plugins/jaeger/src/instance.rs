@@ -7,7 +7,6 @@ use pintle_sdk::prelude::*;
 
 use crate::checks;
 use crate::config::Config;
-use crate::openshift::ROUTE;
 use crate::options::Flags;
 use crate::program::{Program, Role};
 use crate::spec::{Common, Jaeger, Spec};
@@ -102,7 +101,7 @@ impl<'a> Instance<'a> {
             storage,
             variables,
             top: spec.common.clone(),
-            openshift: observed.is_served(ROUTE),
+            openshift: pintle_sdk::openshift::is_detected(observed),
             provisions_kafka: strategy == Strategy::Streaming && kafka::is_wanted(jaeger)?,
             elasticsearch: cluster.filter(|_| strategy != Strategy::AllInOne),
             storage_options,

@@ -41,9 +41,10 @@ use pintle_sdk::k8s::api::batch::v1::{CronJob, Job};
 use pintle_sdk::k8s::api::core::v1::{ConfigMap, Namespace, Secret, Service, ServiceAccount};
 use pintle_sdk::k8s::api::networking::v1::{Ingress, IngressClass};
 use pintle_sdk::k8s::api::rbac::v1::ClusterRoleBinding;
+use pintle_sdk::openshift::ROUTE;
 use pintle_sdk::prelude::*;
 
-use crate::openshift::{AUTH_DELEGATOR, CONSOLE_LINK, IMAGE_STREAM, ROUTE};
+use crate::openshift::{AUTH_DELEGATOR, CONSOLE_LINK, IMAGE_STREAM};
 use crate::sidecar::CANDIDATES;
 use crate::spec::Jaeger;
 use crate::storage::elasticsearch::ELASTICSEARCH;
@@ -54,10 +55,12 @@ const VERSION: &str = "1.65.0";
 
 pub fn plugin() -> Plugin {
     let delegated = |group, resource| Grant::new(&["create"], group, resource);
+    let jaeger = Controller::new("jaeger", reconcile::reconcile)
+        .guard(reconcile::ours)
+        .on_unreadable(reconcile::unreadable)
+        .status_despite_refusals();
     Plugin::new("jaeger", env!("CARGO_PKG_VERSION"))
-        .controller(
-            Controller::new("jaeger", reconcile::reconcile).on_unreadable(reconcile::unreadable),
-        )
+        .controller(jaeger)
         .controller(Controller::new("sidecar", sidecar::reconcile).guest().selector(CANDIDATES))
         .admit(Access::to::<Jaeger>(), admission::admit)
         .admit(Access::to::<Deployment>().selector(CANDIDATES), sidecar::admission::admit)

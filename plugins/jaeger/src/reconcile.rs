@@ -2,7 +2,11 @@
 //!
 //! A shut gate is a [`Halt::Waiting`]: what came before it is written, nothing is deleted, and
 //! status stays as it was.
+//!
+//! Invariant: a workload comes after all that its Pods need, and after nothing else. A file that only
+//! one of several servers needs is beside the others, and that one follows until it is there.
 
+use pintle_sdk::Outline;
 use pintle_sdk::build::non_empty;
 use pintle_sdk::k8s::api::apps::v1::Deployment;
 use pintle_sdk::prelude::*;
@@ -39,18 +43,13 @@ pub fn reconcile(
 }
 
 /// For a spec that does not fit its type.
-pub fn unreadable(
-    jaeger: &Value,
-    fault: String,
-    observed: &Observed,
-    desired: &mut Desired,
-) -> Halt {
-    let operator = jaeger["metadata"]["labels"][OPERATED_BY].as_str();
-    if let Err(halt) = observed.config().and_then(|config| claim(operator, &config, observed)) {
-        return halt;
-    }
+pub fn unreadable(jaeger: &Value, fault: String, _: &Observed, desired: &mut Desired) -> Halt {
     desired.status(status("Failed", live::text(&jaeger["status"]["version"]), Some(&fault)));
     Halt::Invalid(fault)
+}
+
+pub fn ours(jaeger: &Outline, observed: &Observed) -> Result<(), Halt> {
+    claim(jaeger.label(OPERATED_BY), &observed.config()?, observed).map(drop)
 }
 
 /// The identity to label an instance with, if it has none. Another operator's is left alone.
@@ -100,16 +99,31 @@ fn converge(
     if let Some(account) = openshift::proxy::account(instance) {
         desired.child(account);
     }
+    if instance.openshift {
+        // The Job mounts one too.
+        openshift::trust::add_bundles(instance, instance.namespace, desired);
+    }
     if let Some(job) = &children.setup_job {
+        desired.next_wave();
         setup_job::run(job, observed, desired)?;
     }
 
-    desired.next_wave();
     children.follow_inputs(observed)?;
     let Children { files, cron_jobs, deployments, services, daemon_set, .. } = children;
-    files.add(instance, desired);
+    let mut waiting = Vec::new();
+    if deployments.len() == 1 {
+        files.add(instance, desired);
+        desired.next_wave();
+    } else {
+        desired.next_wave();
+        files.add(instance, desired);
+        waiting = files.awaited_by(instance, &deployments, observed)?;
+    }
     cron_jobs.iter().for_each(|cron_job| desired.child(cron_job));
-    deployments.iter().for_each(|deployment| desired.child(deployment));
+    deployments
+        .iter()
+        .filter(|it| waiting.iter().all(|late| late.name() != it.name()))
+        .for_each(|it| desired.child(it));
     services.iter().for_each(|service| desired.child(service));
     let autoscaled = scaling::add_autoscalers(instance, desired);
     daemon_set.iter().for_each(|daemon_set| desired.child(daemon_set));
@@ -117,6 +131,10 @@ fn converge(
         openshift::add(instance, observed, desired)?;
     } else if instance.is_exposed() {
         desired.child(ingress::ingress(instance, observed)?);
+    }
+    if !waiting.is_empty() {
+        desired.next_wave();
+        waiting.into_iter().for_each(|deployment| desired.child(deployment));
     }
 
     let held = scaling::held_back(jaeger, &deployments, &autoscaled, observed)?;

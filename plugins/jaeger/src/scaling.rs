@@ -71,6 +71,10 @@ pub fn held_back(
 
     let mut held = Vec::new();
     for (kind, name) in unwanted_deployments.chain(unwanted_autoscalers) {
+        // Its owners may cost a request, which fails the call if the server cannot answer it.
+        if !observed.exists(kind, &name) || are_ready(deployments, observed)? {
+            continue;
+        }
         let owners = live::field(observed, kind, &name, "/metadata/ownerReferences")?;
         if items(&owners)
             .iter()
@@ -78,9 +82,6 @@ pub fn held_back(
         {
             held.push(kind.named(name));
         }
-    }
-    if !held.is_empty() && are_ready(deployments, observed)? {
-        held.clear();
     }
     Ok(held)
 }

@@ -7,6 +7,7 @@ use pintle_sdk::k8s::api::apps::v1::{Deployment, DeploymentSpec, DeploymentStrat
 use pintle_sdk::k8s::apimachinery::pkg::util::intstr::IntOrString;
 use pintle_sdk::names::service_host;
 use pintle_sdk::prelude::*;
+use pintle_sdk::selector;
 
 use crate::files::Files;
 use crate::instance::{Backend, Instance, Strategy};
@@ -268,8 +269,8 @@ impl<'a> Server<'a> {
         observed: &Observed,
     ) -> Result<Deployment, Halt> {
         let mut deployment = deployment.build()?;
-        let DeploymentSpec { selector, template, .. } = deployment.spec.get_or_insert_default();
-        workload::keep_selector((Deployment::KIND, &self.name), selector, template, observed)?;
+        selector::keep_live(&mut deployment, observed)?;
+        let template = &mut deployment.spec.get_or_insert_default().template;
         if let Some(jaeger) = template.spec.as_mut().and_then(|pod| pod.containers.first_mut()) {
             restarts::keep_idle_ports(jaeger, &self.live)?;
         }

@@ -1,20 +1,17 @@
 //! What every Pod of an instance has in common: flags, mounts, merged settings and probes.
 
 use pintle_sdk::build::{
-    ContainerBuilder, Mount, StringMap, Workload, container, empty_dir, http_get, non_empty,
-    string_map,
+    ContainerBuilder, Mount, StringMap, Workload, container, empty_dir, http_get, string_map,
 };
-use pintle_sdk::k8s::api::core::v1::{PodTemplateSpec, Probe, TCPSocketAction, VolumeMount};
-use pintle_sdk::k8s::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use pintle_sdk::k8s::api::core::v1::{Probe, TCPSocketAction, VolumeMount};
 use pintle_sdk::k8s::apimachinery::pkg::util::intstr::IntOrString;
-use pintle_sdk::prelude::*;
 
 use crate::options::Flags;
+use crate::ports;
 use crate::program::Program;
 use crate::release::Release;
 use crate::spec::Common;
 use crate::variables::Variables;
-use crate::{live, ports};
 
 const ISTIO_OFF: [(&str, &str); 1] = [("sidecar.istio.io/inject", "false")];
 const ADMIN_TLS: &str = "admin.http.tls.enabled";
@@ -138,20 +135,4 @@ pub fn with_probes(
 /// Adds a variable for each key of a Secret, if one is named.
 pub fn with_secret(container: ContainerBuilder, secret: &str) -> ContainerBuilder {
     if secret.is_empty() { container } else { container.env_from_secret(secret) }
-}
-
-/// A selector can never change, so a workload keeps its live one, and its Pods those labels.
-pub fn keep_selector(
-    (kind, name): (Kind, &str),
-    selector: &mut LabelSelector,
-    template: &mut PodTemplateSpec,
-    observed: &Observed,
-) -> Result<(), Halt> {
-    let labels = live::field(observed, kind, name, "/spec/selector/matchLabels")?;
-    if let Some(labels) = non_empty(live::string_map(&labels)) {
-        let metadata = template.metadata.get_or_insert_default();
-        metadata.labels.get_or_insert_default().append(&mut labels.clone());
-        selector.match_labels = Some(labels);
-    }
-    Ok(())
 }

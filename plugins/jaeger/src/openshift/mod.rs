@@ -5,19 +5,22 @@ pub mod trust;
 
 use pintle_sdk::build::{meta, non_empty};
 use pintle_sdk::names::{cut, label_value};
+use pintle_sdk::openshift::{self, ROUTE, Termination};
 use pintle_sdk::prelude::*;
 
-use crate::instance::{Instance, manifest, or};
+use crate::instance::{Instance, manifest};
 use crate::{live, services};
 
-pub const ROUTE: Kind = Kind::new("route.openshift.io/v1", "Route", "routes");
 pub const CONSOLE_LINK: Kind =
     Kind::new("console.openshift.io/v1", "ConsoleLink", "consolelinks").cluster_scoped();
 pub const IMAGE_STREAM: Kind = Kind::new("image.openshift.io/v1", "ImageStream", "imagestreams");
 pub const AUTH_DELEGATOR: &str = "system:auth-delegator";
 
+/// Asks for what none of the instance's own Pods needs in order to start.
 pub fn add(instance: &Instance, observed: &Observed, desired: &mut Desired) -> Result<(), Halt> {
-    trust::add_bundles(instance, observed, desired)?;
+    for namespace in trust::sidecar_namespaces(instance, observed)? {
+        trust::add_bundles(instance, &namespace, desired);
+    }
     let cluster_wide = observed.watched_namespaces().is_empty();
     match proxy::delegation(instance) {
         Some(binding) if cluster_wide => desired.child(binding),
@@ -36,8 +39,11 @@ pub fn add(instance: &Instance, observed: &Observed, desired: &mut Desired) -> R
     let chosen = instance.spec.ingress.hosts.first().map_or("", String::as_str);
     desired.child(route(instance, chosen));
     if cluster_wide && observed.availability(CONSOLE_LINK) == Availability::Available {
-        let assigned = live::field(observed, ROUTE, &route_name(instance), "/spec/host")?;
-        if let Some(host) = non_empty(or(chosen, live::text(&assigned))) {
+        let host = match chosen {
+            "" => live::field(observed, ROUTE, &route_name(instance), "/spec/host")?,
+            chosen => chosen.into(),
+        };
+        if let Some(host) = non_empty(live::text(&host)) {
             // The former operator's has no owner.
             desired.child_with(console_link(instance, host), Policy::ADOPT);
         }
@@ -60,17 +66,12 @@ fn route(instance: &Instance, host: &str) -> Value {
         .named(route_name(instance))
         .annotations(&instance.spec.ingress.common.annotations);
     let termination = match (instance.has_oauth_proxy(), services::ui_has_tls(instance)) {
-        (true, _) => "reencrypt",
-        (false, true) => "passthrough",
-        (false, false) => "edge",
+        (true, _) => Termination::Reencrypt,
+        (false, true) => Termination::Passthrough,
+        (false, false) => Termination::Edge,
     };
-    let spec = json!({
-        "host": non_empty(host),
-        "to": {"kind": "Service", "name": services::query_name(instance)},
-        "port": {"targetPort": services::ui_port_name(instance)},
-        "tls": {"termination": termination},
-    });
-    manifest(ROUTE, meta, spec)
+    let (service, port) = (services::query_name(instance), services::ui_port_name(instance));
+    openshift::route(meta, &service, port).host(host).tls(termination).build()
 }
 
 fn console_link(instance: &Instance, host: &str) -> Value {

@@ -84,33 +84,27 @@ pub fn is_bundle_of(instance: &str, config_map: &str) -> bool {
         .is_some_and(|end| [TRUSTED.suffix, SERVICE.suffix].contains(&end))
 }
 
-/// Asks for the empty bundles, beside the instance and beside each of its sidecars.
-pub fn add_bundles(
-    instance: &Instance,
-    observed: &Observed,
-    desired: &mut Desired,
-) -> Result<(), Halt> {
+/// Asks for the empty bundles in a namespace.
+pub fn add_bundles(instance: &Instance, namespace: &str, desired: &mut Desired) {
     // Their content is OpenShift's, and the former operator's have no owner.
     let policy = Policy::CREATE_ONLY | Policy::ADOPT;
-    for namespace in namespaces(instance, observed)? {
-        let meta = |bundle: Bundle, component| {
-            instance.meta(&instance.named(bundle.suffix), component).namespace(&namespace)
-        };
-        if TRUSTED.is_wanted(instance) {
-            let meta = meta(TRUSTED, "ca-configmap")
-                .label("config.openshift.io/inject-trusted-cabundle", "true");
-            desired.child_with(meta.config_map([(TRUSTED.key, "")]), policy);
-        }
-        if SERVICE.is_wanted(instance) {
-            let meta = meta(SERVICE, "service-ca-configmap")
-                .annotation("service.beta.openshift.io/inject-cabundle", "true");
-            desired.child_with(meta.config_map(None::<(&str, &str)>), policy);
-        }
+    let meta = |bundle: Bundle, component| {
+        instance.meta(&instance.named(bundle.suffix), component).namespace(namespace)
+    };
+    if TRUSTED.is_wanted(instance) {
+        let meta = meta(TRUSTED, "ca-configmap")
+            .label("config.openshift.io/inject-trusted-cabundle", "true");
+        desired.child_with(meta.config_map([(TRUSTED.key, "")]), policy);
     }
-    Ok(())
+    if SERVICE.is_wanted(instance) {
+        let meta = meta(SERVICE, "service-ca-configmap")
+            .annotation("service.beta.openshift.io/inject-cabundle", "true");
+        desired.child_with(meta.config_map(None::<(&str, &str)>), policy);
+    }
 }
 
-fn namespaces(instance: &Instance, observed: &Observed) -> Result<Vec<String>, Halt> {
+/// The other namespaces in which the instance has sidecars.
+pub fn sidecar_namespaces(instance: &Instance, observed: &Observed) -> Result<Vec<String>, Halt> {
     let selector = format!("{INJECTED}={}", label_value(instance.name));
     let deployments: Vec<Value> =
         observed.everywhere().fields(&["/metadata/name"]).list_as(Deployment::KIND, &selector)?;
@@ -119,7 +113,7 @@ fn namespaces(instance: &Instance, observed: &Observed) -> Result<Vec<String>, H
     others.dedup();
     others.retain(|&namespace| namespace != instance.namespace);
 
-    let mut namespaces = vec![instance.namespace.to_owned()];
+    let mut namespaces = Vec::new();
     for namespace in others {
         // The label may mean a namesake in another namespace.
         let meant = choice::named(instance.name, namespace, observed)?;

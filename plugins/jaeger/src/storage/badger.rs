@@ -1,6 +1,7 @@
 //! Gives Badger a place where the user of Jaeger's image can write.
 
 use pintle_sdk::k8s::api::core::v1::Volume;
+use pintle_sdk::openshift;
 use pintle_sdk::prelude::*;
 
 use crate::instance::Instance;
@@ -42,12 +43,11 @@ pub fn prepare(instance: &Instance, process: &mut Process) {
     if !process.flags.is_false(EPHEMERAL) {
         process.allow_temporary_files();
     }
-    // A new disk is root's. OpenShift picks a group itself, and refuses any other.
     let is_disk =
         |volume: &Volume| volume.persistent_volume_claim.is_some() || volume.ephemeral.is_some();
     let settings = &mut process.settings;
-    if !instance.openshift && !is_root(settings) && settings.volumes.iter().any(is_disk) {
-        settings.security_context.get_or_insert_default().fs_group.get_or_insert(USER);
+    if !is_root(settings) && settings.volumes.iter().any(is_disk) {
+        openshift::own_volumes(&mut settings.security_context, USER, instance.openshift);
     }
 }
 

@@ -84,8 +84,7 @@ fn hosts(service: &str, namespace: &str) -> [String; 4] {
 
 /// None if either part is missing or cannot be read.
 fn stored(secret: &Option<Secret>, certificate: &str, key: &str) -> Option<Pair> {
-    let data = secret.as_ref()?.data.as_ref()?;
-    Pair::parse(&data.get(certificate)?.0, &data.get(key)?.0).ok()
+    Pair::from_entries(secret.as_ref()?, certificate, key).ok()
 }
 
 fn secret(instance: &Instance, name: &str, data: Vec<(&str, String)>) -> Secret {

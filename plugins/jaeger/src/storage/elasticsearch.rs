@@ -131,7 +131,12 @@ pub fn provision(
     if cluster.spec.do_not_provision || !observed.is_served(ELASTICSEARCH) {
         return Ok(());
     }
-    desired.child(object(instance, cluster));
+    if !is_new && observed.exists(ELASTICSEARCH, cluster.name) {
+        // The servers need the cluster to be there, and no change of it.
+        desired.in_last_wave(|last| last.child(object(instance, cluster)));
+    } else {
+        desired.child(object(instance, cluster));
+    }
     let Cluster { name, nodes, .. } = *cluster;
     match if is_new { available_nodes(name, observed)? } else { nodes } {
         up if up < nodes => {
