@@ -3,6 +3,7 @@
 //! Only Glance's section, the notifications bus and one label are ever changed.
 
 use pintle_sdk::prelude::*;
+use pintle_sdk::prune;
 
 use crate::api::*;
 use crate::defaults::{Defaulted, glance_name, shared_bus};
@@ -25,8 +26,7 @@ pub fn admit(
         *label = json!("");
     }
     if given(&plane.spec.notifications_bus_instance).is_some() {
-        object["spec"]["notificationsBus"] =
-            without(json!(shared_bus(&plane.spec)), Value::is_null);
+        object["spec"]["notificationsBus"] = prune::nulls(json!(shared_bus(&plane.spec)));
         object["spec"].as_object_mut().map(|spec| spec.remove("notificationsBusInstance"));
     }
     verdict.denials.extend(validate::shared(&plane));
@@ -45,7 +45,7 @@ pub fn admit(
             section.template = Some(glance.template);
             section.api_overrides = Some(glance.overrides);
         }
-        object["spec"]["glance"] = without(json!(section), Value::is_null);
+        object["spec"]["glance"] = prune::nulls(json!(section));
     }
     if creating {
         verdict.denials.extend(neighbours(&plane, observed)?);

@@ -85,8 +85,10 @@ impl Request {
             "usages": ["key encipherment", "digital signature", "server auth"],
         });
         let object = json!({"metadata": {"labels": self.labels}, "spec": spec});
-        children.write(CERTIFICATE, &self.name, object)?;
-        secret.as_ref().and_then(|secret| KeyPair::of(secret).ok()).ok_or_else(|| {
+        let issued = secret.as_ref().and_then(|secret| KeyPair::of(secret).ok());
+        let ask = if issued.is_some() { Children::update } else { Children::write };
+        ask(children, CERTIFICATE, &self.name, object)?;
+        issued.ok_or_else(|| {
             Halt::waiting(format!(
                 "Certificate {} is not yet issued into Secret {secret_name}",
                 self.name

@@ -42,10 +42,11 @@ fn secret(context: &Context, spec: Value, children: &mut Children) -> Result<Opt
     }
     let annotations = json!({"keystone.openstack.org/edpm-service": "false"});
     let object = json!({"metadata": {"annotations": annotations}, "spec": spec});
-    children.write(KeystoneApplicationCredential::KIND, &name, object)?;
-
     let ready = live.and_then(|live| live.status).filter(|it| is_true(&it.conditions, "Ready"));
-    match ready.as_ref().and_then(|status| given(&status.secret_name)) {
+    let secret = ready.as_ref().and_then(|status| given(&status.secret_name));
+    let ask = if secret.is_some() { Children::update } else { Children::write };
+    ask(children, KeystoneApplicationCredential::KIND, &name, object)?;
+    match secret {
         Some(secret) => Ok(Some(secret.into())),
         None => Err(Halt::waiting(format!("KeystoneApplicationCredential {name} is not Ready"))),
     }

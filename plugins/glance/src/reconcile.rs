@@ -8,7 +8,7 @@ use pintle_sdk::prelude::*;
 use crate::api::OpenStackControlPlane;
 use crate::children::Children;
 use crate::defaults::{Defaulted, glance_name};
-use crate::peers::Glance;
+use crate::peers::{Glance, Route};
 use crate::release::Release;
 use crate::status::{Change, Report, State};
 use crate::{credential, endpoints, inherit, validate};
@@ -90,6 +90,13 @@ fn converge(
     children
         .write(Glance::KIND, name, object)
         .inspect_err(|cause| report.ready = State::error(cause).into())?;
+    let refused = children.refused_updates();
+    if let Some((_, cause)) = refused.iter().find(|(kind, _)| *kind == Route::KIND) {
+        report.exposed = State::error(cause).into();
+    }
+    if let Some((_, cause)) = refused.first() {
+        return Err(cause.clone());
+    }
     report.mirror(plane.status.as_ref(), context.live, image);
     children.complete(plane, &glances)
 }

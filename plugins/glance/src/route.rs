@@ -2,11 +2,12 @@
 //!
 //! Invariant: a Route that has TLS never loses it because a certificate is late.
 
+use pintle_sdk::build::meta;
 use pintle_sdk::k8s::api::core::v1::Service;
-use pintle_sdk::merge;
 use pintle_sdk::prelude::*;
+use pintle_sdk::{merge, openshift, prune};
 
-use crate::api::{ApiOverride, given, without};
+use crate::api::{ApiOverride, given};
 use crate::certificates::{KeyPair, Request, internal_cas};
 use crate::children::Children;
 use crate::endpoints::{SERVICE_LABEL, is_public};
@@ -75,7 +76,14 @@ pub fn publish(
         children.keep(Route::KIND, name);
     } else {
         let route = route(context, service, overrides, spec_host, tls.as_ref().ok());
-        children.write(Route::KIND, name, route).map_err(Unfinished::faulty)?;
+        // The Glance names the URL, and speaks TLS or not as the router expects it to.
+        let serves = live.is_some_and(|Route { spec: live, .. }| {
+            let termination = live.tls.as_ref().and_then(|tls| tls["termination"].as_str());
+            given(&live.host) == spec_host
+                && termination == route["spec"]["tls"]["termination"].as_str()
+        });
+        let ask = if serves { Children::update } else { Children::write };
+        ask(children, Route::KIND, name, route).map_err(Unfinished::faulty)?;
     }
 
     if let Some(rejection) = live.and_then(Route::rejection) {
@@ -109,14 +117,14 @@ fn route(
     tls: Option<&Value>,
 ) -> Value {
     let port = service.annotation("core.openstack.org/ingress_target_port_name");
-    let mut spec = json!({
-        "host": host,
-        "to": {"kind": "Service", "name": service.name()},
-        "port": {"targetPort": port.filter(|port| !port.is_empty()).unwrap_or(service.name())},
-        "tls": tls,
-    });
+    let port = port.filter(|port| !port.is_empty()).unwrap_or(service.name());
+    let mut route = openshift::route(meta(service.name()), service.name(), port)
+        .host(host.unwrap_or_default())
+        .with(|spec| spec["tls"] = json!(tls))
+        .build();
     if let Some(upper) = overrides.route_spec() {
-        merge::patch(&mut spec, &without(json!(upper), |field| field.is_null() || field == ""));
+        let upper = prune::members(json!(upper), |field| field.is_null() || field == "");
+        merge::patch(&mut route["spec"], &upper);
     }
 
     let marks =
@@ -128,8 +136,7 @@ fn route(
         let Kind { api_version, kind, .. } = Glance::KIND;
         json!([{"apiVersion": api_version, "kind": kind, "name": glance.name(), "uid": glance.metadata.uid}])
     });
-    json!({
-        "metadata": {"labels": labels, "annotations": marks.annotations, "ownerReferences": owners},
-        "spec": spec,
-    })
+    route["metadata"] =
+        json!({"labels": labels, "annotations": marks.annotations, "ownerReferences": owners});
+    route
 }

@@ -205,18 +205,6 @@ pub fn fill(text: &mut Option<String>, default: &str) {
     }
 }
 
-/// The value less the members that are `unset`, at any depth. Absent fields serialise as null.
-pub fn without(value: Value, unset: fn(&Value) -> bool) -> Value {
-    match value {
-        Value::Object(members) => {
-            let members = members.into_iter().filter(|(_, member)| !unset(member));
-            members.map(|(key, member)| (key, without(member, unset))).collect()
-        }
-        Value::Array(items) => items.into_iter().map(|item| without(item, unset)).collect(),
-        scalar => scalar,
-    }
-}
-
 fn on() -> bool {
     true
 }
