@@ -27,7 +27,6 @@ pub fn reconcile(
     observed: &Observed,
     desired: &mut Desired,
 ) -> Result<Complete, Halt> {
-    crate::served(parent, observed)?;
     let (cluster_name, cluster) = Cluster::owning(parent, observed)?;
     if cluster.pauses(parent) {
         return pause::park(parent, observed, desired);

@@ -6,7 +6,7 @@ use pintle_sdk::build::meta;
 use pintle_sdk::k8s::api::core::v1::{Namespace, Secret, SecretReference};
 use pintle_sdk::k8s::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use pintle_sdk::prelude::*;
-use pintle_sdk::{secret, selector};
+use pintle_sdk::{prune, secret, selector};
 use sha2::{Digest, Sha224};
 
 use crate::api::inputs::IDENTITY;
@@ -205,7 +205,7 @@ impl IdentitySpec {
             return Ok(true);
         }
         // Here, unlike elsewhere in Kubernetes, an empty selector matches nothing.
-        let Some(selector) = selector.as_ref().filter(|it| crate::compact(json!(it)) != json!({}))
+        let Some(selector) = selector.as_ref().filter(|it| prune::empties(json!(it)) != json!({}))
         else {
             return Ok(false);
         };

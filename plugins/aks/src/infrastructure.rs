@@ -12,7 +12,6 @@ pub fn reconcile(
     observed: &Observed,
     desired: &mut Desired,
 ) -> Result<Complete, Halt> {
-    crate::served(parent, observed)?;
     let (cluster_name, cluster) = Cluster::owning(parent, observed)?;
     if cluster.pauses(parent) {
         return Err(Halt::Paused);

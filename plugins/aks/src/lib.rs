@@ -20,9 +20,9 @@ mod steps;
 mod teardown;
 mod version;
 
-use pintle_sdk::given;
 use pintle_sdk::k8s::api::core::v1::{ConfigMap, Namespace, Secret};
 use pintle_sdk::prelude::*;
+use pintle_sdk::{Outline, given};
 
 use crate::api::{ControlPlane, inputs};
 use crate::aso::Step;
@@ -31,9 +31,10 @@ pub fn plugin() -> Plugin {
     Plugin::new("aks", env!("CARGO_PKG_VERSION"))
         .controller(
             Controller::new("control-plane", control_plane::reconcile)
+                .guard(served)
                 .finalizer(api::FINALIZER, teardown::finalize),
         )
-        .controller(Controller::new("cluster", infrastructure::reconcile))
+        .controller(Controller::new("cluster", infrastructure::reconcile).guard(served))
         .admit(Access::to::<ControlPlane>().amend(), admission::admit)
         .access([
             Access::to::<api::AzureManagedCluster>().amend(),
@@ -64,29 +65,9 @@ struct Config {
 }
 
 /// Halts for a parent that the watch filter leaves to another operator.
-fn served(parent: &impl Resource, observed: &Observed) -> Result<(), Halt> {
+fn served(parent: &Outline, observed: &Observed) -> Result<(), Halt> {
     let filter = observed.config::<Config>()?.watch_filter;
     let served =
         filter.is_empty() || parent.label("cluster.x-k8s.io/watch-filter") == Some(&filter);
     if served { Ok(()) } else { Err(Halt::Paused) }
-}
-
-/// Drops nulls, empty lists and empty maps, at every depth, as an API client would omit them.
-fn compact(mut value: Value) -> Value {
-    fn is_kept(value: &mut Value) -> bool {
-        match value {
-            Value::Null => false,
-            Value::Array(items) => {
-                items.retain_mut(is_kept);
-                !items.is_empty()
-            }
-            Value::Object(members) => {
-                members.retain(|_, member| is_kept(member));
-                !members.is_empty()
-            }
-            _ => true,
-        }
-    }
-    is_kept(&mut value);
-    value
 }

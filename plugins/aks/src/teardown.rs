@@ -17,7 +17,6 @@ pub fn finalize(
     observed: &Observed,
     desired: &mut Desired,
 ) -> Result<Complete, Halt> {
-    crate::served(parent, observed)?;
     let cluster = inputs::owner(&parent.metadata, CLUSTER).map(|name| Cluster::get(observed, name));
     if cluster.transpose()?.flatten().unwrap_or_default().pauses(parent) {
         return pause::park(parent, observed, desired);

@@ -1,10 +1,11 @@
 //! What an update may not change, because AKS cannot follow. Both specs have their defaults.
 
 use pintle_sdk::prelude::*;
+use pintle_sdk::prune;
 
 use super::Faults;
 use crate::api::spec::{Extension, Spec};
-use crate::{compact, version};
+use crate::version;
 
 /// Fields that can be neither set, changed nor unset.
 const FIXED: &[&str] = &[
@@ -47,7 +48,7 @@ const CANNOT_STOP: &str = "cannot be turned off";
 /// `upgraded` is the version that Azure has reached by itself.
 pub fn faults(old: &Spec, new: &Spec, upgraded: Option<&str>) -> Vec<String> {
     let mut faults = Faults::default();
-    let (before, after) = (compact(json!(old)), compact(json!(new)));
+    let (before, after) = (prune::empties(json!(old)), prune::empties(json!(new)));
     for field in FIXED {
         faults.require(at(&before, field) == at(&after, field), field, CANNOT_CHANGE);
     }

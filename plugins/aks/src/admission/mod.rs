@@ -7,15 +7,15 @@ mod options;
 use std::fmt::Display;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use pintle_sdk::merge;
 use pintle_sdk::prelude::*;
+use pintle_sdk::{merge, prune};
 
 use crate::api::inputs::Cluster;
 use crate::api::spec::Spec;
 use crate::api::{CLUSTER_NAME, ControlPlane};
 use crate::aso::object_name;
 use crate::defaults::{self, Ranges};
-use crate::{compact, given, ssh};
+use crate::{given, ssh};
 
 pub fn admit(
     review: &Review<Value>,
@@ -59,7 +59,7 @@ pub fn admit(
     }
     if spec != written {
         let mut object = review.object.clone();
-        let defaults = compact(merge::diff(&json!(written), &json!(spec)));
+        let defaults = prune::empties(merge::diff(&json!(written), &json!(spec)));
         merge::patch(&mut object, &json!({"spec": defaults}));
         verdict.replace(object);
     }

@@ -3,8 +3,8 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
-use pintle_sdk::merge;
 use pintle_sdk::prelude::*;
+use pintle_sdk::{merge, prune};
 
 use super::pools::{self, Pool};
 use super::{common_tags, owner, patch, references, with_spec};
@@ -31,7 +31,7 @@ pub fn managed_cluster(
 
     patch(&mut object, &plane.spec.aso_managed_cluster_patches, PATCHES)?;
     let tags = json!({"spec": {"tags": plane.spec.additional_tags}});
-    merge::patch(&mut object, &crate::compact(tags));
+    merge::patch(&mut object, &prune::empties(tags));
 
     // Last, so that no key is made for a profile that a patch removes.
     if let Some(key) = object["spec"].pointer_mut(SSH_KEY).filter(|key| *key == "") {

@@ -7,13 +7,12 @@ pub mod pools;
 
 use pintle_sdk::build::StringMap;
 use pintle_sdk::prelude::*;
-use pintle_sdk::{merge, yaml};
+use pintle_sdk::{merge, prune, yaml};
 
 pub use self::cluster::cluster_owner;
 use self::pools::Pool;
 use crate::api::spec::{Extension, FleetMember, PrivateEndpoint};
 use crate::aso::{self, Live, Step, object_name};
-use crate::compact;
 use crate::control_plane::Plane;
 
 const ROLE_TAG: &str = "sigs.k8s.io_cluster-api-provider-azure_role";
@@ -93,7 +92,7 @@ impl Wanted<'_> {
 }
 
 fn with_spec(spec: Value) -> Value {
-    json!({"spec": compact(spec)})
+    json!({"spec": prune::empties(spec)})
 }
 
 /// The user's tags, under those that mark a resource as the cluster's.

@@ -3,13 +3,14 @@
 use pintle_sdk::build::StringMap;
 use pintle_sdk::k8s::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use pintle_sdk::prelude::*;
+use pintle_sdk::prune;
 use pintle_sdk::quantity;
 use serde_json::Map;
 
 use super::{patch, subnet_id};
 use crate::api::inputs::{self, MACHINE_POOL, POOL};
 use crate::control_plane::Plane;
-use crate::{compact, given, version};
+use crate::{given, version};
 
 /// An AzureManagedMachinePool with the MachinePool that owns it.
 pub struct Pool {
@@ -93,7 +94,7 @@ impl Pool {
             "kubeletConfig": spec.kubelet_config,
             "kubeletDiskType": spec.kubelet_disk_type,
         });
-        let mut object = json!({"spec": compact(profile)});
+        let mut object = json!({"spec": prune::empties(profile)});
         let patches = &spec.aso_managed_clusters_agent_pool_patches;
         patch(&mut object, patches, "spec.asoManagedClustersAgentPoolPatches")?;
         Ok(object["spec"].take())
