@@ -8,7 +8,6 @@ steps:
     HorizontalPodAutoscaler/*: {code: 403, message: not now}
     CronJob/*: {code: 403, message: not now}
   delete: [Service/*, Ingress/*, HorizontalPodAutoscaler/*, CronJob/*]
-  restart: true
 - patch:
     Jaeger/traces: {spec: {collector: {image: "tracing:2"}, query: {image: "tracing:2"}, ui: {options: {archiveEnabled: true}}}}
   expect: {objects: {Deployment/*: {spec: {template: {spec: {containers: [{image: "tracing:2"}]}}}}}}

@@ -9,7 +9,6 @@ steps:
     ServiceMonitor/*: {code: 403, message: not now}
     PrometheusRule/*: {code: 403, message: not now}
   delete: [Service/*, Ingress/*, PodDisruptionBudget/*, ServiceMonitor/*, PrometheusRule/*]
-  restart: true
 - config: {images: {loki: "loki:next", gateway: "gateway:next"}}
   patch: {Secret/login: {stringData: {clientSecret: second-secret}}}
   expect:
