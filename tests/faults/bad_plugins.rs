@@ -133,9 +133,9 @@ fn output_that_changes_on_every_call_is_slowed_down() {
         json!([{"child": config_map("tick", "$random")}, {"wakeAfter": 0}]),
     ));
 
-    warning(&api, "timer", "Unsettled: each pass changes ConfigMap");
-    warning(&api, "child", "Unsettled: each pass changes ConfigMap");
-    warning(&api, "status", "Unsettled: each pass changes Puppet");
+    warning(&api, "timer", "Unsettled: each reconcile changes ConfigMap");
+    warning(&api, "child", "Unsettled: each reconcile changes ConfigMap");
+    warning(&api, "status", "Unsettled: each reconcile changes Puppet");
     let before = host.writes().len();
     assert_website_converges(&api, 2);
     std::thread::sleep(Duration::from_secs(2));

@@ -3,6 +3,7 @@
 use pintle_cluster::cache::Fields;
 use pintle_engine::{Decision, Evaluation, Read};
 use pintle_model::contract::Outcome;
+use pintle_model::mask::Mask;
 use pintle_model::plan::{Action, Step};
 use pintle_sandbox::Availability;
 use serde_json::Value;
@@ -59,19 +60,21 @@ impl Node {
 
 fn tree(plugin: &str, Call { controller, parent, evaluation }: &Call) -> Node {
     let Evaluation { read_set, logs, result, .. } = evaluation;
-    let mut branches =
-        vec![Node::branch("reads", read_set.reads.iter().map(|it| read(it, &read_set.mask)))];
+    let mask = &read_set.mask;
+    let mut branches = vec![Node::branch("reads", read_set.reads.iter().map(|it| read(it, mask)))];
     let verdict = match result {
         Err(failure) => format!("failed: {failure}"),
         Ok(decision) => {
             let owned = decision.state.tied.iter().map(|(key, entry)| {
                 let role =
                     if entry.owner() == Some(parent.owner_id) { "" } else { " (some fields)" };
-                Node::leaf(format!("{key}{role}"))
+                Node::leaf(format!("{}{role}", mask.name(key)))
             });
-            branches.push(Node::branch("owns", owned));
-            branches.push(Node::branch("would write", writes(decision)));
-            branches.push(Node::branch("waits for", waits(decision)));
+            let unlisted = decision.state.unsearched.iter();
+            let unlisted = unlisted.map(|cause| Node::leaf(format!("perhaps more: {cause}")));
+            branches.push(Node::branch("owns", owned.chain(unlisted)));
+            branches.push(Node::branch("would write", writes(decision, mask)));
+            branches.push(Node::branch("waits for", waits(decision, mask)));
             let events = decision
                 .intent
                 .events
@@ -94,15 +97,18 @@ fn tree(plugin: &str, Call { controller, parent, evaluation }: &Call) -> Node {
     Node(format!("{} (plugin {plugin}, controller {controller}): {verdict}", parent.key), branches)
 }
 
-fn read(read: &Read, mask: &pintle_model::mask::Mask) -> Node {
+fn read(read: &Read, mask: &Mask) -> Node {
     let only = |fields: &Fields| match fields.pointers() {
         [] => String::new(),
         pointers => format!(", only {}", pointers.join(" ")),
     };
     match read {
-        Read::Get { key, fields, found } => {
-            Node::leaf(format!("{key}{}{}", only(fields), if *found { "" } else { ": absent" }))
-        }
+        Read::Get { key, fields, found } => Node::leaf(format!(
+            "{}{}{}",
+            mask.name(key),
+            only(fields),
+            if *found { "" } else { ": absent" }
+        )),
         Read::List { kind, namespace, selector, fields, found } => {
             let place =
                 if namespace.is_empty() { String::new() } else { format!(" in {namespace}") };
@@ -117,7 +123,7 @@ fn read(read: &Read, mask: &pintle_model::mask::Mask) -> Node {
                 only(fields),
                 if found.is_empty() { ": none" } else { "" }
             );
-            Node(title, found.iter().map(|key| Node::leaf(key.to_string())).collect())
+            Node(title, found.iter().map(|key| Node::leaf(mask.name(key))).collect())
         }
         Read::Availability { kind, answer } => Node::leaf(match answer {
             Availability::Available => format!("whether {kind} is served: yes"),
@@ -131,7 +137,7 @@ fn read(read: &Read, mask: &pintle_model::mask::Mask) -> Node {
     }
 }
 
-fn writes(Decision { plan, state, .. }: &Decision) -> Vec<Node> {
+fn writes(Decision { plan, state, .. }: &Decision, mask: &Mask) -> Vec<Node> {
     let steps = plan.steps().filter_map(|Step { key, action, .. }| {
         let differing = |wanted: &Value| {
             let (mut wanted, live) =
@@ -146,8 +152,8 @@ fn writes(Decision { plan, state, .. }: &Decision) -> Vec<Node> {
         };
         let (verb, fields) = match action {
             Action::Unchanged(_) | Action::Await { .. } => return None,
-            Action::Unknown(cause) => ("be unable to read", vec![Node::leaf(cause)]),
-            Action::Refuse { message, .. } => ("be refused", vec![Node::leaf(message)]),
+            Action::Unknown(cause) => ("be unable to read", vec![Node::leaf(mask.apply(cause))]),
+            Action::Refuse { message, .. } => ("be refused", vec![Node::leaf(mask.apply(message))]),
             Action::Create { .. } => ("create", Vec::new()),
             Action::Update(update) => ("update", differing(&update.object)),
             Action::Claim(_) => ("adopt", Vec::new()),
@@ -157,7 +163,7 @@ fn writes(Decision { plan, state, .. }: &Decision) -> Vec<Node> {
             Action::Delete => ("delete", Vec::new()),
             Action::Send { .. } => ("send to another cluster, if it differs there,", Vec::new()),
         };
-        Some(Node(format!("{verb} {key}"), fields))
+        Some(Node(format!("{verb} {}", mask.name(key)), fields))
     });
     let note = plan.note.as_ref().map(|patch| Node("the parent".into(), paths("", patch)));
     let status =
@@ -166,15 +172,19 @@ fn writes(Decision { plan, state, .. }: &Decision) -> Vec<Node> {
     note.into_iter().chain(steps).chain(status).chain(release).collect()
 }
 
-fn waits(Decision { outcome, intent, plan, .. }: &Decision) -> Vec<Node> {
+fn waits(Decision { outcome, intent, plan, .. }: &Decision, mask: &Mask) -> Vec<Node> {
     let mut waits = Vec::new();
     if let Outcome::Waiting(what) = outcome {
         waits.push(Node::leaf(what));
     }
     let going = plan.steps().filter(|step| matches!(step.action, Action::Await { .. }));
-    waits.extend(going.map(|step| Node::leaf(format!("{} to finish being deleted", step.key))));
-    let absent =
-        plan.absent.iter().map(|key| format!("{key} to exist, as the plugin would change it"));
+    waits.extend(
+        going.map(|step| Node::leaf(format!("{} to finish being deleted", mask.name(&step.key)))),
+    );
+    let absent = plan
+        .absent
+        .iter()
+        .map(|key| format!("{} to exist, as the plugin would change it", mask.name(key)));
     waits.extend(absent.map(Node::leaf));
     let timer = intent.wake_after.map(|delay| {
         jiff::SignedDuration::from_secs((delay.div_ceil(1000)).try_into().unwrap_or(i64::MAX))

@@ -94,7 +94,7 @@ fn orphaned_children_stay() {
 
 #[test]
 fn remove_finalizers_frees_what_the_plugin_contributed_to() {
-    let mut stage = Stage::new("contributed");
+    let stage = Stage::new("contributed");
     let held = |finalizer: &str| {
         with(map("shared", "1"), json!({"metadata": {"finalizers": [finalizer]}}))
     };

@@ -126,7 +126,7 @@ impl Reflector {
     async fn discover(&self) -> Result<Discovered, ApiError> {
         let found = discover(&self.shared.api, &self.kind).await?;
         if let Some(table) = self.shared.store().tables.get_mut(&self.kind) {
-            table.discovered = Some(found.clone());
+            table.set_discovered(found.clone());
         }
         Ok(found)
     }

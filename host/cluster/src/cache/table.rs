@@ -87,10 +87,21 @@ impl Table {
         Arc::strong_count(&self.holds) > 1 || !self.followers.is_empty()
     }
 
+    /// A status that was written to the wrong place is lost, so a change wakes the followers.
+    pub fn set_discovered(&mut self, found: Discovered) {
+        if self.discovered.replace(found.clone()).is_some_and(|old| old != found) {
+            self.followers.iter().for_each(|follower| self.tell_all(follower));
+        }
+    }
+
     pub fn follow(&mut self, follower: Follower) {
+        self.tell_all(&follower);
+        self.followers.push(follower);
+    }
+
+    fn tell_all(&self, follower: &Follower) {
         let followed = self.objects.iter().filter(|(name, entry)| follower.follows(name, entry));
         followed.for_each(|(name, _)| (follower.wake)(name, Urgency::Backlog));
-        self.followers.push(follower);
     }
 
     pub fn unfollow(&mut self, id: &str) {

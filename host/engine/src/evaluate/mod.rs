@@ -130,11 +130,14 @@ impl Evaluator {
         name: &Name,
         moment: Moment,
     ) -> anyhow::Result<Option<(Parent, Evaluation)>> {
-        let (_hold, _) = self.list_written(plugin).await;
+        let (_hold, unlisted) = self.list_written(plugin).await;
         let key = Key { kind: controller.parent.clone(), name: name.clone() };
         let Some(entry) = self.cache.get(&key, &Fields::ALL, None).await? else { return Ok(None) };
         let parent = Parent::new(plugin.name(), controller, key, entry)?;
-        let evaluation = self.decide(plugin, controller, &parent, moment, None).await;
+        let mut evaluation = self.decide(plugin, controller, &parent, moment, None).await;
+        if let Ok(Decision { state, .. }) = &mut evaluation.result {
+            state.unsearched = state.unsearched.take().or(unlisted.into_iter().next());
+        }
         Ok(Some((parent, evaluation)))
     }
 

@@ -219,7 +219,7 @@ impl Execution<'_> {
             plan::for_next_generation(&mut status, generation);
         }
         let patch = json!({"status": status});
-        let (hash, version) = (hash_of(&patch), parent.entry.version());
+        let (hash, version) = (hash_of(&json!([patch, in_place])), parent.entry.version());
         let attempt = Some((hash, version.to_owned()));
         if self.history.fights.futile_status == attempt {
             return;

@@ -79,7 +79,8 @@ impl Writer<'_> {
         let (Action::Update(update), Some((uid, version))) = (action, guard) else { return Ok(()) };
         self.delete(key, uid, version).await?;
         match self.cache.peek(key) {
-            Some(_) => Err(Setback::Awaited),
+            // Something holds it, which the next plan tells of and waits for.
+            Some(_) => Err(Setback::Stale),
             None => self.create(key, &update.object).await,
         }
     }

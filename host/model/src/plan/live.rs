@@ -18,7 +18,7 @@ pub struct LiveState {
     pub unknown: BTreeMap<Key, String>,
     /// The parent's children, and the objects that it contributes to.
     pub tied: Vec<(Key, Entry)>,
-    /// Why `tied` may lack something in a place that the parent's note names.
+    /// Why `tied` may lack something.
     pub unsearched: Option<String>,
 }
 
