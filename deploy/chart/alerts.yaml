@@ -33,7 +33,7 @@ groups:
     expr: max by (name) (workqueue_longest_running_processor_seconds{job="pintle-metrics"}) > 600
     labels: {severity: warning}
     annotations:
-      summary: A pass of the plugin {{ $labels.name }} has run for over ten minutes.
+      summary: A reconcile of the plugin {{ $labels.name }} has run for over ten minutes.
       description: The API server or an admission webhook may be slow to answer.
   - alert: PintleDeletionBrakeEngaged
     expr: max by (plugin) (pintle_deletion_brake_engaged{job="pintle-metrics"}) == 1

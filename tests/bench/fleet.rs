@@ -9,7 +9,8 @@ use crate::{Options, latency};
 use anyhow::ensure;
 use pintle_tests::Request;
 
-const MEMORY: &str = "Resident memory";
+const MEMORY: &str = "Private memory";
+const PEAK: &str = "Peak memory";
 const CPU: &str = "CPU to converge";
 const TIME: &str = "Time to converge";
 const PER_CHILD: &str = "Writes for each child";
@@ -19,7 +20,11 @@ const RESTART: &str = "Writes after a restart";
 const LATENCY: &str = "From an event to the first write";
 const PER_EDIT: &str = "CPU for each edit";
 
-pub fn product(options: &Options, plugin: &str, memory: &str) -> anyhow::Result<Table> {
+pub fn product(
+    options: &Options,
+    plugin: &str,
+    [private, peak]: [&str; 2],
+) -> anyhow::Result<Table> {
     let size = options.parents(100);
     let mut table = Table::new(format!("{size} parents of `{plugin}`"));
     for operator in Operator::all_for(options, plugin) {
@@ -30,7 +35,8 @@ pub fn product(options: &Options, plugin: &str, memory: &str) -> anyhow::Result<
         let restart = operator.weigh(options, &fleet.cluster)?;
         table.set(RESTART, &name, restart.writes.len());
         table.set("CPU for a restart", &name, restart.cpu());
-        table.set("Resident memory after a restart", &name, restart.memory());
+        table.set("Private memory after a restart", &name, restart.memory());
+        table.set("Peak memory after a restart", &name, restart.peak());
         if let Operator::Pintle(..) = operator {
             let finished = Finished::of(&fleet, plugin, &start)?;
             drop(fleet);
@@ -41,7 +47,8 @@ pub fn product(options: &Options, plugin: &str, memory: &str) -> anyhow::Result<
         }
     }
     for (measure, target) in [
-        (MEMORY, memory),
+        (MEMORY, private),
+        (PEAK, peak),
         (CPU, "a twentieth of upstream's"),
         (PER_CHILD, "1"),
         (PER_PARENT, "at most 5"),
@@ -59,7 +66,7 @@ pub fn rival(options: &Options) -> anyhow::Result<Table> {
     for operator in Operator::all_for(options, "website") {
         websites(options, &operator, size, &mut table, &operator.name())?;
     }
-    table.target(MEMORY, "half the rival's");
+    [MEMORY, PEAK].iter().for_each(|measure| table.target(measure, "half the rival's"));
     [CPU, LATENCY].iter().for_each(|measure| table.target(measure, "less than the rival's"));
     Ok(table)
 }
@@ -96,7 +103,7 @@ fn websites(
     let spent = running.rest(options)?.usage.cpu - before;
     let per_edit = spent.as_secs_f64() * 1000.0 / edits as f64;
     table.set(PER_EDIT, column, format!("{per_edit:.2} ms"));
-    Ok([start.usage.resident_mb, start.usage.cpu.as_secs_f64(), per_edit])
+    Ok([start.usage.private_mb, start.usage.cpu.as_secs_f64(), per_edit])
 }
 
 fn show(table: &mut Table, column: &str, fleet: &Fleet, start: &Weight) -> anyhow::Result<()> {
@@ -109,7 +116,7 @@ fn show(table: &mut Table, column: &str, fleet: &Fleet, start: &Weight) -> anyho
     let for_children = start.writes.iter().filter(is_for_child).count();
     let each = |writes: usize, count: usize| format!("{:.2}", writes as f64 / count as f64);
     table.set(MEMORY, column, start.memory());
-    table.set("Peak memory", column, format!("{:.1} MB", start.usage.peak_mb));
+    table.set(PEAK, column, start.peak());
     table.set(CPU, column, start.cpu());
     table.set(TIME, column, start.time());
     table.set("Children", column, children);

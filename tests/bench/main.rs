@@ -115,8 +115,8 @@ impl Scenario {
     fn measure(self, options: &Options) -> anyhow::Result<Table> {
         match self {
             Self::Memory => memory::measure(options),
-            Self::Loki => fleet::product(options, "loki", "42 MB"),
-            Self::Jaeger => fleet::product(options, "jaeger", "20 MB"),
+            Self::Loki => fleet::product(options, "loki", ["20 MB", "42 MB"]),
+            Self::Jaeger => fleet::product(options, "jaeger", ["8 MB", "30 MB"]),
             Self::Latency => latency::jaeger(options),
             Self::Rival => fleet::rival(options),
             Self::Scale => fleet::scale(options),

@@ -7,7 +7,7 @@ use crate::workload::{Fleet, in_parallel};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use pintle_tests::*;
 
-const RESIDENT: &str = "Resident memory";
+const PRIVATE: &str = "Private memory";
 const PLUGIN: &str = "Added by a further idle plugin";
 
 /// What is added is the difference of two restarts, so that both have done the same work.
@@ -24,9 +24,11 @@ pub fn measure(options: &Options) -> anyhow::Result<Table> {
         let (fleet, name) = (Fleet::new(options, &operator, &plugins, 1)?, operator.name());
         let start = operator.weigh(options, &fleet.cluster)?;
         anyhow::ensure!(!start.writes.is_empty(), "{name} did nothing");
-        table.set(RESIDENT, &name, start.memory());
+        table.set(PRIVATE, &name, start.memory());
+        table.set("Peak memory", &name, start.peak());
         let restart = operator.weigh(options, &fleet.cluster)?;
-        table.set("Resident memory after a restart", &name, restart.memory());
+        table.set("Private memory after a restart", &name, restart.memory());
+        table.set("Peak memory", &name, start.peak());
 
         if let Operator::Pintle(..) = operator {
             fleet.cluster.install_crds("website");
@@ -36,15 +38,14 @@ pub fn measure(options: &Options) -> anyhow::Result<Table> {
         in_parallel(options.secrets, 8, |n| unrelated(fleet.cluster.api(), n))?;
         table.set(&secrets, &name, added(&restart, &operator.weigh(options, &fleet.cluster)?));
     }
-    table.target(RESIDENT, "25 MB (10 private)");
+    table.target(PRIVATE, "10 MB");
     table.target(PLUGIN, "under 1 MB");
     table.target(&secrets, "under 5 MB");
     Ok(table)
 }
 
 fn added(before: &Weight, after: &Weight) -> String {
-    let resident = after.usage.resident_mb - before.usage.resident_mb;
-    format!("{resident:.1} MB ({:.1} private)", after.usage.private_mb - before.usage.private_mb)
+    format!("{:.1} MB", after.usage.private_mb - before.usage.private_mb)
 }
 
 /// Its value is random, so that no compression helps.

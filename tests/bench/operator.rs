@@ -198,7 +198,11 @@ impl Weight {
     }
 
     pub fn memory(&self) -> String {
-        format!("{:.1} MB ({:.1} private)", self.usage.resident_mb, self.usage.private_mb)
+        format!("{:.1} MB", self.usage.private_mb)
+    }
+
+    pub fn peak(&self) -> String {
+        format!("{:.1} MB", self.usage.peak_mb)
     }
 
     pub fn cpu(&self) -> String {

@@ -11,9 +11,9 @@ const TICK: Duration = Duration::from_millis(10);
 pub struct Usage {
     /// User and system time, with that of the children that it has waited for.
     pub cpu: Duration,
-    pub resident_mb: f64,
-    /// The part of what is resident that no file backs.
+    /// What is resident and backed by no file.
     pub private_mb: f64,
+    /// The most that was ever resident, mapped code included.
     pub peak_mb: f64,
     /// Some thread is running, or waits for a processor or a disk.
     pub busy: bool,
@@ -36,7 +36,6 @@ impl Usage {
         let mut threads = threads.filter_map(|thread| stat(thread.path().to_str()?));
         Some(Self {
             cpu: TICK * ticks.sum::<Option<u32>>()?,
-            resident_mb: megabytes("VmRSS:")?,
             private_mb: megabytes("RssAnon:")?,
             peak_mb: megabytes("VmHWM:")?,
             busy: threads

@@ -1,4 +1,4 @@
-//! `pintle remove-finalizers`: lets a plugin's parents go, with no host.
+//! `pintle remove-finalizers`: lets a plugin's parents, and the objects that it holds, go, with no host.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -8,6 +8,7 @@ use pintle_cluster::api::ApiError;
 use pintle_engine::{Engine, Options, finalizers};
 use pintle_manager::{bundle, rollout};
 use pintle_model::description::Verb;
+use pintle_model::key::Key;
 
 use crate::common::{self, CacheArgs, ClusterArgs, Exit};
 
@@ -41,9 +42,6 @@ pub async fn run(args: Args) -> Exit {
     engine.api().get("/version").await?;
     let kinds: Vec<_> = description.claims().cloned().collect();
     let mut freed = finalizers::release_parents(engine.cache(), name, &kinds).await?;
-    let targets = description.access.iter().filter(|access| access.allows(Verb::Contribute));
-    let targets: Vec<_> = targets.map(|access| access.kind.clone()).collect();
-    freed.extend(finalizers::release_targets(engine.cache(), name, &targets).await?);
     if everywhere {
         match rollout::let_go(engine.api(), name).await {
             Err(error)
@@ -54,9 +52,17 @@ pub async fn run(args: Args) -> Exit {
             done => freed.extend(done?.then(|| rollout::kind().key("", name))),
         }
     }
-    if freed.is_empty() {
-        eprintln!("no parent of {name} has a finalizer of the host's");
+    show(&freed)?;
+    let targets = description.access.iter().filter(|access| access.allows(Verb::Contribute));
+    let targets: Vec<_> = targets.map(|access| access.kind.clone()).collect();
+    let others = finalizers::release_targets(engine.cache(), name, &targets).await?;
+    show(&others)?;
+    if freed.is_empty() && others.is_empty() {
+        eprintln!("no object has a finalizer of {name}'s");
     }
-    common::print(freed.iter().map(|key| format!("released {key}\n")).collect::<String>())?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn show(freed: &[Key]) -> anyhow::Result<()> {
+    common::print(freed.iter().map(|key| format!("released {key}\n")).collect::<String>())
 }

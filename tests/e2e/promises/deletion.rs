@@ -93,19 +93,24 @@ fn orphaned_children_stay() {
 }
 
 #[test]
-fn remove_finalizers_frees_what_the_plugin_contributed_to() {
-    let stage = Stage::new("contributed");
+fn a_contributed_finalizer_goes_with_the_plugin_or_by_remove_finalizers() {
+    let mut stage = Stage::new("contributed");
     let held = |finalizer: &str| {
         with(map("shared", "1"), json!({"metadata": {"finalizers": [finalizer]}}))
     };
-    stage.api.apply(&held("test.example/theirs"));
+    let theirs = stage.api.apply(&held("test.example/theirs"));
+    let is_free = |map: &Value| map["metadata"]["finalizers"] == theirs["metadata"]["finalizers"];
     stage.script(json!([{"contribute": held("test.example/ours")}]));
-    stage.api.wait("ConfigMap", "shared", |map| map["metadata"]["finalizers"][1].is_string());
+    stage.api.wait("ConfigMap", "shared", |map| !is_free(map));
     stage.host.kill();
     let mut remove = pintle_tests::pintle();
     remove.env("KUBECONFIG", ControlPlane::shared().kubeconfig());
     remove.arg("remove-finalizers").arg(pintle_tests::plugin("puppet"));
     pintle_tests::output(remove.args(["--namespace", stage.api.namespace()]));
-    let finalizers = &stage.api.get("ConfigMap", "shared")["metadata"]["finalizers"];
-    assert_eq!(*finalizers, json!(["test.example/theirs"]));
+    assert!(is_free(&stage.api.get("ConfigMap", "shared")));
+
+    stage.host.restart();
+    stage.api.wait("ConfigMap", "shared", |map| !is_free(map));
+    std::fs::remove_file(stage.host.bundle().join("puppet.wasm")).unwrap();
+    stage.api.wait("ConfigMap", "shared", is_free);
 }

@@ -24,6 +24,8 @@ fn a_revision_is_held_with_nothing_written_until_it_is_approved() {
     let status = stage.apply(&json!({"config": {"befor": []}}), "Failed");
     assert_says(text(&status["message"]), &["spec.config", "befor"]);
     assert_eq!(condition(&status, "Available")["status"], "True");
+    let status = stage.apply(&with(version(2, &[]), "limits", json!({"workers": 129})), "Failed");
+    assert_says(text(&status["message"]), &["spec.limits.workers must be at most 128"]);
     let status = stage.apply(&version(3, &[json!({"panic": "oops"})]), "Held");
     assert_eq!(condition(&status, "Held")["reason"], "Fails");
     assert_says(text(&status["message"]), &["1 parent", "oops"]);

@@ -103,13 +103,13 @@ impl Execution<'_> {
             .iter()
             .filter(|step| !matches!(step.action, Action::Unchanged(_)))
             .partition(|step| barrier.admits(step));
+        let is_delete = |step: &&Step| step.action == Action::Delete;
         if !held.is_empty() {
             self.progress.held_back = true;
-            // With nothing else to answer for it, it is a write which was put off that these wait for.
-            self.progress.put_off |= self.progress.is_whole();
+            // With no setback to answer for it, these wait for a write that was put off.
+            self.progress.put_off |= self.progress.is_whole() && !held.iter().all(is_delete);
             self.progress.barrier.close();
         }
-        let is_delete = |step: &&Step| step.action == Action::Delete;
         if self.is_braked(steps.iter().copied().filter(is_delete).count()).await {
             steps.retain(|step| !is_delete(step));
         }

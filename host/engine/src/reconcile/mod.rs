@@ -210,8 +210,9 @@ impl Reconcile<'_> {
         if let Ending::Answered(Outcome::Waiting(what)) = &report.ending {
             self.log(Level::Debug, &format!("waiting: {what}"));
         }
+        let standing = if complete { Repeat::ADVICE } else { Repeat::FAILURE };
         let of_plugin = intent.events.into_iter().map(|notice| {
-            let repeat = if notice.warning { Repeat::ADVICE } else { Repeat::Never };
+            let repeat = if notice.warning { standing } else { Repeat::Never };
             (notice, repeat)
         });
         let of_host =

@@ -44,6 +44,13 @@ pub struct Counts {
     pub restarts: usize,
 }
 
+impl Counts {
+    /// The objects that count against the deletion budget and the brake.
+    pub fn lost(&self) -> usize {
+        self.deleted + self.recreated
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub struct Finding {
     #[serde(flatten, serialize_with = "identify")]
@@ -147,7 +154,7 @@ impl Report {
     }
 
     fn deletions(&self, budget: u32) -> Option<Objection> {
-        let count = self.counts.deleted + self.counts.recreated;
+        let count = self.counts.lost();
         let lost = self
             .parents
             .iter()

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 
+use pintle_cluster::cache::Health;
 use pintle_engine::{Engine, Plugin, finalizers};
 use pintle_model::description::Verb;
 use pintle_model::key::Kind;
@@ -43,7 +44,17 @@ impl Claims {
 
     /// Takes off the finalizers that a plugin which runs no more has contributed.
     pub async fn release_targets(&mut self, engine: &Engine, name: &str) -> anyhow::Result<()> {
-        let kinds: Vec<_> = self.targets.iter().cloned().collect();
+        let mut kinds = Vec::new();
+        for kind in &self.targets {
+            // A right that is missing for good must not keep the Plugin from going.
+            match engine.cache().health(kind, "", None).await {
+                Health::Forbidden => tracing::warn!(
+                    plugin = name,
+                    "the host may not list {kind}; `pintle remove-finalizers` frees any that the plugin holds"
+                ),
+                _ => kinds.push(kind.clone()),
+            }
+        }
         for key in finalizers::release_targets(engine.cache(), name, &kinds).await? {
             tracing::info!(plugin = name, "released {key}");
         }

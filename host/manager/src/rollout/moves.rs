@@ -226,7 +226,7 @@ impl Rollout {
                 self.canary.watch(draft, order, &running, self.revisions.routed).await;
             }
             None => {
-                self.revisions.foreseen = Some((revision.clone(), report.counts.deleted));
+                self.revisions.foreseen = Some((revision.clone(), report.counts.lost()));
                 draft.promote(release.clone());
             }
         }
@@ -252,7 +252,7 @@ impl Rollout {
             Some(objection) => rollback.hold = Some(hold(objection, &approval, order, true)),
             None => {
                 self.revisions.foreseen =
-                    Some((stable.plugin.revision.clone(), report.counts.deleted));
+                    Some((stable.plugin.revision.clone(), report.counts.lost()));
                 draft.rollback = None;
             }
         }

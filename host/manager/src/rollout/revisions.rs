@@ -92,7 +92,7 @@ impl Revisions {
             canary.as_ref().filter(|_| before.as_ref().is_none_or(|it| it.canary.is_none()));
         let losing = begins
             .zip(record.preflight)
-            .map(|((plugin, _), counts)| (plugin.revision.clone(), counts.deleted));
+            .map(|((plugin, _), counts)| (plugin.revision.clone(), counts.lost()));
         let routing = Routing { stable, canary, spared, foreseen: self.foreseen.take().or(losing) };
         let shape = |routing: &Routing| {
             let canary = routing
