@@ -1,27 +1,23 @@
 //! The plain HTTP listeners for probes and metrics. Each is off unless it is given an address.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::Context;
+use axum::Router;
+use axum::routing::any;
+use http::StatusCode;
 use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Request, Response, StatusCode};
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
 use pintle_engine::Engine;
+use pintle_manager::server::{self, Limits};
 use pintle_manager::supervisor::Supervisor;
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
-use tokio::time::{sleep, timeout};
 
-const TEXT: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-/// With these, clients that never finish cannot use up the host's file descriptors.
-const MAX_CONNECTIONS: usize = 64;
 const DEADLINE: Duration = Duration::from_secs(10);
+const LIMITS: Limits =
+    Limits { connections: 64, age: Duration::ZERO, idle: DEADLINE, life: DEADLINE };
 
 #[derive(clap::Args)]
 #[group(id = "listeners")]
@@ -38,12 +34,6 @@ pub struct Args {
 /// Says what the host still waits for, if anything.
 pub type Readiness = Arc<dyn Fn() -> Option<&'static str> + Send + Sync>;
 pub type Scrape = Arc<dyn Fn() -> String + Send + Sync>;
-
-#[derive(Clone)]
-struct Pages {
-    readiness: Option<Readiness>,
-    scrape: Option<Scrape>,
-}
 
 /// A host that has been ready stays so: a new plugin's first list must not take every replica out
 /// of the webhook's Service at once.
@@ -64,63 +54,32 @@ impl Args {
     }
 
     pub async fn start(&self, readiness: Readiness, scrape: Option<Scrape>) -> anyhow::Result<()> {
-        let shared = self.health_listen == self.metrics_listen;
-        if let Some(address) = &self.health_listen {
-            let scrape = scrape.clone().filter(|_| shared);
-            Pages { readiness: Some(readiness), scrape }.listen("--health-listen", address).await?;
+        let ready = move || {
+            std::future::ready(match readiness() {
+                None => (StatusCode::OK, "ok\n".into()),
+                Some(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")),
+            })
+        };
+        let probes = Router::new().route("/healthz", any("ok\n")).route("/readyz", any(ready));
+        let metrics = scrape.map_or_else(Router::new, |scrape| {
+            let page = move || async move { ([(CONTENT_TYPE, OPEN_METRICS)], scrape()) };
+            Router::new().route("/metrics", any(page))
+        });
+        if self.health_listen == self.metrics_listen {
+            return listen("--health-listen", &self.health_listen, probes.merge(metrics)).await;
         }
-        if let Some(address) = self.metrics_listen.as_ref().filter(|_| !shared) {
-            Pages { readiness: None, scrape }.listen("--metrics-listen", address).await?;
-        }
-        Ok(())
+        listen("--health-listen", &self.health_listen, probes).await?;
+        listen("--metrics-listen", &self.metrics_listen, metrics).await
     }
 }
 
-impl Pages {
-    async fn listen(self, flag: &str, address: &str) -> anyhow::Result<()> {
-        let listener = TcpListener::bind(address).await.with_context(|| {
-            format!("cannot listen at {address}; give {flag} a free address such as 127.0.0.1:8080")
-        })?;
-        tracing::info!("listening at {} for {flag}", listener.local_addr()?);
-        tokio::spawn(self.serve(listener));
-        Ok(())
-    }
-
-    async fn serve(self, listener: TcpListener) {
-        let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-        while let Ok(place) = places.clone().acquire_owned().await {
-            let Ok((stream, _)) = listener.accept().await else {
-                sleep(Duration::from_millis(100)).await;
-                continue;
-            };
-            let pages = self.clone();
-            let service = service_fn(move |request| {
-                std::future::ready(Ok::<_, Infallible>(pages.answer(&request)))
-            });
-            let connection = http1::Builder::new()
-                .keep_alive(false)
-                .serve_connection(TokioIo::new(stream), service);
-            tokio::spawn(async move {
-                // A client that hangs up is its own problem.
-                timeout(DEADLINE, connection).await.ok();
-                drop(place);
-            });
-        }
-    }
-
-    fn answer<B>(&self, request: &Request<B>) -> Response<String> {
-        let (status, media, body) = match (request.uri().path(), &self.readiness, &self.scrape) {
-            ("/healthz", Some(_), _) => (StatusCode::OK, TEXT, "ok\n".into()),
-            ("/readyz", Some(readiness), _) => match readiness() {
-                None => (StatusCode::OK, TEXT, "ok\n".into()),
-                Some(why) => (StatusCode::SERVICE_UNAVAILABLE, TEXT, format!("{why}\n")),
-            },
-            ("/metrics", _, Some(scrape)) => (StatusCode::OK, OPEN_METRICS, scrape()),
-            _ => (StatusCode::NOT_FOUND, TEXT, "not found\n".into()),
-        };
-        let mut response = Response::new(body);
-        *response.status_mut() = status;
-        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media));
-        response
-    }
+async fn listen(flag: &str, address: &Option<String>, routes: Router) -> anyhow::Result<()> {
+    let Some(address) = address else { return Ok(()) };
+    let listener = TcpListener::bind(address).await.with_context(|| {
+        format!("cannot listen at {address}; give {flag} a free address such as 127.0.0.1:8080")
+    })?;
+    tracing::info!("listening at {} for {flag}", listener.local_addr()?);
+    let plain = |stream| std::future::ready(Ok(stream));
+    tokio::spawn(server::serve(listener, routes, LIMITS, Default::default(), plain));
+    Ok(())
 }

@@ -1,18 +1,19 @@
 //! The HTTPS server that the API server calls, at `/mutate/PLUGIN` and `/validate/PLUGIN`.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::response::IntoResponse;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use bytes::Bytes;
-use http::{Method, Request, Response, StatusCode};
-use http_body_util::{BodyExt, Full, Limited};
-use hyper::body::Incoming;
-use hyper_util::rt::{TokioIo, TokioTimer};
+use http::header::CONTENT_TYPE;
+use http::{Method, StatusCode};
+use pintle_cluster::api::JSON;
 use pintle_cluster::tasks::lock;
 use pintle_engine::admission::{self, Phase, Verdict};
 use pintle_engine::{Engine, Plugin};
@@ -20,23 +21,31 @@ use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+use tokio_util::sync::CancellationToken;
 
 use super::certificate::Certificate;
 use super::endpoint::Endpoint;
 use super::registrar::Registrar;
+use crate::server::{Limits, serve};
 
 /// An object and the one that it replaces, each as large as the API server takes, and a margin.
 const MAX_BODY_BYTES: usize = 7 << 20;
-const MAX_CONNECTIONS: usize = 512;
 /// Of one plugin, which bounds the memory that its calls take.
 const CALLS_AT_ONCE: usize = 16;
 /// For a handshake, a body, or a plugin that is still being loaded.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// Longer than the API server keeps a connection idle, so that it is never closed under a request.
-const IDLE: Duration = Duration::from_secs(120);
 /// A connection stays with its replica when the Service moves on. One that is older is closed with
 /// its next answer, so the API server leaves a replica during the chart's `preStop` sleep.
 const CONNECTION_AGE: Duration = Duration::from_secs(1);
+const LIMITS: Limits = Limits {
+    connections: 512,
+    age: CONNECTION_AGE,
+    // Longer than the API server keeps a connection idle, so that none is closed under a request.
+    idle: Duration::from_secs(120),
+    life: Duration::from_secs(180),
+};
 
 /// Admission webhooks, bound to their port.
 pub struct Webhooks {
@@ -46,13 +55,16 @@ pub struct Webhooks {
 }
 
 /// Webhooks that are being served.
-pub struct Serving(watch::Sender<bool>);
+pub struct Serving {
+    stop: CancellationToken,
+    stopped: CancellationToken,
+}
 
 impl Serving {
     /// Takes no further review, and waits until those under way have been answered.
     pub async fn stop(&self) {
-        self.0.send_replace(true);
-        self.0.closed().await;
+        self.stop.cancel();
+        self.stopped.cancelled().await;
     }
 }
 
@@ -87,12 +99,7 @@ impl Webhooks {
         let Self { listener, endpoint, observer } = self;
         let (served, certificate) = watch::channel(None);
         tokio::spawn(Registrar::new(engine.clone(), endpoint, served).run(loaded));
-        let server = Arc::new(Server {
-            engine: engine.clone(),
-            certificate,
-            observer,
-            turns: Mutex::default(),
-        });
+        let server = Arc::new(Server { engine: engine.clone(), observer, turns: Mutex::default() });
         tokio::spawn(server.clone().note_plugins());
 
         let runtime =
@@ -102,26 +109,37 @@ impl Webhooks {
             TcpListener::from_std(listener)?
         };
         let thread = std::thread::Builder::new().name("admission".into());
-        let (stop, mut stopping) = watch::channel(false);
-        let serving = Serving(stop.clone());
+        let serving = Serving { stop: CancellationToken::new(), stopped: CancellationToken::new() };
+        let (stop, stopped) = (serving.stop.clone(), serving.stopped.clone().drop_guard());
         thread.spawn(move || {
-            runtime.block_on(async {
-                tokio::select! {
-                    () = server.accept(listener, stopping.clone()) => {}
-                    _ = stopping.changed() => {}
-                }
-                drop(stopping);
-                // Each connection holds a receiver.
-                stop.closed().await;
-            })
+            let routes = Router::new().fallback(handle).with_state(server);
+            let tls = |stream| handshake(certificate.clone(), stream);
+            runtime.block_on(serve(listener, routes, LIMITS, stop, tls));
+            drop(stopped);
         })?;
         Ok(serving)
     }
 }
 
+/// Each connection gets the certificate of the moment. The first may have to wait for one.
+async fn handshake(
+    mut certificate: watch::Receiver<Option<Certificate>>,
+    stream: TcpStream,
+) -> anyhow::Result<TlsStream<TcpStream>> {
+    let handshake = async {
+        let certificate = certificate.wait_for(Option::is_some).await?.clone();
+        let tls = certificate.context("there is no certificate")?.tls;
+        Ok(TlsAcceptor::from(tls).accept(stream).await?)
+    };
+    timeout(PATIENCE, handshake).await?
+}
+
+async fn handle(State(server): State<Arc<Server>>, request: Request) -> impl IntoResponse {
+    server.answer(request).await.map(|review| ([(CONTENT_TYPE, JSON)], review.to_string()))
+}
+
 struct Server {
     engine: Engine,
-    certificate: watch::Receiver<Option<Certificate>>,
     observer: Observer,
     /// Has an entry for each plugin that this process has ever run.
     turns: Mutex<HashMap<String, Arc<Semaphore>>>,
@@ -143,65 +161,7 @@ impl Server {
         lock(&self.turns).entry(plugin.name().into()).or_insert_with(new).clone()
     }
 
-    async fn accept(self: Arc<Self>, listener: TcpListener, stopping: watch::Receiver<bool>) {
-        let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-        while let Ok(place) = room.clone().acquire_owned().await {
-            let Ok((stream, peer)) = listener.accept().await else {
-                // Out of file descriptors, most likely.
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                continue;
-            };
-            let (server, stopping) = (self.clone(), stopping.clone());
-            tokio::spawn(async move {
-                if let Err(error) = server.converse(stream, stopping).await {
-                    tracing::debug!("webhook connection from {peer}: {error:#}");
-                }
-                drop(place);
-            });
-        }
-    }
-
-    async fn converse(
-        &self,
-        stream: TcpStream,
-        mut stopping: watch::Receiver<bool>,
-    ) -> anyhow::Result<()> {
-        let opened = Instant::now();
-        stream.set_nodelay(true)?;
-        let handshake = async {
-            let certificate = self.certificate.clone().wait_for(Option::is_some).await?.clone();
-            let tls = certificate.context("there is no certificate")?.tls;
-            anyhow::Ok(tokio_rustls::TlsAcceptor::from(tls).accept(stream).await?)
-        };
-        let stream = TokioIo::new(timeout(PATIENCE, handshake).await??);
-        let service = hyper::service::service_fn(|request| async {
-            let (status, media, body) = match self.answer(request).await {
-                Ok(review) => (StatusCode::OK, pintle_cluster::api::JSON, review.to_string()),
-                Err((status, cause)) => (status, "text/plain", cause),
-            };
-            let mut response = Response::new(Full::new(Bytes::from(body)));
-            *response.status_mut() = status;
-            response.headers_mut().insert("content-type", http::HeaderValue::from_static(media));
-            if opened.elapsed() > CONNECTION_AGE {
-                response
-                    .headers_mut()
-                    .insert("connection", http::HeaderValue::from_static("close"));
-            }
-            Ok::<_, Infallible>(response)
-        });
-        let mut http = hyper::server::conn::http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(IDLE);
-        let mut connection = std::pin::pin!(http.serve_connection(stream, service));
-        tokio::select! {
-            // A request that has arrived is read first, and so counts as under way.
-            biased;
-            ended = connection.as_mut() => return Ok(ended?),
-            _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
-        }
-        Ok(connection.await?)
-    }
-
-    async fn answer(&self, request: Request<Incoming>) -> Result<Value, Refusal> {
+    async fn answer(&self, request: Request) -> Result<Value, Refusal> {
         let (began, (head, body)) = (Instant::now(), request.into_parts());
         // From the end, as a proxy may leave the path of `--webhook-url` in front.
         let mut segments = head.uri.path().rsplit('/');
@@ -249,9 +209,9 @@ impl Server {
 }
 
 /// The request of an AdmissionReview.
-async fn read(body: Incoming) -> anyhow::Result<Value> {
-    let body = timeout(PATIENCE, Limited::new(body, MAX_BODY_BYTES).collect()).await?;
-    let body = body.map_err(|error| anyhow::anyhow!("reading the body: {error}"))?.to_bytes();
+async fn read(body: Body) -> anyhow::Result<Value> {
+    let body = timeout(PATIENCE, axum::body::to_bytes(body, MAX_BODY_BYTES)).await?;
+    let body = body.map_err(|error| anyhow::anyhow!("reading the body: {error}"))?;
     let mut review: Value = serde_json::from_slice(&body).context("the body is not JSON")?;
     ensure!(
         review["request"]["uid"].is_string(),
