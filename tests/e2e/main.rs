@@ -6,6 +6,7 @@
 mod admission;
 mod authoring;
 mod chart;
+mod connect;
 mod control_plane;
 mod frozen;
 mod harness;

@@ -70,6 +70,10 @@ fn main() -> ExitCode {
         Command::Test(args) if args.verbose => logs::everything(),
         _ => logs::warnings_only(),
     }
+    // Each watch has a connection of its own, and many systems start a process with room for 1024.
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        eprintln!("warning: cannot raise the limit of open files: {error}");
+    }
     let done = match command {
         Command::Run(args) => common::block_on(run::run(*args)),
         Command::New(args) => new::run(args),
