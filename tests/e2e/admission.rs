@@ -213,6 +213,88 @@ fn configurations_follow_the_plugins() {
 }
 
 #[test]
+fn terms_that_another_controller_adds_to_the_selectors_stay() {
+    let stage = Stage::new("shared");
+    let (api, host) = (&stage.api, stage.start());
+    eventually("both kinds are registered twice", || stage.webhooks().len() == 4);
+    let theirs = [
+        json!({"key": "kubernetes.azure.com/managedby", "operator": "NotIn", "values": ["aks"]}),
+        json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system"]}),
+    ];
+    let enforce = |mut webhook: Value| {
+        for selector in ["namespaceSelector", "objectSelector"] {
+            let terms: Vec<_> =
+                items(&webhook[selector]["matchExpressions"]).chain(&theirs).collect();
+            webhook[selector] =
+                json!({"matchExpressions": terms, "matchLabels": {"checked": "yes"}});
+        }
+        webhook
+    };
+    let writes = host.settle().len();
+    let enforced: Vec<_> = stage.webhooks().into_iter().map(enforce).collect();
+    for (kind, webhooks) in CONFIGURATIONS.iter().zip(enforced.chunks(2)) {
+        api.patch(kind, stage.name(), &json!({"webhooks": webhooks}));
+    }
+    host.assert_no_writes_since(writes);
+
+    let ours = "/webhooks/0/namespaceSelector/matchExpressions/0/values";
+    api.patch(
+        CONFIGURATIONS[1],
+        stage.name(),
+        &json!([{"op": "replace", "path": ours, "value": ["none"]}]),
+    );
+    eventually("our own term is repaired", || stage.webhooks() == enforced);
+
+    // The next host has another list of namespaces, and makes another certificate.
+    drop(host);
+    stage.home.delete("Secret", &format!("{}-tls", stage.name()));
+    let _host = stage.host(stage.port, "v1").namespace("zz-new").start();
+    let mut expected = enforced;
+    for webhook in &mut expected {
+        let watched = &mut webhook["namespaceSelector"]["matchExpressions"][0]["values"];
+        watched.as_array_mut().unwrap().push("zz-new".into());
+    }
+    let selectors = |webhooks: &[Value]| -> Vec<_> {
+        webhooks.iter().map(|it| json!([it["namespaceSelector"], it["objectSelector"]])).collect()
+    };
+    eventually("only our term has changed", || {
+        selectors(&stage.webhooks()) == selectors(&expected)
+    });
+}
+
+#[test]
+fn a_watch_of_the_configurations_that_keeps_failing_is_logged() {
+    let stage = Stage::new("unwatched");
+    let user = ControlPlane::shared().service_account(stage.name(), "host");
+    let name = stage.name();
+    stage.api.apply_yaml(&format!(
+        "apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{name: {name}}}
+rules:
+- {{apiGroups: ['*'], resources: ['*'], verbs: [get, list, create, patch]}}
+- {{apiGroups: ['', apiextensions.k8s.io, pintle.dev, test.example], resources: ['*'], verbs: [watch]}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {{name: {name}}}
+roleRef: {{apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {name}}}
+subjects: [{{kind: ServiceAccount, namespace: {name}, name: host}}]"
+    ));
+    let host = stage.host(stage.port, "v1").user(user).start();
+    let refused = || {
+        host.requests()
+            .iter()
+            .filter(|it| it.code == 403 && it.resource.starts_with("mutating"))
+            .count()
+    };
+    eventually("the watch is refused again and again", || refused() > 3);
+    assert!(
+        host.log().contains("WebhookConfiguration") && host.log().contains("cannot watch resource")
+    );
+}
+
+#[test]
 fn with_no_url_it_registers_the_service() {
     let stage = Stage::new("service");
     let flags = ["--webhook-listen=127.0.0.1:0", "--webhook-service", stage.name()];

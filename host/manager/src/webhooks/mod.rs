@@ -3,6 +3,7 @@
 mod certificate;
 mod endpoint;
 mod registrar;
+mod selectors;
 mod server;
 
 pub use endpoint::Endpoint;

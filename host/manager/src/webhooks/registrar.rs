@@ -7,9 +7,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Context;
+use backon::ExponentialBuilder;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use jiff::Timestamp;
 use pintle_cluster::api::{Api, ApiError};
+use pintle_cluster::tasks::{backoff, pause};
 use pintle_cluster::watch::Watch;
 use pintle_engine::Engine;
 use pintle_engine::admission::{Hook, Phase};
@@ -21,12 +23,19 @@ use tokio::time::{Instant, sleep};
 
 use super::certificate::Certificate;
 use super::endpoint::Endpoint;
+use super::selectors;
 
 const MANAGER: &str = "pintle.dev/webhooks";
 /// For every API server to have seen a changed configuration.
 const SPREAD: Duration = Duration::from_secs(5);
 /// How often all is looked at again, which is also how renewal comes about.
 const ROUND: Duration = Duration::from_secs(300);
+/// An error that lasts, or a rival that undoes each write, must not make the rounds spin.
+const BACKOFF: ExponentialBuilder = backoff(Duration::from_millis(25), Duration::from_secs(4));
+/// A round that lasts this long, with its wait, was no part of a spin.
+const CALM: Duration = Duration::from_secs(1);
+/// After so many quick rounds in a row, a conflict or an ended watch is no longer routine.
+const RESTLESS: u32 = 5;
 
 pub(super) struct Registrar {
     engine: Engine,
@@ -61,30 +70,35 @@ impl Registrar {
         loop {
             plugins.mark_unchanged();
             let (began, open, ready) = (Instant::now(), gate.is_open(), *loaded.borrow());
-            match self.round(open && ready).await {
+            let outcome = match self.round(open && ready).await {
                 Ok(seen) => {
-                    reported.clear();
                     let changes = seen.iter().map(|seen| Box::pin(seen.changed(engine.api())));
                     tokio::select! {
-                        _ = futures::future::select_all(changes) => {}
-                        _ = plugins.changed() => {}
-                        true = async { loaded.wait_for(|loaded| *loaded).await.is_ok() }, if !ready => {}
-                        () = gate.opened(), if !open => {}
-                        () = sleep(if self.is_changing_over() { SPREAD } else { ROUND }) => {}
+                        (watched, ..) = futures::future::select_all(changes) => watched,
+                        _ = plugins.changed() => Ok(()),
+                        true = async { loaded.wait_for(|loaded| *loaded).await.is_ok() }, if !ready => Ok(()),
+                        () = gate.opened(), if !open => Ok(()),
+                        () = sleep(if self.is_changing_over() { SPREAD } else { ROUND }) => Ok(()),
                     }
                 }
+                Err(error) => Err(error),
+            };
+            restless = if began.elapsed() < CALM { restless.saturating_add(1) } else { 0 };
+            let mut rest = restless.checked_sub(1).map_or(Duration::ZERO, |it| pause(BACKOFF, it));
+            match outcome {
+                Ok(()) => reported.clear(),
                 Err(error) => {
-                    let conflict = error.downcast_ref().is_some_and(|it: &ApiError| it.code == 409);
+                    let cause = error.downcast_ref::<ApiError>();
+                    rest = cause.map_or(rest, |cause| cause.at_least(rest));
+                    let routine = cause.is_some_and(|cause| matches!(cause.code, 409 | 410));
                     let error = format!("{error:#}");
-                    if !conflict && error != reported {
-                        tracing::warn!("the webhooks are not up to date: {error}");
+                    if (!routine || restless >= RESTLESS) && error != reported {
+                        tracing::warn!("the webhooks may not be up to date: {error}");
                         reported = error;
                     }
                 }
             }
-            // An error that lasts, or a rival that undoes each write, must not make this spin.
-            restless = if began.elapsed() < Duration::from_secs(1) { restless + 1 } else { 0 };
-            sleep(Duration::from_millis(25) * restless.min(12).pow(2)).await;
+            sleep(rest).await;
         }
     }
 
@@ -149,17 +163,22 @@ impl Registrar {
         let Some((newest, _)) = &self.newest else { return Ok(()) };
         let served = self.served.borrow().as_ref().map(|served| served.pem.clone());
         let earlier: Vec<_> = live.bundles().chain(served).collect();
-        let wanted = self.webhooks(phase, &BASE64_STANDARD.encode(newest.bundle(&earlier, now)));
+        let mut wanted =
+            self.webhooks(phase, &BASE64_STANDARD.encode(newest.bundle(&earlier, now)));
+        let note = selectors::share(&mut wanted, &live.object);
         let outcome = |live: &Seen| {
             pintle_model::marks::hash(&[json!([wanted, live.object["webhooks"]]).to_string()])
         };
-        if json::items(&live.object["webhooks"]).eq(&wanted)
-            || self.written.contains(&outcome(live))
-        {
+        let is_wanted = |live: &Seen| json::items(&live.object["webhooks"]).eq(&wanted);
+        let noted =
+            wanted.is_empty() || live.object["metadata"]["annotations"][selectors::NOTE] == note;
+        if noted && (is_wanted(live) || self.written.contains(&outcome(live))) {
             return Ok(());
         }
-        live.write(self.engine.api(), json!({"webhooks": wanted})).await?;
-        if !json::items(&live.object["webhooks"]).eq(&wanted) {
+        let fields =
+            json!({"metadata": {"annotations": {selectors::NOTE: note}}, "webhooks": wanted});
+        live.write(self.engine.api(), fields).await?;
+        if !is_wanted(live) {
             self.written.insert(outcome(live));
         }
         Ok(())
@@ -221,11 +240,13 @@ impl Seen {
         Ok(())
     }
 
-    /// Ends at the object's next change, or when that can no longer be known.
-    async fn changed(&self, api: &Api) {
-        if let Ok(mut watch) = Watch::one(api, &self.key, &self.version).await {
-            watch.next().await.ok();
-        }
+    /// Ends at the object's next change, or fails when that can no longer be known.
+    async fn changed(&self, api: &Api) -> anyhow::Result<()> {
+        let ended =
+            ApiError { code: 410, ..ApiError::unanswered("the API server ended the watch") };
+        let next =
+            async { Watch::one(api, &self.key, &self.version).await?.next().await?.ok_or(ended) };
+        next.await.map(drop).with_context(|| format!("watching {}", self.key))
     }
 
     /// What each of a configuration's webhooks trusts.
