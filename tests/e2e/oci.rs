@@ -1,5 +1,7 @@
 //! Plugins in a real registry, with oras and cosign as the other parties.
 
+mod front;
+
 use std::fs;
 use std::net::TcpStream;
 use std::path::PathBuf;

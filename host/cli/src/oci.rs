@@ -5,10 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
+use pintle_manager::bounded;
 use pintle_manager::oci::{Credentials, PublicKeys, Reference, Registries, Upload};
+use pintle_sandbox::MAX_COMPONENT_BYTES;
 use wit_component::DecodedWasm;
 
 use crate::common::{Exit, print};
+
+const MAX_KEY_BYTES: usize = 1 << 20;
 
 /// Publish a plugin to an OCI registry, and print its reference by digest
 #[derive(clap::Args)]
@@ -80,12 +84,14 @@ impl Transport {
 }
 
 pub fn public_keys(path: &Path) -> anyhow::Result<PublicKeys> {
-    let keys = fs::read(path).map_err(Into::into).and_then(|pem| PublicKeys::from_pem(&pem));
+    let keys = bounded::read(path, MAX_KEY_BYTES)
+        .map_err(Into::into)
+        .and_then(|pem| PublicKeys::from_pem(&pem));
     keys.with_context(|| format!("cannot use --public-key {}", path.display()))
 }
 
 fn upload(path: &Path) -> anyhow::Result<Upload> {
-    let wasm = fs::read(path)?;
+    let wasm = bounded::read(path, MAX_COMPONENT_BYTES)?;
     let Ok(DecodedWasm::Component(resolve, world)) = wit_component::decode(&wasm) else {
         bail!("it is not a Wasm component; make one with `pintle build`");
     };

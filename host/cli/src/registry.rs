@@ -23,6 +23,7 @@ impl RegistryArgs {
             credentials: Credentials::docker(),
             plain_http: self.plain_http.clone(),
             keys: self.public_key.as_deref().map(crate::oci::public_keys).transpose()?,
+            ..Registries::default()
         })
     }
 }

@@ -2,26 +2,32 @@
 //!
 //! Invariants: every byte that is returned has been checked against the manifest's digest, whether
 //! it came from the registry or from the cache; and with keys, so has a signature of that digest.
-//! A [`Registries`] is only settings. Connections, TLS roots and files exist during a call.
+//! A [`Registries`] holds no resource. Connections, TLS roots and files exist during a call.
 
 mod cache;
 mod credentials;
 mod reference;
+mod reply;
 mod repository;
+mod session;
 mod signature;
+mod throttle;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
-use oci_client::RegistryOperation;
+use oci_client::manifest::OCI_IMAGE_MEDIA_TYPE;
 use pintle_sandbox::MAX_COMPONENT_BYTES;
 use serde_json::json;
 
 use self::cache::Cache;
 pub use self::credentials::Credentials;
 pub use self::reference::{Digest, Reference};
-use self::repository::{Manifest, Repository, is_outage};
+use self::reply::{is_missing, is_outage};
+use self::repository::Repository;
+use self::session::Access;
 pub use self::signature::PublicKeys;
+pub use self::throttle::Throttle;
 
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 /// What is pushed, and then what older tools push.
@@ -41,6 +47,7 @@ pub struct Registries {
     pub plain_http: Vec<String>,
     /// With keys, only what cosign has signed with one of them is fetched.
     pub keys: Option<PublicKeys>,
+    pub throttle: Throttle,
 }
 
 pub struct Artifact {
@@ -58,13 +65,6 @@ pub struct Upload {
 }
 
 impl Registries {
-    /// The digest that the reference stands for now. One that has a digest needs no registry.
-    pub async fn resolve(&self, reference: &Reference) -> anyhow::Result<Digest> {
-        let mut repository = Repository::new(self, reference, RegistryOperation::Pull);
-        let digest = self.digest(&mut repository, reference).await;
-        digest.with_context(|| format!("cannot resolve {reference}"))
-    }
-
     /// The component. What is cached under a digest needs no registry. A tag is resolved anew,
     /// and while its registry is down it stands for what it was last fetched as.
     pub async fn fetch(&self, reference: &Reference) -> anyhow::Result<Artifact> {
@@ -76,47 +76,54 @@ impl Registries {
         self.upload(reference, upload).await.with_context(|| format!("cannot push {reference}"))
     }
 
-    async fn digest(
-        &self,
-        repository: &mut Repository<'_>,
-        reference: &Reference,
-    ) -> anyhow::Result<Digest> {
-        if let Some(digest) = reference.digest() {
-            return Ok(digest.clone());
-        }
-        let manifest = repository.tagged(reference.tag()).await?;
-        Ok(Digest::of(&manifest.context("the registry has no such repository or tag")?))
+    fn repository<'a>(&'a self, reference: &'a Reference, access: Access) -> Repository<'a> {
+        let named = self.plain_http.iter().any(|it| it.eq_ignore_ascii_case(reference.registry()));
+        let (may_be_plain, Self { credentials, throttle, .. }) =
+            (named || reference.is_on_loopback(), self);
+        Repository { reference, access, may_be_plain, credentials, throttle, session: None }
     }
 
     async fn download(&self, reference: &Reference) -> anyhow::Result<Artifact> {
         let cache = Cache(self.cache.as_deref());
-        let mut repository = Repository::new(self, reference, RegistryOperation::Pull);
-        let digest = match self.digest(&mut repository, reference).await {
-            Err(error) if is_outage(&error) => {
-                let Some(digest) = cache.tag(reference) else { return Err(error) };
-                tracing::warn!("using {digest}, which {reference} last was: {error:#}");
-                digest
-            }
-            digest => digest?,
+        let mut repository = self.repository(reference, Access::Pull);
+        if let Some(digest) = reference.digest() {
+            return self.artifact(digest.clone(), &mut repository).await;
+        }
+        let newest = match repository.tagged(reference.tag()).await {
+            Ok(manifest) => self.artifact(Digest::of(&manifest), &mut repository).await,
+            Err(error) if is_missing(&error) => bail!("the registry has no such repository or tag"),
+            Err(error) => Err(error),
         };
+        match (newest, cache.tag(reference)) {
+            // The outage may also be one of the storage behind the registry, once the tag has moved.
+            (Err(error), Some(last)) if is_outage(&error) => {
+                tracing::warn!("using {last}, which {reference} last was: {error:#}");
+                self.artifact(last, &mut repository).await
+            }
+            (newest, _) => newest.inspect(|artifact| cache.set_tag(reference, &artifact.digest)),
+        }
+    }
+
+    async fn artifact(
+        &self,
+        digest: Digest,
+        repository: &mut Repository<'_>,
+    ) -> anyhow::Result<Artifact> {
+        let cache = Cache(self.cache.as_deref());
         // Before the component, so that an unsigned one never reaches the disk.
         if let Some(keys) = &self.keys {
-            keys.verify(&digest, &mut repository, cache).await?;
+            keys.verify(&digest, repository, cache).await?;
         }
-
         let manifest = cache.blob_or(&digest, repository.manifest(&digest)).await?;
-        let manifest = Manifest::parse(&manifest)?;
-        let mut layers = manifest.layers.iter().filter(|it| LAYER_TYPES.contains(&&*it.media_type));
-        let (Some(layer), None) = (layers.next(), layers.next()) else {
+        let mut layers = repository::layers(&manifest)?;
+        layers.retain(|layer| LAYER_TYPES.contains(&&*layer.media_type));
+        let [layer] = &layers[..] else {
             bail!(
                 "it is no plugin, which has one layer of type application/wasm; use `pintle push`"
             );
         };
-        let wasm =
-            cache.blob_or(&layer.digest, repository.blob(layer, MAX_COMPONENT_BYTES)).await?;
-        if reference.digest().is_none() {
-            cache.set_tag(reference, &digest);
-        }
+        let download = repository.blob(layer, MAX_COMPONENT_BYTES);
+        let wasm = cache.blob_or(&layer.digest.parse()?, download).await?;
         Ok(Artifact { digest, wasm })
     }
 
@@ -124,8 +131,8 @@ impl Registries {
         ensure!(reference.digest().is_none(), "a digest follows from the content; give a tag");
         let limit = MAX_COMPONENT_BYTES >> 20;
         ensure!(upload.wasm.len() <= MAX_COMPONENT_BYTES, "the component is over {limit} MiB");
-        let mut repository = Repository::new(self, reference, RegistryOperation::Push);
-        let mut layer = json!(repository.push_blob(LAYER_TYPES[0], upload.wasm).await?);
+        let mut repository = self.repository(reference, Access::Push);
+        let mut layer = repository.push_blob(LAYER_TYPES[0], upload.wasm.into()).await?;
         layer["annotations"] = json!({"org.opencontainers.image.title": upload.file_name});
         let config = json!({
             // Readers require a time. The real one would give each push a digest of its own.
@@ -135,7 +142,13 @@ impl Registries {
             "layerDigests": [layer["digest"]],
             "component": {"imports": upload.imports, "exports": upload.exports},
         });
-        let config = repository.push_blob(CONFIG_TYPE, config.to_string().into_bytes()).await?;
-        repository.push_manifest(reference.tag(), json!(config), layer).await
+        let config = repository.push_blob(CONFIG_TYPE, config.to_string().into()).await?;
+        let manifest = json!({
+            "schemaVersion": 2,
+            "mediaType": OCI_IMAGE_MEDIA_TYPE,
+            "config": config,
+            "layers": [layer],
+        });
+        repository.push_manifest(reference.tag(), &manifest).await
     }
 }

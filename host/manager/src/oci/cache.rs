@@ -8,7 +8,10 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::SystemTime;
 
-use super::{Digest, Reference};
+use pintle_sandbox::MAX_COMPONENT_BYTES;
+
+use super::reference::{Digest, Reference};
+use crate::bounded;
 
 const MAX_BYTES: u64 = 512 << 20;
 
@@ -43,7 +46,7 @@ impl Cache<'_> {
         let path = self.0?.join(key.hex()).with_extension(extension);
         // What is in use is the last to be evicted. A read-only cache evicts nothing anyway.
         let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
-        fs::read(path).ok()
+        bounded::read(&path, MAX_COMPONENT_BYTES).ok()
     }
 
     pub fn write(self, key: &Digest, extension: &str, bytes: &[u8]) {

@@ -4,22 +4,24 @@
 //! credential helper to run.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
+use std::env;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Duration;
-use std::{env, fs};
 
-use anyhow::{Context, anyhow, bail, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use oci_client::secrets::RegistryAuth;
+use anyhow::{Context, anyhow, bail};
+use docker_credential::{CredentialRetrievalError, DockerCredential, get_credential_from_reader};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tokio::io::AsyncWriteExt;
-use tokio::process::Command;
+use serde_json::{Map, Value, json};
+use tokio::sync::Semaphore;
 
-use super::Reference;
-use super::reference::DOCKER_HUB;
+use super::reference::{DOCKER_HUB, Reference};
+use crate::bounded;
+
+const MAX_CONFIG_BYTES: usize = 4 << 20;
+const HELPER_DEADLINE: Duration = Duration::from_secs(60);
+/// A helper that hangs keeps its place and its thread, so retries cannot pile them up.
+static HELPERS: Semaphore = Semaphore::const_new(4);
 
 /// Where to look for a login. By default there is nowhere, and requests are anonymous.
 #[derive(Clone, Default)]
@@ -29,18 +31,7 @@ pub struct Credentials {
 }
 
 /// By registry, or by a path in one.
-type Logins = BTreeMap<String, Login>;
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-struct Login {
-    auth: String,
-    #[serde(alias = "Username")]
-    username: String,
-    #[serde(alias = "Secret")]
-    password: String,
-    identitytoken: String,
-}
+type Logins = BTreeMap<String, Map<String, Value>>;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -66,49 +57,78 @@ impl Credentials {
         Ok(())
     }
 
-    pub(super) async fn find(&self, reference: &Reference) -> anyhow::Result<RegistryAuth> {
-        if let Some(login) = self.secrets.iter().find_map(|logins| best(logins, reference)) {
-            return login.to_auth().context("in a pull Secret");
+    pub(super) async fn find(
+        &self,
+        reference: &Reference,
+    ) -> anyhow::Result<Option<DockerCredential>> {
+        if let Some(entry) = self.secrets.iter().find_map(|logins| best(logins, reference)) {
+            return decode(entry).context("in a pull Secret");
         }
-        let Some(path) = &self.docker_config else { return Ok(RegistryAuth::Anonymous) };
-        let auth =
-            from_docker(path, reference).await.and_then(|it| it.unwrap_or_default().to_auth());
-        auth.with_context(|| format!("in {}", path.display()))
+        let present = |path: &&PathBuf| path.try_exists().unwrap_or(true);
+        let Some(path) = self.docker_config.as_ref().filter(present) else { return Ok(None) };
+        let json = bounded::read(path, MAX_CONFIG_BYTES);
+        let json = json.with_context(|| format!("cannot read {}", path.display()))?;
+        from_docker(&json, reference).await.with_context(|| format!("in {}", path.display()))
     }
 }
 
-async fn from_docker(path: &Path, reference: &Reference) -> anyhow::Result<Option<Login>> {
-    let config: DockerConfig = match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        json => parse(&json?)?,
-    };
+/// The library alone would prefer a stale entry of `auths` to the store, and knows no narrower key.
+async fn from_docker(
+    json: &[u8],
+    reference: &Reference,
+) -> anyhow::Result<Option<DockerCredential>> {
+    // Docker takes an empty file for one with no logins.
+    if json.trim_ascii().is_empty() {
+        return Ok(None);
+    }
+    let config: DockerConfig = parse(json)?;
     let own_helper = config.cred_helpers.as_ref().and_then(|helpers| best(helpers, reference));
     if let Some(helper) = own_helper.or(config.creds_store.as_ref()).filter(|it| !it.is_empty()) {
-        let program = format!("docker-credential-{helper}");
-        let login = ask(&program, &reference.registry).await;
-        if let Some(login) = login.with_context(|| format!("running {program}"))? {
+        let login = tokio::time::timeout(HELPER_DEADLINE, ask(helper, reference.registry())).await;
+        let login = login.context("it does not answer").flatten();
+        if let Some(login) = login.with_context(|| format!("running docker-credential-{helper}"))? {
             return Ok(Some(login));
         }
     }
-    Ok(config.auths.as_ref().and_then(|logins| best(logins, reference)).cloned())
+    config.auths.as_ref().and_then(|logins| best(logins, reference)).map_or(Ok(None), decode)
 }
 
-async fn ask(helper: &str, registry: &str) -> anyhow::Result<Option<Login>> {
+async fn ask(helper: &str, registry: &str) -> anyhow::Result<Option<DockerCredential>> {
     let server = if registry == DOCKER_HUB { "https://index.docker.io/v1/" } else { registry };
-    let mut command = Command::new(helper);
-    command.arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
-    let mut child = command.spawn()?;
-    if let Some(mut input) = child.stdin.take() {
-        input.write_all(server.as_bytes()).await?;
+    let (config, server) = (json!({"credsStore": helper}), server.to_owned());
+    let place = HELPERS.acquire().await?;
+    let run = move || {
+        let _place = place;
+        look_up(&config, &server)
+    };
+    tokio::task::spawn_blocking(run).await?
+}
+
+/// As in Docker, an empty field counts as none, and `auth` goes before a name and a password.
+fn decode(entry: &Map<String, Value>) -> anyhow::Result<Option<DockerCredential>> {
+    let mut entry = entry.clone();
+    entry.retain(|_, value| !value.is_null() && value != "");
+    if entry.contains_key("auth") {
+        entry.remove("password");
     }
-    let output = tokio::time::timeout(Duration::from_secs(60), child.wait_with_output()).await??;
-    if output.status.success() {
-        return parse(&output.stdout).map(Some);
+    entry.entry("username").or_insert("".into());
+    look_up(&json!({"auths": {"chosen": entry}}), "chosen")
+}
+
+fn look_up(config: &Value, server: &str) -> anyhow::Result<Option<DockerCredential>> {
+    use CredentialRetrievalError::*;
+    match get_credential_from_reader(config.to_string().as_bytes(), server) {
+        Ok(DockerCredential::UsernamePassword(_, password)) if password.is_empty() => Ok(None),
+        Ok(login) => Ok(Some(login)),
+        Err(NoCredentialConfigured) => Ok(None),
+        // These words are the protocol's way to say that there is no login.
+        Err(HelperFailure { stdout, .. }) if stdout.contains("credentials not found") => Ok(None),
+        Err(HelperFailure { .. }) => bail!("it failed; run it with `get` to see why"),
+        Err(HelperCommunicationError) => bail!("it cannot be run; put it on PATH"),
+        Err(MalformedHelperResponse) => bail!("its answer is not JSON with Username and Secret"),
+        Err(CredentialDecodingError) => bail!("the registry's auth is not USER:PASSWORD in base64"),
+        Err(_) => bail!("a field of the registry's login is not a string"),
     }
-    // These words are the protocol's way to say that there is no login.
-    let unknown = String::from_utf8_lossy(&output.stdout).contains("credentials not found");
-    ensure!(unknown, "it ended with {}", output.status);
-    Ok(None)
 }
 
 /// The entry whose key covers the repository most narrowly.
@@ -118,36 +138,14 @@ fn best<'a, T>(entries: &'a BTreeMap<String, T>, reference: &Reference) -> Optio
             key.trim_start_matches("https://").trim_start_matches("http://").trim_end_matches('/');
         let (host, path) = key.split_once('/').unwrap_or((key, ""));
         let path = if ["v1", "v2"].contains(&path) { "" } else { path };
-        let exact = host == reference.registry
-            || (host == "index.docker.io" && reference.registry == DOCKER_HUB);
-        let domain = reference.registry.split_once('.').map(|(_, domain)| domain);
+        let exact = host == reference.registry()
+            || (host == "index.docker.io" && reference.registry() == DOCKER_HUB);
+        let domain = reference.registry().split_once('.').map(|(_, domain)| domain);
         let wildcard = domain.is_some() && host.strip_prefix("*.") == domain;
-        let inside = Path::new(&reference.repository).starts_with(path);
+        let inside = Path::new(reference.repository()).starts_with(path);
         ((exact || wildcard) && inside).then_some(((path.len(), exact), entry))
     });
     covering.max_by_key(|(narrowness, _)| *narrowness).map(|(_, entry)| entry)
-}
-
-impl Login {
-    fn to_auth(&self) -> anyhow::Result<RegistryAuth> {
-        let (mut user, mut password) = (self.username.clone(), self.password.clone());
-        if !self.auth.is_empty() {
-            let pair =
-                BASE64_STANDARD.decode(&self.auth).ok().and_then(|it| String::from_utf8(it).ok());
-            let Some(pair) = pair.as_ref().and_then(|pair| pair.split_once(':')) else {
-                bail!("the registry's auth is not USER:PASSWORD in base64");
-            };
-            (user, password) = (pair.0.into(), pair.1.into());
-        }
-        if password.is_empty() {
-            password.clone_from(&self.identitytoken);
-        }
-        Ok(if password.is_empty() {
-            RegistryAuth::Anonymous
-        } else {
-            RegistryAuth::Basic(user, password)
-        })
-    }
 }
 
 /// The parser's own message can quote a value.
@@ -163,7 +161,7 @@ fn parse<T: DeserializeOwned>(json: &[u8]) -> anyhow::Result<T> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use base64::prelude::{BASE64_STANDARD, Engine};
 
     use super::*;
 
@@ -194,7 +192,7 @@ mod tests {
             ("old.example/loki", "dockercfg"),
         ] {
             let user = match credentials.find(&reference.parse().unwrap()).await.unwrap() {
-                RegistryAuth::Basic(user, _) => user,
+                Some(DockerCredential::UsernamePassword(user, _)) => user,
                 _ => String::new(),
             };
             assert_eq!(user, expected, "{reference}");

@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use std::str::FromStr;
 
 use anyhow::{Context, ensure};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use sha2::Sha256;
 
 pub(super) const DOCKER_HUB: &str = "docker.io";
@@ -15,8 +15,8 @@ pub(super) const DOCKER_HUB: &str = "docker.io";
 /// `[REGISTRY/]REPOSITORY[:TAG][@DIGEST]`. Where both are given, the digest counts.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reference {
-    pub(super) registry: String,
-    pub(super) repository: String,
+    registry: String,
+    repository: String,
     tag: Option<String>,
     digest: Option<Digest>,
 }
@@ -35,6 +35,19 @@ impl Reference {
     /// The repository's last part.
     pub fn name(&self) -> &str {
         self.repository.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub(super) fn registry(&self) -> &str {
+        &self.registry
+    }
+
+    /// Where the registry is reached, which for Docker Hub is not its name.
+    pub(super) fn host(&self) -> &str {
+        if self.registry == DOCKER_HUB { "index.docker.io" } else { &self.registry }
+    }
+
+    pub(super) fn repository(&self) -> &str {
+        &self.repository
     }
 
     pub(super) fn tag(&self) -> &str {
@@ -121,14 +134,12 @@ impl fmt::Display for Reference {
 }
 
 /// `sha256:` and 64 hex digits, which makes it safe in a path or a URL.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Digest(String);
 
 impl Digest {
     pub(super) fn of(bytes: &[u8]) -> Self {
-        let hash = <Sha256 as sha2::Digest>::digest(bytes);
-        Self(hash.iter().fold("sha256:".into(), |text, byte| format!("{text}{byte:02x}")))
+        Self(format!("sha256:{}", hex::encode(<Sha256 as sha2::Digest>::digest(bytes))))
     }
 
     pub(super) fn hex(&self) -> &str {
@@ -144,14 +155,6 @@ impl FromStr for Digest {
             |hex: &&str| hex.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
         let hex = text.strip_prefix("sha256:").filter(|hex| hex.len() == 64).filter(is_hex);
         hex.map(|_| Self(text.into())).context("a digest is sha256: and 64 lower-case hex digits")
-    }
-}
-
-impl TryFrom<String> for Digest {
-    type Error = anyhow::Error;
-
-    fn try_from(text: String) -> anyhow::Result<Self> {
-        text.parse()
     }
 }
 

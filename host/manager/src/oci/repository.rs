@@ -2,23 +2,23 @@
 //!
 //! Whatever is asked for by digest is checked against that digest here.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
-use anyhow::{Context, anyhow, ensure};
-use futures::TryStreamExt;
-use oci_client::client::{ClientConfig, ClientProtocol};
-use oci_client::errors::{OciDistributionError as Fault, OciErrorCode};
+use anyhow::{Context, bail, ensure};
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, LINK, LOCATION};
 use oci_client::manifest::{
     IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE,
-    OCI_IMAGE_MEDIA_TYPE,
+    OCI_IMAGE_MEDIA_TYPE, OciDescriptor,
 };
-use oci_client::secrets::RegistryAuth;
-use oci_client::{Client, RegistryOperation};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use pintle_model::json;
+use reqwest::Response;
+use serde::Deserialize;
+use serde_json::Value;
 
-use super::{Digest, Reference, Registries};
+use super::credentials::Credentials;
+use super::reference::{Digest, Reference};
+use super::reply::{self, Fault};
+use super::session::{Access, Session};
+use super::throttle::Throttle;
 
 /// Indexes too, so that a container image is refused for what it is and not as missing.
 const ACCEPTED: [&str; 4] = [
@@ -27,214 +27,141 @@ const ACCEPTED: [&str; 4] = [
     OCI_IMAGE_INDEX_MEDIA_TYPE,
     IMAGE_MANIFEST_LIST_MEDIA_TYPE,
 ];
+/// What the distribution spec asks clients and registries to take.
+const MAX_MANIFEST_BYTES: usize = 4 << 20;
+const MAX_PAGES: usize = 32;
 
 pub(super) struct Repository<'a> {
-    settings: &'a Registries,
-    reference: &'a Reference,
-    operation: RegistryOperation,
-    session: Option<(Client, RegistryAuth)>,
+    pub reference: &'a Reference,
+    pub access: Access,
+    pub may_be_plain: bool,
+    pub credentials: &'a Credentials,
+    pub throttle: &'a Throttle,
+    pub session: Option<Session>,
 }
 
-#[derive(Deserialize)]
-pub(super) struct Manifest {
-    #[serde(default)]
-    pub layers: Vec<Descriptor>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Descriptor {
-    pub media_type: String,
-    pub digest: Digest,
-    pub size: usize,
-    #[serde(default, skip_serializing)]
-    pub annotations: BTreeMap<String, String>,
-}
-
-impl Manifest {
-    pub fn parse(json: &[u8]) -> anyhow::Result<Self> {
-        serde_json::from_slice(json).context("its manifest is malformed")
+/// The layers of a manifest. An index has none.
+pub(super) fn layers(manifest: &[u8]) -> anyhow::Result<Vec<OciDescriptor>> {
+    #[derive(Deserialize)]
+    struct Manifest {
+        layers: Option<Vec<OciDescriptor>>,
     }
+    let manifest: Manifest = serde_json::from_slice(manifest).context("a manifest is malformed")?;
+    Ok(manifest.layers.unwrap_or_default())
 }
 
-impl<'a> Repository<'a> {
-    pub fn new(
-        settings: &'a Registries,
-        reference: &'a Reference,
-        operation: RegistryOperation,
-    ) -> Self {
-        Self { settings, reference, operation, session: None }
-    }
-
-    pub async fn tagged(&mut self, tag: &str) -> anyhow::Result<Option<Vec<u8>>> {
-        self.find_manifest(self.at_tag(tag)).await
+impl Repository<'_> {
+    pub async fn tagged(&mut self, tag: &str) -> anyhow::Result<Vec<u8>> {
+        reply::body(self.get(&format!("manifests/{tag}")).await?, MAX_MANIFEST_BYTES).await
     }
 
     pub async fn manifest(&mut self, digest: &Digest) -> anyhow::Result<Vec<u8>> {
-        let manifest = self.find_manifest(self.at_digest(digest)).await?;
-        checked(manifest.with_context(|| format!("the repository has no {digest}"))?, digest)
+        let manifest = self.tagged(&digest.to_string()).await;
+        checked(manifest.with_context(|| format!("reading the manifest {digest}"))?, digest)
     }
 
-    pub async fn blob(&mut self, blob: &Descriptor, limit: usize) -> anyhow::Result<Vec<u8>> {
-        let Descriptor { digest, size, .. } = blob;
-        ensure!(*size <= limit, "{digest} has {size} bytes, and the limit is {limit}");
-        // Given only a digest, the client does not follow the URLs that a descriptor may hold.
-        let (name, client) = (self.at_digest(digest), &self.session().await?.0);
-        let response =
-            client.pull_blob_stream(&name, &*digest.to_string()).await.map_err(explain)?;
-        let (mut stream, mut bytes) = (response.stream, Vec::with_capacity(*size));
-        while let Some(chunk) =
-            stream.try_next().await.with_context(|| format!("reading {digest}"))?
-        {
-            ensure!(
-                bytes.len() + chunk.len() <= *size,
-                "{digest} is longer than its manifest says"
-            );
-            bytes.extend(chunk);
+    /// The URLs that a descriptor may hold are not followed.
+    pub async fn blob(&mut self, blob: &OciDescriptor, limit: usize) -> anyhow::Result<Vec<u8>> {
+        let (digest, size): (Digest, _) = (blob.digest.parse()?, blob.size);
+        let within = usize::try_from(size).ok().filter(|size| *size <= limit);
+        let size = within
+            .with_context(|| format!("{digest} has {size} bytes, and the limit is {limit}"))?;
+        let read = async { reply::body(self.get(&format!("blobs/{digest}")).await?, size).await };
+        checked(read.await.with_context(|| format!("reading the layer {digest}"))?, &digest)
+    }
+
+    /// The manifests that name this one as their subject. None if the registry lacks that API.
+    pub async fn referrers(&mut self, digest: &Digest) -> anyhow::Result<Option<Vec<Digest>>> {
+        let (mut target, mut referrers) = (format!("referrers/{digest}"), Vec::new());
+        for page in 0..MAX_PAGES {
+            let reply = match self.get(&target).await {
+                Err(error) if page == 0 && lacks_referrers(&error) => return Ok(None),
+                reply => reply?,
+            };
+            let next = next_page(&reply);
+            match listed(&reply::body(reply, MAX_MANIFEST_BYTES).await?) {
+                Ok(listed) => referrers.extend(listed),
+                // Some servers answer any unknown path with a page of their own.
+                Err(_) if page == 0 => return Ok(None),
+                Err(error) => return Err(error),
+            }
+            let Some(next) = next else { return Ok(Some(referrers)) };
+            target = next;
         }
-        checked(bytes, digest)
+        bail!("the registry lists more than {MAX_PAGES} pages of referrers")
     }
 
-    /// The manifests that name this one as their subject.
-    pub async fn referrers(&mut self, digest: &Digest) -> anyhow::Result<Vec<Digest>> {
-        let (name, client) = (self.at_digest(digest), &self.session().await?.0);
-        let index = client.pull_referrers(&name, None).await.map_err(explain)?;
-        Ok(index.manifests.iter().filter_map(|entry| entry.digest.parse().ok()).collect())
+    /// The same, as clients keep it under a tag for a registry that lacks the API.
+    pub async fn referrers_by_tag(&mut self, digest: &Digest) -> anyhow::Result<Vec<Digest>> {
+        listed(&self.tagged(&format!("sha256-{}", digest.hex())).await?)
     }
 
-    pub async fn push_blob(
-        &mut self,
-        media_type: &str,
-        bytes: Vec<u8>,
-    ) -> anyhow::Result<Descriptor> {
-        let (digest, size) = (Digest::of(&bytes), bytes.len());
-        let (name, client) = (self.at_digest(&digest), &self.session().await?.0);
-        client.push_blob(&name, bytes, &digest.to_string()).await.map_err(explain)?;
-        Ok(Descriptor { media_type: media_type.into(), digest, size, annotations: BTreeMap::new() })
+    /// Returns the blob's descriptor.
+    pub async fn push_blob(&mut self, media_type: &str, bytes: Bytes) -> anyhow::Result<Value> {
+        let (digest, session) = (Digest::of(&bytes), self.session().await?);
+        let uploads = session.url.join("blobs/uploads/")?;
+        let begun = session.send(|it| it.post(uploads.clone()).header(CONTENT_LENGTH, 0)).await?;
+        let location = begun.headers().get(LOCATION);
+        let url = location.and_then(|it| begun.url().join(it.to_str().ok()?).ok());
+        let mut url = url.context("the registry names no place to upload to")?;
+        url.query_pairs_mut().append_pair("digest", &digest.to_string());
+        let media = "application/octet-stream";
+        session
+            .send(|it| it.put(url.clone()).header(CONTENT_TYPE, media).body(bytes.clone()))
+            .await?;
+        Ok(serde_json::json!({"mediaType": media_type, "digest": digest, "size": bytes.len()}))
     }
 
-    pub async fn push_manifest(
-        &mut self,
-        tag: &str,
-        config: Value,
-        layer: Value,
-    ) -> anyhow::Result<Digest> {
-        let media_type = OCI_IMAGE_MEDIA_TYPE;
-        let manifest =
-            json!({"schemaVersion": 2, "mediaType": media_type, "config": config, "layers": [layer]}).to_string();
-        let digest = Digest::of(manifest.as_bytes());
-        let (name, client) = (self.at_tag(tag), &self.session().await?.0);
-        client.push_manifest_raw(&name, manifest, media_type.parse()?).await.map_err(explain)?;
-        Ok(digest)
+    pub async fn push_manifest(&mut self, tag: &str, manifest: &Value) -> anyhow::Result<Digest> {
+        let (manifest, session) = (manifest.to_string(), self.session().await?);
+        let (url, media) = (session.url.join(&format!("manifests/{tag}"))?, OCI_IMAGE_MEDIA_TYPE);
+        session
+            .send(|it| it.put(url.clone()).header(CONTENT_TYPE, media).body(manifest.clone()))
+            .await?;
+        Ok(Digest::of(manifest.as_bytes()))
     }
 
-    async fn find_manifest(
-        &mut self,
-        name: oci_client::Reference,
-    ) -> anyhow::Result<Option<Vec<u8>>> {
-        let (client, login) = self.session().await?;
-        match client.pull_manifest_raw(&name, login, &ACCEPTED).await {
-            Ok((manifest, _)) => Ok(Some(manifest.into())),
-            Err(fault) if is_missing(&fault) => Ok(None),
-            Err(fault) => Err(explain(fault)),
-        }
+    async fn get(&mut self, target: &str) -> anyhow::Result<Response> {
+        let session = self.session().await?;
+        let url = session.url.join(target)?;
+        session.send(|client| client.get(url.clone()).header(ACCEPT, ACCEPTED.join(", "))).await
     }
 
-    async fn session(&mut self) -> anyhow::Result<&(Client, RegistryAuth)> {
+    async fn session(&mut self) -> anyhow::Result<&mut Session> {
+        let Self { reference, access, may_be_plain, credentials, throttle, .. } = *self;
         let session = match self.session.take() {
             Some(session) => session,
-            None => self.log_in().await?,
+            None => Session::open(reference, access, may_be_plain, credentials, throttle).await?,
         };
         Ok(self.session.insert(session))
-    }
-
-    /// TLS is always tried first, as Docker does.
-    async fn log_in(&self) -> anyhow::Result<(Client, RegistryAuth)> {
-        let Self { settings, reference, .. } = self;
-        let login = settings.credentials.find(reference).await?;
-        let may_be_plain =
-            reference.is_on_loopback() || settings.plain_http.contains(&reference.registry);
-        let client = match self.connect(ClientProtocol::Https, &login).await {
-            Err(error) if may_be_plain && is_outage(&error) => {
-                self.connect(ClientProtocol::Http, &login).await
-            }
-            client => client,
-        };
-        Ok((client?, login))
-    }
-
-    async fn connect(
-        &self,
-        protocol: ClientProtocol,
-        login: &RegistryAuth,
-    ) -> anyhow::Result<Client> {
-        // The client needs a provider, and it is no fault if the process has one already.
-        pintle_cluster::connect::install_tls();
-        let config = ClientConfig {
-            protocol,
-            use_monolithic_push: true,
-            connect_timeout: Some(Duration::from_secs(10)),
-            // An upload is answered only at its end.
-            read_timeout: matches!(self.operation, RegistryOperation::Pull)
-                .then_some(Duration::from_secs(30)),
-            user_agent: concat!("pintle/", env!("CARGO_PKG_VERSION")),
-            ..ClientConfig::default()
-        };
-        let client = Client::try_from(config)
-            .context("setting up TLS; SSL_CERT_FILE can name the CAs to trust")?;
-        client
-            .auth(&self.at_tag(self.reference.tag()), login, self.operation)
-            .await
-            .map_err(explain)?;
-        Ok(client)
-    }
-
-    fn at_tag(&self, tag: &str) -> oci_client::Reference {
-        let Reference { registry, repository, .. } = self.reference;
-        oci_client::Reference::with_tag(registry.clone(), repository.clone(), tag.into())
-    }
-
-    fn at_digest(&self, digest: &Digest) -> oci_client::Reference {
-        self.at_tag("").clone_with_digest(digest.to_string())
     }
 }
 
 fn checked(bytes: Vec<u8>, digest: &Digest) -> anyhow::Result<Vec<u8>> {
-    ensure!(Digest::of(&bytes) == *digest, "what the registry sent does not match {digest}");
+    ensure!(
+        Digest::of(&bytes) == *digest,
+        "what the registry sent does not have the digest {digest}"
+    );
     Ok(bytes)
 }
 
-/// Whether the registry gave no answer, as opposed to a refusal.
-pub(super) fn is_outage(error: &anyhow::Error) -> bool {
-    match error.downcast_ref() {
-        Some(Fault::RequestError(_) | Fault::ServerError { code: 429 | 500.., .. }) => true,
-        Some(fault) => has_code(fault, &[OciErrorCode::Toomanyrequests]),
-        None => false,
-    }
+/// The spec says 404. cosign also takes 400 and 406 for it, and the other two can mean nothing else.
+fn lacks_referrers(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(Fault::Registry { status, .. })
+        if [400, 404, 405, 406, 501].contains(&status.as_u16()))
 }
 
-fn is_missing(fault: &Fault) -> bool {
-    use OciErrorCode::{ManifestUnknown, NameUnknown, NotFound};
-    matches!(fault, Fault::ServerError { code: 404, .. })
-        || has_code(fault, &[ManifestUnknown, NameUnknown, NotFound])
+fn listed(index: &[u8]) -> anyhow::Result<Vec<Digest>> {
+    let index: Value = serde_json::from_slice(index).unwrap_or_default();
+    ensure!(index.get("manifests").is_some(), "a list of referrers is malformed");
+    let digests = json::items(&index["manifests"]).map(|entry| json::text(&entry["digest"]));
+    Ok(digests.filter_map(|digest| digest.parse().ok()).collect())
 }
 
-fn has_code(fault: &Fault, codes: &[OciErrorCode]) -> bool {
-    matches!(fault, Fault::RegistryError { envelope, .. } if envelope.errors.iter().any(|it| codes.contains(&it.code)))
-}
-
-fn explain(fault: Fault) -> anyhow::Error {
-    let denied = has_code(&fault, &[OciErrorCode::Denied, OciErrorCode::Unauthorized]);
-    match fault {
-        Fault::RequestError(_) => anyhow!(fault).context("the registry cannot be reached"),
-        Fault::UnauthorizedError { .. }
-        | Fault::AuthenticationFailure(_)
-        | Fault::ServerError { code: 401 | 403, .. } => refused(fault),
-        _ if denied => refused(fault),
-        _ => fault.into(),
-    }
-}
-
-fn refused(fault: Fault) -> anyhow::Error {
-    anyhow!(fault).context("the registry denies access; check `docker login` or the pull Secret")
+/// The URL in `Link: <URL>; rel="next"`.
+fn next_page(reply: &Response) -> Option<String> {
+    let headers = reply.headers().get_all(LINK).iter().flat_map(|header| header.to_str());
+    let mut links = headers.flat_map(|it| it.split('<')).filter_map(|link| link.split_once('>'));
+    let (target, _) = links.find(|(_, parameters)| parameters.contains("next"))?;
+    reply.url().join(target).ok().map(String::from)
 }

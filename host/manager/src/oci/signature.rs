@@ -3,18 +3,24 @@
 //! cosign 2 stores a signed payload under the tag `sha256-HEX.sig`, and cosign 3 a Sigstore bundle
 //! as a referrer. Either counts only if the signed text itself says that it signs this digest: a
 //! signature that was copied from another artifact does not, and neither does an attestation.
+//!
+//! Invariants: what is gone, malformed or unreadable hides no good signature beside it, and
+//! "not signed" is said only if every place could be looked at.
 
-use anyhow::{bail, ensure};
+use anyhow::{anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use oci_client::manifest::OciDescriptor;
+use pintle_model::json::items;
 use ring::signature::{ECDSA_P256_SHA256_ASN1, UnparsedPublicKey};
 use rustls::pki_types::SubjectPublicKeyInfoDer;
 use rustls::pki_types::pem::PemObject;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Digest;
 use super::cache::Cache;
-use super::repository::{Manifest, Repository};
+use super::reference::Digest;
+use super::reply::{is_missing, is_outage, is_unreachable};
+use super::repository::{Repository, layers};
 
 /// How the DER of every P-256 public key begins. The curve's point follows.
 const P256_PREFIX: &[u8] =
@@ -22,6 +28,8 @@ const P256_PREFIX: &[u8] =
 const SIGNATURE_ANNOTATION: &str = "dev.cosignproject.cosign/signature";
 const BUNDLE_TYPE: &str = "application/vnd.dev.sigstore.bundle";
 const MAX_BYTES: usize = 1 << 20;
+/// Each has a copy of the payload. A Sigstore bundle is meant to hold just one.
+const MAX_IN_ENVELOPE: usize = 8;
 
 /// ECDSA P-256 keys, as `cosign generate-key-pair` makes. A signature by any one is enough.
 #[derive(Clone, Debug)]
@@ -61,20 +69,19 @@ impl PublicKeys {
         repository: &mut Repository<'_>,
         cache: Cache<'_>,
     ) -> anyhow::Result<()> {
-        let is_good = |signature: &Signature| signature.is_for(digest) && signature.is_by(self);
+        let mut search = Search { keys: self, digest, repository, seen: false, fault: None };
         let cached = cache.read(digest, "sig").and_then(|json| serde_json::from_slice(&json).ok());
-        if cached.as_ref().is_some_and(is_good) {
+        if cached.is_some_and(|signature| search.is_good(&signature)) {
             return Ok(());
         }
-        let mut found = tagged(digest, repository).await?;
-        if !found.iter().any(is_good) {
-            found.extend(bundled(digest, repository).await?);
-        }
-        ensure!(!found.is_empty(), "{digest} is not signed; run `cosign sign --key` on it");
-        let Some(good) = found.into_iter().find(is_good) else {
-            bail!(
-                "{digest} has no signature by the configured key; run `cosign sign` with that key"
-            );
+        let Some(good) = search.run().await? else {
+            return Err(match search.fault {
+                Some(fault) => fault.context(format!("cannot tell whether {digest} is signed")),
+                None if search.seen => anyhow!(
+                    "{digest} has no signature by the configured key; run `cosign sign` with that key"
+                ),
+                None => anyhow!("{digest} is not signed; run `cosign sign --key` on it"),
+            });
         };
         cache.write(digest, "sig", &serde_json::to_vec(&good)?);
         Ok(())
@@ -106,54 +113,97 @@ impl Signature {
     }
 }
 
-async fn tagged(
-    digest: &Digest,
-    repository: &mut Repository<'_>,
-) -> anyhow::Result<Vec<Signature>> {
-    let Some(manifest) = repository.tagged(&format!("sha256-{}.sig", digest.hex())).await? else {
-        return Ok(Vec::new());
-    };
-    let mut signatures = Vec::new();
-    for layer in Manifest::parse(&manifest)?.layers {
-        if let Some(base64) = layer.annotations.get(SIGNATURE_ANNOTATION).cloned()
-            && let Ok(payload) = String::from_utf8(repository.blob(&layer, MAX_BYTES).await?)
-        {
-            signatures.push(Signature { payload, enveloped: false, base64 });
-        }
-    }
-    Ok(signatures)
+/// A look through the places where a digest's signatures may be.
+struct Search<'a, 'r> {
+    keys: &'a PublicKeys,
+    digest: &'a Digest,
+    repository: &'a mut Repository<'r>,
+    /// Whether there was any signature, good or not.
+    seen: bool,
+    /// Why some place could not be looked at. An outage goes before any other reason.
+    fault: Option<anyhow::Error>,
 }
 
-async fn bundled(
-    digest: &Digest,
-    repository: &mut Repository<'_>,
-) -> anyhow::Result<Vec<Signature>> {
-    let mut signatures = Vec::new();
-    // All referrers are read, since an index of them often has the wrong artifact type.
-    for referrer in repository.referrers(digest).await? {
-        let layers = Manifest::parse(&repository.manifest(&referrer).await?)?.layers;
-        // A larger bundle attests to something, such as a bill of materials.
-        for layer in layers
-            .iter()
-            .filter(|it| it.media_type.starts_with(BUNDLE_TYPE) && it.size <= MAX_BYTES)
-        {
-            let bundle = repository.blob(layer, MAX_BYTES).await?;
-            let bundle: Value = serde_json::from_slice(&bundle).unwrap_or_default();
-            let envelope = &bundle["dsseEnvelope"];
-            let payload = BASE64_STANDARD.decode(envelope["payload"].as_str().unwrap_or_default());
-            let payload = String::from_utf8(payload.unwrap_or_default()).unwrap_or_default();
-            for base64 in items(&envelope["signatures"]).filter_map(|it| it["sig"].as_str()) {
-                signatures.push(Signature {
-                    payload: payload.clone(),
-                    enveloped: true,
-                    base64: base64.into(),
-                });
+impl Search<'_, '_> {
+    async fn run(&mut self) -> anyhow::Result<Option<Signature>> {
+        let tagged = self.repository.tagged(&format!("sha256-{}.sig", self.digest.hex())).await;
+        if let Some(good) = self.look_in(tagged).await? {
+            return Ok(Some(good));
+        }
+        let listed = self.repository.referrers(self.digest).await;
+        let referrers = match self.or_note(listed)? {
+            Some(referrers) => referrers,
+            None => {
+                let tagged = self.repository.referrers_by_tag(self.digest).await;
+                self.or_note(tagged)?
+            }
+        };
+        // All referrers are read, since an index of them often has the wrong artifact type.
+        for referrer in referrers {
+            let manifest = self.repository.manifest(&referrer).await;
+            if let Some(good) = self.look_in(manifest).await? {
+                return Ok(Some(good));
             }
         }
+        Ok(None)
     }
-    Ok(signatures)
+
+    async fn look_in(
+        &mut self,
+        manifest: anyhow::Result<Vec<u8>>,
+    ) -> anyhow::Result<Option<Signature>> {
+        for layer in self.or_note(manifest.and_then(|manifest| layers(&manifest)))? {
+            let found = signatures(&layer, self.repository).await;
+            let found = self.or_note(found)?;
+            self.seen |= !found.is_empty();
+            if let Some(good) = found.into_iter().find(|signature| self.is_good(signature)) {
+                return Ok(Some(good));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Notes a fault and goes on, unless each further request would only wait in vain too.
+    fn or_note<T: Default>(&mut self, result: anyhow::Result<T>) -> anyhow::Result<T> {
+        match result {
+            Err(error) if is_missing(&error) => Ok(T::default()),
+            Err(error) if !is_unreachable(&error) && self.repository.session.is_some() => {
+                self.fault = self.fault.take().filter(is_outage).or(Some(error));
+                Ok(T::default())
+            }
+            result => result,
+        }
+    }
+
+    fn is_good(&self, signature: &Signature) -> bool {
+        signature.is_for(self.digest) && signature.is_by(self.keys)
+    }
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
+/// Those that one layer holds, in either format.
+async fn signatures(
+    layer: &OciDescriptor,
+    repository: &mut Repository<'_>,
+) -> anyhow::Result<Vec<Signature>> {
+    let text = |bytes| String::from_utf8(bytes).unwrap_or_default();
+    if let Some(base64) = layer.annotations.as_ref().and_then(|it| it.get(SIGNATURE_ANNOTATION)) {
+        let payload = text(repository.blob(layer, MAX_BYTES).await?);
+        return Ok(vec![Signature { payload, enveloped: false, base64: base64.clone() }]);
+    }
+    // A larger bundle attests to something, such as a bill of materials.
+    if !layer.media_type.starts_with(BUNDLE_TYPE) || layer.size as usize > MAX_BYTES {
+        return Ok(Vec::new());
+    }
+    let bundle = repository.blob(layer, MAX_BYTES).await?;
+    let bundle: Value = serde_json::from_slice(&bundle).unwrap_or_default();
+    let envelope = &bundle["dsseEnvelope"];
+    let payload = BASE64_STANDARD.decode(envelope["payload"].as_str().unwrap_or_default());
+    let payload = text(payload.unwrap_or_default());
+    let all = items(&envelope["signatures"]).filter_map(|it| it["sig"].as_str());
+    let signature = |base64: &str| Signature {
+        payload: payload.clone(),
+        enveloped: true,
+        base64: base64.into(),
+    };
+    Ok(all.take(MAX_IN_ENVELOPE).map(signature).collect())
 }
