@@ -1,23 +1,25 @@
 //! Names of artifacts, by Docker's conventions.
 //!
-//! The client library has a parser too, but it keeps a large compiled regex for the process's life.
+//! oci-client's parser keeps a compiled regex of about 8 MiB from its first use, so a host pays
+//! for it only once a plugin comes from a registry.
 
 use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
+use oci_client::ParseError;
 use serde::Serialize;
 use sha2::Sha256;
+use url::Host;
 
 pub(super) const DOCKER_HUB: &str = "docker.io";
 
 /// `[REGISTRY/]REPOSITORY[:TAG][@DIGEST]`. Where both are given, the digest counts.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reference {
-    registry: String,
-    repository: String,
-    tag: Option<String>,
+    /// It has a tag and no digest.
+    name: oci_client::Reference,
     digest: Option<Digest>,
 }
 
@@ -29,33 +31,34 @@ impl Reference {
     /// The artifact of that digest in the same repository.
     #[must_use]
     pub fn pinned(&self, digest: Digest) -> Self {
-        Self { tag: None, digest: Some(digest), ..self.clone() }
+        Self { digest: Some(digest), ..self.clone() }
     }
 
     /// The repository's last part.
     pub fn name(&self) -> &str {
-        self.repository.rsplit('/').next().unwrap_or_default()
+        self.repository().rsplit('/').next().unwrap_or_default()
     }
 
     pub(super) fn registry(&self) -> &str {
-        &self.registry
+        self.name.registry()
     }
 
     /// Where the registry is reached, which for Docker Hub is not its name.
     pub(super) fn host(&self) -> &str {
-        if self.registry == DOCKER_HUB { "index.docker.io" } else { &self.registry }
+        self.name.resolve_registry()
     }
 
     pub(super) fn repository(&self) -> &str {
-        &self.repository
+        self.name.repository()
     }
 
     pub(super) fn tag(&self) -> &str {
-        self.tag.as_deref().unwrap_or("latest")
+        self.name.tag().unwrap_or("latest")
     }
 
     pub(super) fn is_on_loopback(&self) -> bool {
-        let host = host_and_port(&self.registry).0.trim_matches(['[', ']']);
+        let host = self.registry().rsplit_once(':').filter(|(_, port)| !port.ends_with(']'));
+        let host = host.map_or(self.registry(), |(host, _)| host).trim_matches(['[', ']']);
         host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
     }
 }
@@ -65,9 +68,7 @@ impl FromStr for Reference {
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
         parse(text).map_err(|fault| {
-            anyhow::anyhow!(
-                "{text:?} is not a reference such as registry.example/team/loki:1.0: {fault}"
-            )
+            anyhow!("{text:?} is not a reference such as registry.example/team/loki:1.0: {fault}")
         })
     }
 }
@@ -75,60 +76,31 @@ impl FromStr for Reference {
 fn parse(text: &str) -> anyhow::Result<Reference> {
     ensure!(!text.contains("://"), "leave out the scheme");
     let (text, digest) = text.split_once('@').map_or((text, None), |(text, it)| (text, Some(it)));
-    let (registry, path) = match text.split_once('/') {
-        Some((DOCKER_HUB | "index.docker.io", path)) => (DOCKER_HUB, path),
-        Some((first, path)) if first.contains(['.', ':']) || first == "localhost" => (first, path),
-        _ => (DOCKER_HUB, text),
-    };
-    let (path, tag) = path.split_once(':').map_or((path, None), |(path, tag)| (path, Some(tag)));
-
-    let (host, port) = host_and_port(registry);
-    let address = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
-    let named = address.map_or(is_word(host, ".-"), |address| address.parse::<IpAddr>().is_ok());
-    ensure!(
-        named && port.is_none_or(|port| port.parse::<u16>().is_ok()),
-        "the registry is no HOST[:PORT]"
-    );
-    ensure!(
-        path.len() <= 255
-            && path == path.to_lowercase()
-            && path.split('/').all(|it| is_word(it, "._-")),
-        "the repository takes lower-case letters and digits, with . _ - or / between them"
-    );
-    ensure!(
-        tag.is_none_or(|tag| tag.len() <= 128
-            && has_only(tag, "._-")
-            && !tag.starts_with(['.', '-'])),
-        "the tag takes up to 128 letters, digits and . _ -"
-    );
-    let official = registry == DOCKER_HUB && !path.contains('/');
-    Ok(Reference {
-        registry: registry.to_lowercase(),
-        repository: if official { format!("library/{path}") } else { path.into() },
-        tag: tag.map(String::from),
-        digest: digest.map(str::parse).transpose()?,
-    })
-}
-
-fn host_and_port(registry: &str) -> (&str, Option<&str>) {
-    let split = registry.rsplit_once(':').filter(|_| !registry.ends_with(']'));
-    split.map_or((registry, None), |(host, port)| (host, Some(port)))
-}
-
-fn has_only(text: &str, marks: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
-}
-
-fn is_word(text: &str, inner_marks: &str) -> bool {
-    has_only(text, inner_marks) && text.trim_matches(|c| inner_marks.contains(c)) == text
+    // Docker takes an IPv6 address for the registry and the library does not, so a name stands in.
+    let address = text.split_once('/').and_then(|(registry, _)| {
+        let (address, port) = registry.split_at(registry.find(']')? + 1);
+        (Host::parse(address).is_ok() && (port.is_empty() || port.starts_with(':')))
+            .then_some(address)
+    });
+    let text = address.map_or(text.into(), |address| text.replacen(address, "localhost", 1));
+    let name: oci_client::Reference = text.parse().map_err(|fault| match fault {
+        ParseError::ReferenceInvalidFormat => anyhow!(
+            "the registry is HOST[:PORT], the repository takes lower-case letters and digits with \
+             . _ - or / between them, and the tag takes up to 128 letters, digits and . _ -"
+        ),
+        fault => fault.into(),
+    })?;
+    let registry = name.registry().replacen("localhost", address.unwrap_or("localhost"), 1);
+    let (repository, tag) = (name.repository().into(), name.tag().unwrap_or("latest").into());
+    let name = oci_client::Reference::with_tag(registry.to_lowercase(), repository, tag);
+    Ok(Reference { name, digest: digest.map(str::parse).transpose()? })
 }
 
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.registry, self.repository)?;
         match &self.digest {
-            Some(digest) => write!(f, "@{digest}"),
-            None => write!(f, ":{}", self.tag()),
+            Some(digest) => self.name.clone_with_digest(digest.to_string()).fmt(f),
+            None => self.name.fmt(f),
         }
     }
 }
@@ -188,9 +160,9 @@ mod tests {
     }
 
     #[test]
-    fn names_the_part_that_is_wrong() {
+    fn says_what_a_reference_must_be() {
         for (text, fault) in [
-            ("", "the repository"),
+            ("", "repository name"),
             ("oci://r.example/loki", "scheme"),
             ("r.example/Loki", "the repository"),
             ("r.example/a/../b", "the repository"),
