@@ -218,6 +218,9 @@ fn nothing_is_read_without_bound() {
     assert_fails(registry.pintle(&["pull", &tag]), "reply is over");
     assert_fails(registry.pintle(&["push", "/dev/zero", &tag]), "/dev/zero");
     assert_fails(registry.pintle(&["pull", &tag, "--public-key=/dev/zero"]), "/dev/zero");
+    let mut trusting = registry.inside(pintle());
+    let pulled = try_output(trusting.env("SSL_CERT_FILE", "/dev/zero").args(["pull", &tag]));
+    assert_fails(pulled.map_err(|error| error.to_string()), "larger than");
     std::os::unix::fs::symlink("/dev/zero", registry.folder.join("config.json")).unwrap();
     assert_fails(registry.pintle(&["pull", &tag]), "config.json");
 }

@@ -6,6 +6,7 @@
 //! Invariants: a login goes only to the registry and to the token service that it names, and never
 //! without TLS if the registry has it. No error quotes the token service or a URL's query.
 
+use std::io::ErrorKind;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
@@ -23,7 +24,9 @@ use super::credentials::Credentials;
 use super::reference::Reference;
 use super::reply::{self, Fault};
 use super::throttle::Throttle;
+use crate::bounded;
 
+const MAX_AUTHORITY_BYTES: usize = 16 << 20;
 const MAX_TOKEN_BYTES: usize = 1 << 20;
 /// For one request from its start to its last byte, however steadily those come.
 const DEADLINE: Duration = Duration::from_secs(900);
@@ -180,6 +183,13 @@ impl Session {
 fn client(access: Access) -> anyhow::Result<Client> {
     // The client needs a provider, and it is no fault if the process has one already.
     connect::install_tls();
+    // The TLS library would read this file to its end, however far that is.
+    if let Some(path) = std::env::var_os("SSL_CERT_FILE")
+        && let Err(error) = bounded::read(path.as_ref(), MAX_AUTHORITY_BYTES)
+        && error.kind() == ErrorKind::FileTooLarge
+    {
+        bail!("cannot use SSL_CERT_FILE={}: {error}", path.display());
+    }
     let proxies = Proxies::from_env();
     let proxy = Proxy::custom(move |url| proxies.choose(&url.as_str().parse().ok()?).ok()?);
     let mut builder = Client::builder()
