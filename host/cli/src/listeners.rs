@@ -31,21 +31,23 @@ pub struct Args {
     metrics_listen: Option<String>,
 }
 
-/// Says what the host still waits for, if anything.
-pub type Readiness = Arc<dyn Fn() -> Option<&'static str> + Send + Sync>;
 pub type Scrape = Arc<dyn Fn() -> String + Send + Sync>;
 
 /// A host that has been ready stays so: a new plugin's first list must not take every replica out
 /// of the webhook's Service at once.
-pub fn readiness(engine: &Engine, supervisor: &Supervisor) -> Readiness {
-    let (engine, loaded, ready) = (engine.clone(), supervisor.loaded(), AtomicBool::new(false));
-    Arc::new(move || {
+pub fn probes(engine: &Engine, supervisor: &Supervisor) -> Router {
+    let (engine, loaded) = (engine.clone(), supervisor.loaded());
+    let ready = Arc::new(AtomicBool::new(false));
+    let readiness = move || async move {
+        let waiting = |why| Err((StatusCode::SERVICE_UNAVAILABLE, why));
         if !*loaded.borrow() {
-            return Some("the plugins are being loaded");
+            return waiting("the plugins are being loaded\n");
         }
         ready.fetch_or(engine.cache().is_synced(), Relaxed);
-        (!ready.load(Relaxed)).then_some("the API server has not answered every first list")
-    })
+        let unlisted = "the API server has not answered every first list\n";
+        if ready.load(Relaxed) { Ok("ok\n") } else { waiting(unlisted) }
+    };
+    Router::new().route("/healthz", any("ok\n")).route("/readyz", any(readiness))
 }
 
 impl Args {
@@ -53,14 +55,7 @@ impl Args {
         self.metrics_listen.is_some()
     }
 
-    pub async fn start(&self, readiness: Readiness, scrape: Option<Scrape>) -> anyhow::Result<()> {
-        let ready = move || {
-            std::future::ready(match readiness() {
-                None => (StatusCode::OK, "ok\n".into()),
-                Some(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")),
-            })
-        };
-        let probes = Router::new().route("/healthz", any("ok\n")).route("/readyz", any(ready));
+    pub async fn start(&self, probes: Router, scrape: Option<Scrape>) -> anyhow::Result<()> {
         let metrics = scrape.map_or_else(Router::new, |scrape| {
             let page = move || async move { ([(CONTENT_TYPE, OPEN_METRICS)], scrape()) };
             Router::new().route("/metrics", any(page))

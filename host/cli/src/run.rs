@@ -83,7 +83,7 @@ pub async fn run(args: Args) -> Exit {
     let webhooks =
         webhooks.map(|webhooks| webhooks.start(&engine, supervisor.loaded())).transpose()?;
     let scrape = metrics.map(|metrics| metrics.page(&engine, &supervisor, election.as_ref()));
-    args.listeners.start(listeners::readiness(&engine, &supervisor), scrape).await?;
+    args.listeners.start(listeners::probes(&engine, &supervisor), scrape).await?;
 
     tokio::select! {
         _ = leader::campaign(election.as_ref(), &engine) => {}

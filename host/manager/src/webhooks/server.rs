@@ -6,14 +6,11 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::response::IntoResponse;
+use axum::{Json, Router};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use http::header::CONTENT_TYPE;
 use http::{Method, StatusCode};
-use pintle_cluster::api::JSON;
 use pintle_cluster::tasks::lock;
 use pintle_engine::admission::{self, Phase, Verdict};
 use pintle_engine::{Engine, Plugin};
@@ -102,8 +99,7 @@ impl Webhooks {
         let server = Arc::new(Server { engine: engine.clone(), observer, turns: Mutex::default() });
         tokio::spawn(server.clone().note_plugins());
 
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_io().enable_time().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = {
             let _within = runtime.enter();
             TcpListener::from_std(listener)?
@@ -112,7 +108,7 @@ impl Webhooks {
         let serving = Serving { stop: CancellationToken::new(), stopped: CancellationToken::new() };
         let (stop, stopped) = (serving.stop.clone(), serving.stopped.clone().drop_guard());
         thread.spawn(move || {
-            let routes = Router::new().fallback(handle).with_state(server);
+            let routes = Router::new().fallback(Server::answer).with_state(server);
             let tls = |stream| handshake(certificate.clone(), stream);
             runtime.block_on(serve(listener, routes, LIMITS, stop, tls));
             drop(stopped);
@@ -132,10 +128,6 @@ async fn handshake(
         Ok(TlsAcceptor::from(tls).accept(stream).await?)
     };
     timeout(PATIENCE, handshake).await?
-}
-
-async fn handle(State(server): State<Arc<Server>>, request: Request) -> impl IntoResponse {
-    server.answer(request).await.map(|review| ([(CONTENT_TYPE, JSON)], review.to_string()))
 }
 
 struct Server {
@@ -161,7 +153,7 @@ impl Server {
         lock(&self.turns).entry(plugin.name().into()).or_insert_with(new).clone()
     }
 
-    async fn answer(&self, request: Request) -> Result<Value, Refusal> {
+    async fn answer(server: State<Arc<Self>>, request: Request) -> Result<Json<Value>, Refusal> {
         let (began, (head, body)) = (Instant::now(), request.into_parts());
         // From the end, as a proxy may leave the path of `--webhook-url` in front.
         let mut segments = head.uri.path().rsplit('/');
@@ -175,21 +167,21 @@ impl Server {
             read(body).await.map_err(|error| (StatusCode::BAD_REQUEST, format!("{error:#}")))?;
 
         let absent = |_| (StatusCode::SERVICE_UNAVAILABLE, format!("plugin {name} is not running"));
-        let Some(plugin) = timeout(PATIENCE, self.plugin(name)).await.map_err(absent)? else {
+        let Some(plugin) = timeout(PATIENCE, server.plugin(name)).await.map_err(absent)? else {
             return Ok(response(&request, Verdict::default(), false));
         };
-        let turns = self.turns_of(&plugin);
+        let turns = server.turns_of(&plugin);
         // The API server hangs up on a request that waits too long, which ends this one.
         let _turn = turns.acquire().await;
         let (verdict, failed) =
-            admission::review(self.engine.evaluator(), &plugin, phase, &request).await;
+            admission::review(server.engine.evaluator(), &plugin, phase, &request).await;
         let result = match (failed, verdict.denials.is_empty()) {
             (true, _) => "failed",
             (false, true) => "allowed",
             (false, false) => "denied",
         };
         let response = response(&request, verdict, failed);
-        (self.observer)(&Answered { plugin: name, phase, result, duration: began.elapsed() });
+        (server.observer)(&Answered { plugin: name, phase, result, duration: began.elapsed() });
         Ok(response)
     }
 
@@ -220,11 +212,8 @@ async fn read(body: Body) -> anyhow::Result<Value> {
     Ok(review["request"].take())
 }
 
-fn response(
-    request: &Value,
-    Verdict { object, denials, warnings }: Verdict,
-    failed: bool,
-) -> Value {
+fn response(request: &Value, verdict: Verdict, failed: bool) -> Json<Value> {
+    let Verdict { object, denials, warnings } = verdict;
     let mut response =
         json!({"uid": request["uid"], "allowed": denials.is_empty(), "warnings": warnings});
     if !denials.is_empty() {
@@ -236,5 +225,6 @@ fn response(
         response["patchType"] = "JSONPatch".into();
         response["patch"] = BASE64_STANDARD.encode(patch.to_string()).into();
     }
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
+    let version = "admission.k8s.io/v1";
+    Json(json!({"apiVersion": version, "kind": "AdmissionReview", "response": response}))
 }
