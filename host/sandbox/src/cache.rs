@@ -6,49 +6,41 @@
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::time::Duration;
+use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use sha2::{Digest, Sha256};
-use tokio::io::AsyncWriteExt;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use crate::Options;
+use crate::layout::Layout;
 
 const MAX_CACHE_BYTES: u64 = 512 << 20;
-const COMPILE_DEADLINE: Duration = Duration::from_secs(600);
-
-#[derive(Clone, Debug, Default)]
-pub enum Compiler {
-    /// In this process, which keeps some hundreds of megabytes afterwards.
-    #[default]
-    InProcess,
-    /// A command that reads a component and prints the result of [`compile`](crate::compile).
-    Process { program: PathBuf, arguments: Vec<String> },
-}
+/// More than a checksum has.
+const MAX_SUM_BYTES: u64 = 128;
 
 pub(crate) struct Cache {
     engine: Engine,
+    layout: Layout,
     options: Options,
     /// Compiling takes much memory, so there is one at a time.
     compiling: tokio::sync::Mutex<()>,
 }
 
 impl Cache {
-    pub fn new(engine: Engine, options: Options) -> Self {
-        Self { engine, options, compiling: tokio::sync::Mutex::default() }
+    pub fn new(engine: Engine, layout: Layout, options: Options) -> Self {
+        Self { engine, layout, options, compiling: tokio::sync::Mutex::default() }
     }
 
     pub fn find(&self, digest: &str) -> Option<Component> {
         let name = self.file_name(digest)?;
         let folders = self.options.precompiled.iter().chain(&self.options.cache);
-        let mut paths =
-            folders.map(|folder| folder.join("native").join(&name)).filter(|path| path.exists());
+        let paths = folders.map(|folder| folder.join("native").join(&name));
+        // One that cannot be looked for is tried, so that the log says why it is not used.
+        let mut paths = paths.filter(|path| path.try_exists().unwrap_or(true));
         paths.find_map(|path| {
             let mapped = self.map(&path);
             mapped
@@ -66,7 +58,7 @@ impl Cache {
         if let Some(component) = self.find(digest) {
             return Ok(component);
         }
-        let code = self.compile(wasm).await?;
+        let code = self.options.compiler.compile(self.layout, wasm).await?;
         if let (Some(folder), Some(name)) = (&self.options.cache, self.file_name(digest)) {
             let path = folder.join("native").join(name);
             match store(&path, &code).and_then(|()| self.map(&path)) {
@@ -97,40 +89,13 @@ impl Cache {
             sum.update(file.buffer());
             file.consume(length);
         }
-        let expected = fs::read(path.with_extension("sum")).context("reading its checksum")?;
+        let mut expected = Vec::new();
+        File::open(path.with_extension("sum"))
+            .and_then(|file| file.take(MAX_SUM_BYTES).read_to_end(&mut expected))
+            .context("reading its checksum")?;
         ensure!(hex::encode(sum.finalize()).as_bytes() == expected, "it is damaged");
         // SAFETY: see the module's invariant. Files are replaced by renaming, never rewritten.
         Ok(unsafe { Component::deserialize_file(&self.engine, path) }?)
-    }
-
-    async fn compile(&self, wasm: Vec<u8>) -> anyhow::Result<Vec<u8>> {
-        let Compiler::Process { program, arguments } = &self.options.compiler else {
-            return tokio::task::spawn_blocking(move || crate::compile(&wasm)).await?;
-        };
-        let mut child = tokio::process::Command::new(program)
-            .args(arguments)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()
-            .with_context(|| format!("starting the compiler {}", program.display()))?;
-        let mut input = child.stdin.take().context("the compiler has no input")?;
-        // If the compiler stops reading, its exit status says why.
-        let feed = async move { input.write_all(&wasm).await.ok() };
-        let run = futures::future::join(feed, child.wait_with_output());
-        let output = tokio::time::timeout(COMPILE_DEADLINE, run)
-            .await
-            .context("compiling took ten minutes")?
-            .1?;
-        if !output.status.success() {
-            bail!(
-                "{} (the compiler's {})",
-                String::from_utf8_lossy(&output.stderr).trim(),
-                output.status
-            );
-        }
-        Ok(output.stdout)
     }
 }
 
@@ -147,7 +112,7 @@ fn store(path: &Path, code: &[u8]) -> anyhow::Result<()> {
     let folder = path.parent().context("it has no folder")?;
     fs::DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
     ensure_private(folder)?;
-    evict(folder)?;
+    evict(folder, code.len() as u64 + MAX_SUM_BYTES)?;
     let sum = hex::encode(Sha256::digest(code));
     for (path, bytes) in [(&*path.with_extension("sum"), sum.as_bytes()), (path, code)] {
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
@@ -160,13 +125,13 @@ fn store(path: &Path, code: &[u8]) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Removes the oldest files beyond the cache's size. A mapped file outlives its name.
-fn evict(folder: &Path) -> anyhow::Result<()> {
+/// Removes the oldest files until `coming` bytes fit the cache's size. A mapped file outlives its name.
+fn evict(folder: &Path, coming: u64) -> anyhow::Result<()> {
     let entries = fs::read_dir(folder)?.flatten();
     let mut files: Vec<_> =
         entries.filter_map(|entry| Some((entry.metadata().ok()?, entry.path()))).collect();
     files.sort_by_key(|(metadata, _)| std::cmp::Reverse(metadata.mtime()));
-    let mut total = 0;
+    let mut total = coming;
     for (metadata, path) in files {
         total += metadata.len();
         if total > MAX_CACHE_BYTES {

@@ -11,7 +11,7 @@ use wasmtime::{Store, Trap};
 use crate::bindings::exports::pintle::operator::{admission, reconciler};
 use crate::imports::State;
 use crate::meter::{Meter, Ticker, Turns};
-use crate::{Call, Fault, Finished, MAX_COMPONENT_BYTES, Sandbox, Verdict};
+use crate::{Call, Fault, Finished, Limits, MAX_COMPONENT_BYTES, Sandbox, Verdict};
 
 const PACKAGE: &str = "pintle:operator/";
 
@@ -162,8 +162,14 @@ impl Component {
                         guest.call_reconcile(&mut *store, &controller, &parent, observed).await?
                     }
                 };
+                let outcome = Outcome::from(outcome);
+                if let Outcome::Waiting(text) | Outcome::Failed(text) | Outcome::Invalid(text) =
+                    &outcome
+                {
+                    store.data_mut().spend_output(text.len())?;
+                }
                 let writes = store.data_mut().desired.get_mut(desired.rep() as usize);
-                Ok((writes.map(std::mem::take).unwrap_or_default(), outcome.into()))
+                Ok((writes.map(std::mem::take).unwrap_or_default(), outcome))
             })
         });
         call.await
@@ -175,7 +181,13 @@ impl Component {
                 let missing = || Fault::Trap("it does not export pintle:operator/admission".into());
                 let guest =
                     linked.admission.as_ref().ok_or_else(missing)?.load(&mut *store, instance)?;
-                guest.call_admit(store, &request, Resource::new_borrow(0)).await
+                let verdict =
+                    guest.call_admit(&mut *store, &request, Resource::new_borrow(0)).await?;
+                let texts = verdict.denials.iter().chain(&verdict.warnings).map(String::len);
+                store
+                    .data_mut()
+                    .spend_output(texts.chain(verdict.object.as_ref().map(Vec::len)).sum())?;
+                Ok(verdict)
             })
         });
         call.await
@@ -207,7 +219,7 @@ impl Component {
                 Err(error) => Err(error),
             };
             let state = store.into_data();
-            (result.map_err(|error| fault(error, state.last_error)), state.logs)
+            (result.map_err(|error| fault(error, limits, state.last_error)), state.logs)
         });
         let ended = meter.drive(&self.0.ticker, &self.0.turns[usize::from(admitting)], call).await;
         let (result, logs) = ended.unwrap_or_else(|fault| (Err(fault), Vec::new()));
@@ -215,10 +227,14 @@ impl Component {
     }
 }
 
-fn fault(error: wasmtime::Error, last_error: Option<String>) -> Fault {
+fn fault(error: wasmtime::Error, limits: Limits, last_error: Option<String>) -> Fault {
     error.downcast::<Fault>().unwrap_or_else(|error| {
         match (error.downcast_ref::<Trap>(), last_error) {
             (Some(Trap::UnreachableCodeReached), Some(panic)) => Fault::Trap(panic),
+            // Wasmtime keeps the type of this error to itself.
+            _ if error.root_cause().to_string().contains("fuel allocated for hostcalls") => {
+                Fault::Output(limits.output_bytes)
+            }
             _ => Fault::Trap(error.root_cause().to_string()),
         }
     })

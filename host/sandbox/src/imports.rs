@@ -78,7 +78,7 @@ impl State {
         Ok(&self.call()?.0)
     }
 
-    fn spend_output(&mut self, bytes: usize) -> Result<()> {
+    pub fn spend_output(&mut self, bytes: usize) -> Result<()> {
         self.output_bytes += bytes;
         match self.output_bytes > self.limits.output_bytes {
             true => Err(Fault::Output(self.limits.output_bytes).into()),
@@ -144,6 +144,10 @@ impl diagnostics::Host for State {
 type Observed = Resource<reads::Observed>;
 type Desired = Resource<writes::Desired>;
 
+fn size_of_kind(kind: &Kind) -> usize {
+    kind.api_version.len() + kind.kind.len()
+}
+
 fn answered<T>(answer: anyhow::Result<T>) -> Result<T> {
     Ok(answer.map_err(Fault::Unanswered)?)
 }
@@ -167,7 +171,7 @@ impl reads::HostObserved for State {
         selector: String,
         fields: Vec<String>,
     ) -> Result<Vec<Vec<u8>>> {
-        let size = selector.len() + namespace.as_ref().map_or(0, String::len);
+        let size = size_of_kind(&kind) + selector.len() + namespace.as_ref().map_or(0, String::len);
         answered(
             self.ask(size, &fields)?.reads.list(kind.into(), namespace, selector, fields).await,
         )
@@ -179,7 +183,7 @@ impl reads::HostObserved for State {
     }
 
     async fn availability(&mut self, _: Observed, kind: Kind) -> Result<Availability> {
-        answered(self.ask(0, &[])?.reads.availability(kind.into()).await)
+        answered(self.ask(size_of_kind(&kind), &[])?.reads.availability(kind.into()).await)
     }
 
     async fn allows(

@@ -5,9 +5,11 @@
 mod bindings;
 mod cache;
 mod call;
+mod compiler;
 mod component;
 mod convert;
 mod imports;
+mod layout;
 mod meter;
 mod pool;
 
@@ -17,13 +19,12 @@ use std::sync::Arc;
 pub use bindings::exports::pintle::operator::admission::Verdict;
 pub use bindings::pintle::operator::diagnostics::Level;
 pub use bindings::pintle::operator::reads::Availability;
-pub use cache::Compiler;
 pub use call::{Call, Fault, Finished, Limits, Reads, Refusal};
+pub use compiler::{Compiler, compile};
 pub use component::{Component, LoadError};
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 use wasmtime::component::{HasSelf, Linker};
-use wasmtime::{Config, Engine};
 
 /// The largest component that is loaded.
 pub const MAX_COMPONENT_BYTES: usize = 64 << 20;
@@ -49,17 +50,14 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn new(options: Options) -> anyhow::Result<Self> {
-        let mut pooled = config()?;
-        pooled.allocation_strategy(pool::config());
-        // The pool reserves terabytes of addresses, which some systems refuse.
-        let engine = Engine::new(&pooled).or_else(|_| anyhow::Ok(Engine::new(&config()?)?))?;
+        let (layout, engine) = layout::Layout::choose()?;
         let mut linker = Linker::new(&engine);
         bindings::AdmittingOperator::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         Ok(Self {
             linker: Arc::new(linker),
             ticker: meter::Ticker::start(engine.clone())?,
             calls: Arc::new(Semaphore::new(pool::MAX_CALLS as usize)),
-            cache: Arc::new(cache::Cache::new(engine, options)),
+            cache: Arc::new(cache::Cache::new(engine, layout, options)),
         })
     }
 
@@ -80,30 +78,4 @@ impl Sandbox {
 /// `sha256:` and the hex digest, as a registry gives it.
 pub fn digest(bytes: &[u8]) -> String {
     format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
-}
-
-/// Compiles a component to native code: the work of a [`Compiler::Process`].
-pub fn compile(wasm: &[u8]) -> anyhow::Result<Vec<u8>> {
-    Ok(Engine::new(&config()?)?.precompile_component(wasm)?)
-}
-
-fn config() -> anyhow::Result<Config> {
-    let mut config = Config::new();
-    config
-        .epoch_interruption(true)
-        .cranelift_nan_canonicalization(true)
-        .relaxed_simd_deterministic(true)
-        .wasm_backtrace_max_frames(None)
-        .generate_address_map(false);
-    // Naming the target keeps this processor's extensions out of the code, so that a cache
-    // filled when an image is built is good on every node.
-    if cfg!(all(
-        target_os = "linux",
-        target_env = "gnu",
-        any(target_arch = "x86_64", target_arch = "aarch64")
-    )) {
-        config.target(&format!("{}-unknown-linux-gnu", std::env::consts::ARCH))?;
-        config.native_unwind_info(false);
-    }
-    Ok(config)
 }

@@ -1,0 +1,54 @@
+//! How a guest's memory lies in the address space, which compiled code depends on.
+
+use wasmtime::{Config, Engine};
+
+use crate::pool;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Layout {
+    /// Each memory has 4 GiB of addresses from a pool, so that its code checks no bounds.
+    Pooled,
+    /// Each memory has little more than it uses, and moves as it grows. Its code checks bounds.
+    Compact,
+}
+
+impl Layout {
+    /// The best that the system allows. The pool reserves terabytes of addresses, and a system that
+    /// refuses those, as under `ulimit -v`, may have no room for even one memory of that shape.
+    pub fn choose() -> anyhow::Result<(Self, Engine)> {
+        match Engine::new(Self::Pooled.config()?.allocation_strategy(pool::config())) {
+            Ok(engine) => Ok((Self::Pooled, engine)),
+            Err(error) => {
+                tracing::info!("address space is limited, so plugins run slower: {error:#}");
+                Ok((Self::Compact, Engine::new(&Self::Compact.config()?)?))
+            }
+        }
+    }
+
+    pub fn config(self) -> anyhow::Result<Config> {
+        let mut config = Config::new();
+        config
+            .epoch_interruption(true)
+            .cranelift_nan_canonicalization(true)
+            .relaxed_simd_deterministic(true)
+            .wasm_backtrace_max_frames(None)
+            .generate_address_map(false);
+        // Naming the target keeps this processor's extensions out of the code, so that a cache
+        // filled when an image is built is good on every node.
+        if cfg!(all(
+            target_os = "linux",
+            target_env = "gnu",
+            any(target_arch = "x86_64", target_arch = "aarch64")
+        )) {
+            config.target(&format!("{}-unknown-linux-gnu", std::env::consts::ARCH))?;
+            config.native_unwind_info(false);
+        }
+        if self == Self::Compact {
+            config
+                .memory_reservation(0)
+                .memory_reservation_for_growth(8 << 20)
+                .memory_guard_size(64 << 10);
+        }
+        Ok(config)
+    }
+}
