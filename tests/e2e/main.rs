@@ -11,6 +11,7 @@ mod frozen;
 mod harness;
 mod jaeger;
 mod leader;
+mod limits;
 mod loki;
 mod metrics;
 mod oci;

@@ -6,13 +6,17 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, bail, ensure};
+use pintle_manager::bounded;
 use pintle_model::json;
+use pintle_sandbox::MAX_COMPONENT_BYTES;
 use serde_json::Value;
 
 use crate::common::Exit;
 use crate::new::{self, template};
 
 const TARGET: &str = "wasm32-unknown-unknown";
+/// The largest `app.py` or `pyproject.toml`.
+const MAX_SOURCE_BYTES: usize = 32 << 20;
 
 /// Compile a plugin in Rust or Python to a component
 #[derive(clap::Args)]
@@ -33,14 +37,14 @@ pub struct Args {
 }
 
 pub fn run(Args { folder, package, out }: Args) -> Exit {
-    ensure!(folder.exists(), "{} does not exist", folder.display());
-    let (name, component) = if folder.is_file() {
+    ensure!(exists(&folder)?, "{} does not exist", folder.display());
+    let (name, component) = if !folder.is_dir() {
         ensure!(out.is_some() && package.is_none(), "a module needs --out, and takes no --package");
         let stem = folder.file_stem().unwrap_or_default().to_string_lossy();
         (stem.trim_start_matches("pintle_plugin_").replace('_', "-"), wrap(&folder)?)
-    } else if folder.join("Cargo.toml").is_file() {
+    } else if exists(&folder.join("Cargo.toml"))? {
         rust(&folder, package.as_deref())?
-    } else if folder.join("app.py").is_file() {
+    } else if exists(&folder.join("app.py"))? {
         ensure!(
             package.is_none(),
             "--package names a crate, and {} has no Cargo.toml",
@@ -60,6 +64,14 @@ pub fn run(Args { folder, package, out }: Args) -> Exit {
     replace(&file, &component).with_context(|| format!("cannot write {}", file.display()))?;
     eprintln!("Built {} ({} KiB)", file.display(), component.len().div_ceil(1024));
     Ok(ExitCode::SUCCESS)
+}
+
+fn exists(path: &Path) -> anyhow::Result<bool> {
+    path.try_exists().with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn read(path: &Path, max_bytes: usize) -> anyhow::Result<Vec<u8>> {
+    bounded::read(path, max_bytes).with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// In one step, as a host may be watching the file.
@@ -107,7 +119,7 @@ fn rust(folder: &Path, package: Option<&str>) -> anyhow::Result<(String, Vec<u8>
 /// Makes a component of a core module.
 fn wrap(path: &Path) -> anyhow::Result<Vec<u8>> {
     let name = path.display();
-    let module = fs::read(path).with_context(|| format!("cannot read {name}"))?;
+    let module = read(path, MAX_COMPONENT_BYTES)?;
     ensure!(module.starts_with(b"\0asm\x01\0\0\0"), "{name} is not a core Wasm module");
     let export = b"pintle:operator/reconciler@";
     let exports = module.windows(export.len()).any(|bytes| bytes == export);
@@ -159,11 +171,13 @@ fn lacks_target(folder: &Path) -> bool {
 }
 
 fn python(folder: &Path) -> anyhow::Result<(String, Vec<u8>)> {
-    let read = |name: &str| {
-        let file = folder.join(name);
-        fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))
+    let source = |name: &str| {
+        let bytes = read(&folder.join(name), MAX_SOURCE_BYTES)?;
+        anyhow::Ok(String::from_utf8_lossy(&bytes).into_owned())
     };
-    let admits = read("app.py")?.lines().any(|line| line.starts_with("class Admission"));
+    let has_project = exists(&folder.join("pyproject.toml"))?;
+    let project = if has_project { source("pyproject.toml")? } else { String::new() };
+    let admits = source("app.py")?.lines().any(|line| line.starts_with("class Admission"));
     let scratch = tempfile::tempdir()?;
     let (wit, file) = (scratch.path().join("wit"), scratch.path().join("component.wasm"));
     template::under("wit/").try_for_each(|(name, text)| new::write(&wit.join(name), text))?;
@@ -177,17 +191,16 @@ fn python(folder: &Path) -> anyhow::Result<(String, Vec<u8>)> {
             .args(arguments);
         output(command, "run `pip install componentize-py`")
     };
-    if !folder.join("bindings").exists() {
+    if !exists(&folder.join("bindings"))? {
         componentize("admitting-operator", &["bindings".as_ref(), "bindings".as_ref()])?;
     }
     let world = if admits { "admitting-operator" } else { "operator" };
     let arguments = ["componentize", "app", "--stub-wasi", "--output"].map(AsRef::as_ref);
     componentize(world, &[&arguments[..], &[file.as_os_str()]].concat())?;
 
-    let project = read("pyproject.toml").unwrap_or_default();
     let mut section = project.lines().skip_while(|line| line.trim() != "[project]");
     let name = section.find_map(|line| line.strip_prefix("name")?.split(['"', '\'']).nth(1));
-    Ok((name.unwrap_or("app").into(), fs::read(file)?))
+    Ok((name.unwrap_or("app").into(), read(&file, MAX_COMPONENT_BYTES)?))
 }
 
 /// The user sees the program's own errors. `fix` is for when it is missing.

@@ -1,10 +1,11 @@
 //! `pintle compile`, and the child process that every command compiles in.
 
-use std::io::Read;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use pintle_manager::bundle;
+use anyhow::Context;
+use pintle_manager::{bounded, bundle};
+use pintle_sandbox::MAX_COMPONENT_BYTES;
 
 use crate::common::{CacheArgs, Exit, print};
 
@@ -34,8 +35,8 @@ pub async fn run(Args { plugins, cache }: Args) -> Exit {
 pub fn child() -> Exit {
     // If memory runs out, the kernel should take the compiler and leave the host.
     std::fs::write("/proc/self/oom_score_adj", "1000").ok();
-    let mut wasm = Vec::new();
-    std::io::stdin().read_to_end(&mut wasm)?;
+    let wasm = bounded::read_from(std::io::stdin(), MAX_COMPONENT_BYTES)
+        .context("cannot read standard input")?;
     print(pintle_sandbox::compile(&wasm)?)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -19,6 +19,9 @@ pub use self::source::check_identity;
 use crate::kind::Kind;
 use crate::name::Name;
 
+/// Each step keeps a picture of the whole cluster.
+const MAX_STEPS: usize = 10_000;
+
 /// One case. [`find`] reads them.
 pub struct Case {
     /// Where its whole objects are kept.
@@ -102,9 +105,9 @@ impl Default for Case {
 }
 
 impl Case {
-    fn read(source: &Source, snapshot_file: PathBuf) -> anyhow::Result<Self> {
+    fn read(mut source: Source, snapshot_file: PathBuf) -> anyhow::Result<Self> {
         let mut case = Self { snapshot_file, ..Self::default() };
-        case.add(source, 0)?;
+        case.add(&mut source, 0)?;
         let document = &source.document;
         anyhow::ensure!(!case.steps.is_empty(), document.error("steps", "a case needs a step"));
         if case.snapshot.is_none() && case.steps.iter().all(|step| step.expect.is_none()) {
@@ -118,7 +121,7 @@ impl Case {
         let document =
             pintle_manager::yaml::documents("the recording", value.to_string().as_bytes())?.pop();
         let document = document.ok_or_else(|| anyhow::anyhow!("the case is empty"))?;
-        Self::read(&Source { document, folder: PathBuf::new() }, PathBuf::new())
+        Self::read(Source::of(document), PathBuf::new())
     }
 
     /// The files that its objects and plugins come from.
@@ -129,7 +132,7 @@ impl Case {
             .chain(self.steps.iter().filter_map(|step| step.plugin.clone()))
     }
 
-    fn add(&mut self, source: &Source, depth: usize) -> anyhow::Result<()> {
+    fn add(&mut self, source: &mut Source, depth: usize) -> anyhow::Result<()> {
         let keys = "name about include config serve forbid given namespace hostNamespace \
                     watchNamespaces now admission snapshot steps";
         if source.document.value.get("apiVersion").is_some() {
@@ -142,13 +145,16 @@ impl Case {
                 depth < 8,
                 include.document.error("", "includes nest more than 8 deep")
             );
-            include.open()?.iter().try_for_each(|included| self.add(included, depth + 1))?;
+            include
+                .open()?
+                .into_iter()
+                .try_for_each(|mut included| self.add(&mut included, depth + 1))?;
         }
         if let Some(config) = source.config()? {
             overlay(&mut self.config, config);
         }
         self.serve.extend(serve(source)?);
-        self.forbid.extend(source.list("forbid").into_iter().map(|kind| kind.document));
+        self.forbid.extend(source.list("forbid").map(|kind| kind.document));
         self.given.extend(source.objects("given")?);
         source.set("namespace", &mut self.namespace)?;
         source.set("hostNamespace", &mut self.host_namespace)?;
@@ -160,14 +166,18 @@ impl Case {
             _ => source.set("snapshot", &mut self.snapshot)?,
         }
         for step in source.list("steps") {
-            self.steps.push(Step::read(&step)?);
+            anyhow::ensure!(
+                self.steps.len() < MAX_STEPS,
+                step.document.error("", format!("more than {MAX_STEPS} steps; split the case"))
+            );
+            self.steps.push(Step::read(step)?);
         }
         Ok(())
     }
 }
 
 impl Step {
-    fn read(source: &Source) -> anyhow::Result<Self> {
+    fn read(mut source: Source) -> anyhow::Result<Self> {
         source.allow(
             "name about serve unserve plugin config refuse apply patch ready delete advance restart \
              manager admission expect",
@@ -185,20 +195,20 @@ impl Step {
         }
         Ok(Self {
             name: source.value("name")?,
-            serve: serve(source)?,
-            unserve: source.list("unserve").into_iter().map(|kind| kind.document).collect(),
-            plugin: source.get("plugin").map(|plugin| plugin.path()).transpose()?,
+            serve: serve(&mut source)?,
+            unserve: source.list("unserve").map(|kind| kind.document).collect(),
+            plugin: source.take("plugin").map(|plugin| plugin.path()).transpose()?,
             config: source.config()?,
             refuse: refuse.collect::<anyhow::Result<_>>()?,
             apply: source.objects("apply")?,
             patch,
             ready: source.names("ready")?,
             delete: source.names("delete")?,
-            advance: source.get("advance").map(|span| duration(&span.document)).transpose()?,
+            advance: source.take("advance").map(|span| duration(&span.document)).transpose()?,
             restart: source.value("restart")?.unwrap_or_default(),
             manager: source.value("manager")?,
             admission: source.value("admission")?,
-            expect: source.get("expect").map(|expect| Expect::read(&expect)).transpose()?,
+            expect: source.take("expect").map(Expect::read).transpose()?,
         })
     }
 
@@ -211,7 +221,7 @@ impl Step {
     }
 }
 
-fn serve(source: &Source) -> anyhow::Result<Vec<Serve>> {
+fn serve(source: &mut Source) -> anyhow::Result<Vec<Serve>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase", deny_unknown_fields)]
     struct StandIn {

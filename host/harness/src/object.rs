@@ -65,6 +65,21 @@ pub fn drop_nulls(value: &mut Value) {
     }
 }
 
+/// An object is copied many times on its way through a run, and a small map takes 700 bytes.
+const MAX_MAPS: usize = 30_000;
+
+/// Refuses an object that would take memory out of all proportion to its text.
+pub fn check_size(object: &Value) -> Result<(), String> {
+    fn maps(value: &Value) -> usize {
+        let parts = members(value).map(|(_, member)| member).chain(items(value));
+        usize::from(members(value).next().is_some()) + parts.map(maps).sum::<usize>()
+    }
+    match maps(object) <= MAX_MAPS {
+        true => Ok(()),
+        false => Err(format!("more than {MAX_MAPS} maps in one object")),
+    }
+}
+
 pub fn is_secret(object: &Value) -> bool {
     object["kind"] == "Secret" && object["apiVersion"] == "v1"
 }

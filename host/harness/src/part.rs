@@ -152,12 +152,17 @@ impl Matcher {
 
 /// Refuses a form that is unknown or has the wrong argument, which `$not` would otherwise hide.
 pub fn validate(part: &Document) -> anyhow::Result<()> {
-    if part.value.is_array() {
-        return part.items().iter().try_for_each(validate);
+    misuse(&part.value).map_err(|(field, fix)| part.error(&field, fix))
+}
+
+/// An error is the path of the first form that is wrong, and its fix.
+fn misuse(part: &Value) -> Result<(), (String, &'static str)> {
+    let below = |step: &str, part| misuse(part).map_err(|(path, fix)| (join(step, &path), fix));
+    for (i, item) in items(part).iter().enumerate() {
+        below(&format!("[{i}]"), item)?;
     }
-    let has_form = members(&part.value).any(|(name, _)| name.starts_with('$'));
-    for (name, member) in part.members() {
-        let value = &member.value;
+    let has_form = members(part).any(|(name, _)| name.starts_with('$'));
+    for (name, value) in members(part) {
         let (holds, fix) = match name.as_str() {
             "$exactly" | "$yaml" | "$not" => (true, ""),
             "$any" => (*value == true, "must be true; null expects absence"),
@@ -176,8 +181,10 @@ pub fn validate(part: &Document) -> anyhow::Result<()> {
                 "is not $exactly, $any, $contains, $matches, $yaml, $length, $not or $changed",
             ),
         };
-        anyhow::ensure!(holds, member.error("", fix));
-        validate(&member)?;
+        if !holds {
+            return Err((name.clone(), fix));
+        }
+        below(name, value)?;
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, bail, ensure};
-use pintle_manager::yaml;
+use pintle_manager::{bounded, yaml};
 use pintle_model::json::merge_diff;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::case::Case;
 use crate::harness::Harness;
 use crate::name::{Name, Objects};
-use crate::object::take;
+use crate::object::{check_size, join, members, take};
 use crate::pattern::{self, State, essence};
 use crate::run::{Mode, Still};
 
@@ -45,8 +45,8 @@ pub fn update(harness: &Harness, case: &Case, seed: u64, stills: &[Still]) -> an
     {
         let now: States = std::array::from_fn(|part| pattern::generalise(&one[part], &other[part]));
         let [outcomes, objects, sent] = std::array::from_fn(|part| {
-            let patch = merge_diff(&to_value(&last[part]), &to_value(&now[part]));
-            serde_json::from_value(patch).unwrap_or_default()
+            let mut patch = merge_diff(&to_value(&last[part]), &to_value(&now[part]));
+            std::mem::take(pintle_model::json::object(&mut patch)).into_iter().collect()
         });
         text.push_str(if i == 0 { "" } else { "---\n" });
         // Key by key, as the writer would sort them.
@@ -61,7 +61,16 @@ pub fn update(harness: &Harness, case: &Case, seed: u64, stills: &[Still]) -> an
         last = now;
     }
     let path = &case.snapshot_file;
-    if std::fs::read_to_string(path).is_ok_and(|old| old.replace("\r\n", "\n") == text) {
+    // A file that means the same stays as it is, whatever its quotes and line ends. One that cannot
+    // be read is what this command is there to replace.
+    let pages = |bytes: &[u8]| {
+        let documents = yaml::documents(&path.display().to_string(), bytes)?;
+        anyhow::Ok(documents.into_iter().map(|it| it.value).collect::<Vec<_>>())
+    };
+    let new =
+        pages(text.as_bytes()).context("the objects are too many to keep; narrow `snapshot`")?;
+    if bounded::read(path, yaml::MAX_BYTES).is_ok_and(|old| pages(&old).is_ok_and(|old| old == new))
+    {
         return Ok(false);
     }
     std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?;
@@ -73,7 +82,7 @@ pub fn compare(case: &Case, stills: &[Still], defaulted: bool) -> anyhow::Result
     let Some(names) = &case.snapshot else { return Ok(()) };
     let path = &case.snapshot_file;
     ensure!(
-        path.exists(),
+        path.try_exists().with_context(|| format!("cannot read {}", path.display()))?,
         "there is no {}; {FIX} to write it, or give a step an `expect`",
         path.display()
     );
@@ -87,6 +96,11 @@ pub fn compare(case: &Case, stills: &[Still], defaulted: bool) -> anyhow::Result
     );
     let mut expected = States::default();
     for (i, (document, found)) in pages.iter().zip(states(case, names, stills)).enumerate() {
+        for part in ["outcomes", "objects", "sent"] {
+            for (name, object) in members(&document.value[part]) {
+                check_size(object).map_err(|fault| document.error(&join(part, name), fault))?;
+            }
+        }
         let Page { outcomes, objects, sent, .. } = document.decode()?;
         let mut faults = Vec::new();
         for ((expected, patch), (found, what)) in expected

@@ -6,10 +6,12 @@
 //!
 //! The [`supervisor`] gives each plugin a controller, which takes it through a [`rollout`].
 
+pub mod bounded;
 pub mod bundle;
 pub mod oci;
 pub mod preflight;
 pub mod rollout;
 pub mod supervisor;
+pub mod watch;
 pub mod webhooks;
 pub mod yaml;

@@ -1,6 +1,10 @@
 //! The options of `pintle test`.
 
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::symlink;
 use std::process::Command;
+use std::time::Duration;
 
 use pintle_tests::*;
 
@@ -113,6 +117,38 @@ fn watch_runs_again_after_an_edit() {
     eventually("a run with the fix", || watcher.log().contains("1 passed, 0 failed"));
     write(&folder, "two.yaml", EMPTY);
     eventually("a run with the new case", || watcher.log().contains("2 passed, 0 failed"));
+}
+
+#[test]
+fn watch_waits_for_a_new_file_to_be_closed() {
+    let (folder, logs) = (Scratch::new().unwrap(), Scratch::new().unwrap());
+    write(&folder, "one.yaml", EMPTY);
+    let watcher = Process::spawn(test(&folder).arg("--watch"), &logs.join("log")).unwrap();
+    eventually("the first run", || watcher.log().contains("Waiting for a change"));
+    let (mut file, (start, end)) =
+        (File::create(folder.join("two.yaml")).unwrap(), EMPTY.split_at(10));
+    file.write_all(start.as_bytes()).unwrap();
+    consistently("no run", Duration::from_secs(1), || !watcher.log().contains("FAIL"));
+    file.write_all(end.as_bytes()).unwrap();
+    drop(file);
+    eventually("a run with the new case", || watcher.log().contains("2 passed, 0 failed"));
+}
+
+#[test]
+fn what_cannot_be_read_is_not_taken_for_absent() {
+    let (folder, bundle) = (Scratch::new().unwrap(), Scratch::new().unwrap());
+    write(&folder, "quiet.yaml", EMPTY);
+    symlink(plugin("puppet"), bundle.join("puppet.wasm")).unwrap();
+    for target in ["puppet.yaml", "nowhere"] {
+        symlink(target, bundle.join("puppet.yaml")).unwrap();
+        let ended = run(pintle().arg("test").arg(bundle.join("puppet.wasm")).arg(&*folder));
+        assert_holds(&ended.stderr, &["cannot read", "puppet.yaml"]);
+        std::fs::remove_file(bundle.join("puppet.yaml")).unwrap();
+    }
+    symlink("nowhere", bundle.join("lost.wasm")).unwrap();
+    assert_holds(&run(pintle().arg("crds").arg(&*bundle)).stderr, &["cannot load", "lost.wasm"]);
+    symlink("nowhere", folder.join("more")).unwrap();
+    assert_holds(&run(&mut test(&folder)).stderr, &["cannot read", "more"]);
 }
 
 fn test(folder: &Scratch) -> Command {

@@ -119,3 +119,22 @@ fn command(name: &str) -> Command {
     command.arg("render").arg(plugin(name));
     command
 }
+
+#[test]
+fn kubectl_reads_what_is_printed_as_it_was_meant() {
+    let words =
+        "y N on Off ~ null 010 08 0x1F 1_000 1__0 1e3 .5 +1 1:30 2030-01-02 .inf = << - ? a: #a";
+    let blocks =
+        ["", " a", "a\n", "a\nb", "a \nb", "\na", "a\n\n", "a\n\tb", "a\r\n", "\u{85}\u{2028}é"];
+    let texts =
+        words.split(' ').chain(blocks).map(String::from).chain(["word ".repeat(300) + "end"]);
+    let data: Value = texts.map(|text| (text.clone(), json!([text, {"a": text}]))).collect();
+    let object =
+        json!({"apiVersion": "a.example/v1", "kind": "A", "metadata": {"name": "a"}, "data": data});
+    let folder = Scratch::new().unwrap();
+    let file = write(&folder, "a.yaml", pintle_manager::yaml::to_string(&object));
+    let mut kubectl = std::process::Command::new(program("kubectl"));
+    kubectl.env("KUBECONFIG", "/dev/null").args(["label", "--local", "a=b", "-o", "json", "-f"]);
+    let read: Value = serde_json::from_str(&output(kubectl.arg(file))).unwrap();
+    assert_eq!(read["data"], object["data"]);
+}

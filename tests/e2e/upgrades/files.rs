@@ -83,6 +83,33 @@ fn a_broken_or_unfinished_file_leaves_the_running_version() {
 }
 
 #[test]
+fn a_file_that_is_replaced_or_cannot_be_read_is_not_removed() {
+    let (api, host) = start("replaced", &version(1, &[]));
+    api.apply(&parent("Puppet", "a", json!([])));
+    wait_for_version(&api, "a", 1);
+    let (path, uid) =
+        (host.bundle().join("puppet.yaml"), api.get("ConfigMap", "a")["metadata"]["uid"].clone());
+
+    // A new file is written at once, and its first lines are a valid Plugin.
+    fs::remove_file(&path).unwrap();
+    let mut file = fs::File::create(&path).unwrap();
+    file.write_all(b"apiVersion: pintle.dev/v1alpha1\nkind: Plugin\n").unwrap();
+    consistently("nothing is checked", Duration::from_millis(1500), || {
+        !host.log().contains("preflight")
+    });
+    writeln!(file, "spec: {}", version(2, &[])).unwrap();
+    drop(file);
+    wait_for_version(&api, "a", 2);
+
+    fs::remove_file(&path).unwrap();
+    symlink("puppet.yaml", &path).unwrap();
+    assert_says(&host.wait_for_log("cannot read"), &["puppet.yaml"]);
+    api.apply(&parent("Puppet", "b", json!([])));
+    wait_for_version(&api, "b", 2);
+    assert_eq!((swaps(&host), &api.get("ConfigMap", "a")["metadata"]["uid"]), (2, &uid));
+}
+
+#[test]
 fn a_mounted_volume_is_followed_through_its_links() {
     let cluster = ControlPlane::shared();
     cluster.install_crds("puppet");

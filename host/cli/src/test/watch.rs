@@ -1,31 +1,34 @@
-//! `--watch`. It polls, which also works on the mounted and remote folders that tell of no change.
+//! `--watch`: runs the cases again when a file that they depend on has changed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
+
+use pintle_manager::bundle;
+use pintle_manager::watch::{FileStamp, Watcher};
 
 use super::Args;
 use crate::common::{Exit, print};
 
-const POLL: Duration = Duration::from_millis(150);
+/// For the mounted and remote folders that tell of no change.
+const POLL: Duration = Duration::from_millis(500);
 
-type Stamps = BTreeMap<PathBuf, (Option<SystemTime>, u64)>;
+type Stamps = BTreeMap<PathBuf, FileStamp>;
 
 pub(super) fn run(args: &Args) -> Exit {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    let watcher = Watcher::new(POLL);
+    let stamps = |paths: &[PathBuf]| stamps(args, &watcher, paths);
     loop {
         let plugin = &args.plugin.plugin;
-        let config = args
-            .plugin
-            .config
-            .clone()
-            .unwrap_or_else(|| pintle_manager::bundle::settings_of(plugin));
+        let config = args.plugin.config.clone().unwrap_or_else(|| bundle::settings_of(plugin));
         let mut paths = [&args.cases[..], &[plugin.clone(), config]].concat();
         // Taken before the run, so that an edit during it brings another.
-        let mut seen = stamps(args, &paths);
+        let mut seen = stamps(&paths);
         let ran = args.find().and_then(|cases| {
-            let inputs: Vec<PathBuf> =
-                cases.iter().flat_map(|found| &found.case).flat_map(|case| case.files()).collect();
-            seen = stamps(args, &inputs).into_iter().chain(std::mem::take(&mut seen)).collect();
+            let files = cases.iter().flat_map(|found| &found.case).flat_map(|case| case.files());
+            let inputs = Vec::from_iter(BTreeSet::from_iter(files));
+            seen = stamps(&inputs).into_iter().chain(std::mem::take(&mut seen)).collect();
             paths.extend(inputs);
             args.once(&cases)
         });
@@ -33,22 +36,26 @@ pub(super) fn run(args: &Args) -> Exit {
             eprintln!("error: {error:#}");
         }
         print("Waiting for a change. Ctrl-C stops.\n\n")?;
-        let mut changed = false;
-        // A file that is still being written is given one more look.
-        loop {
-            std::thread::sleep(POLL);
-            let now = stamps(args, &paths);
-            if now == seen && changed {
-                break;
+        runtime.block_on(async {
+            loop {
+                watcher.changed().await;
+                let now = watcher.settle(|| stamps(&paths), |now| *now != seen).await;
+                let mut changed = now.iter().filter(|(path, stamp)| seen.get(*path) != Some(stamp));
+                let is_unfinished = changed.any(|(path, _)| watcher.is_unfinished(path));
+                if now != seen && !is_unfinished {
+                    break;
+                }
             }
-            (changed, seen) = (now != seen, now);
-        }
+        });
     }
 }
 
-fn stamps(args: &Args, paths: &[PathBuf]) -> Stamps {
+fn stamps(args: &Args, watcher: &Watcher, paths: &[PathBuf]) -> Stamps {
     let mut stamps = Stamps::new();
-    paths.iter().for_each(|path| walk(path, 0, &mut stamps));
+    for path in paths {
+        watcher.watch(path.parent().unwrap_or(path));
+        walk(path, 0, watcher, &mut stamps);
+    }
     // What a run writes must not bring the next.
     let report = args.junit.as_ref().and_then(|path| path.file_name());
     stamps.retain(|path, _| {
@@ -58,17 +65,15 @@ fn stamps(args: &Args, paths: &[PathBuf]) -> Stamps {
     stamps
 }
 
-fn walk(path: &Path, depth: usize, stamps: &mut Stamps) {
-    match path.metadata() {
-        Ok(file) if !file.is_dir() => {
-            _ = stamps.insert(path.into(), (file.modified().ok(), file.len()))
-        }
-        Ok(_) if depth < 32 => {
-            let entries = path.read_dir().into_iter().flatten().flatten();
+/// A folder that cannot be listed gets a stamp of its own, so that mending it brings a run.
+fn walk(path: &Path, depth: usize, watcher: &Watcher, stamps: &mut Stamps) {
+    if depth < 32 && path.is_dir() {
+        watcher.watch(path);
+        if let Ok(entries) = path.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>) {
             let shown =
-                entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
-            shown.for_each(|entry| walk(&entry.path(), depth + 1, stamps));
+                entries.iter().filter(|it| !it.file_name().to_string_lossy().starts_with('.'));
+            return shown.for_each(|entry| walk(&entry.path(), depth + 1, watcher, stamps));
         }
-        _ => {}
     }
+    stamps.insert(path.into(), FileStamp::of(path));
 }

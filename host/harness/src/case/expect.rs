@@ -7,8 +7,10 @@ use serde::Deserialize;
 use super::Named;
 use super::source::Source;
 use crate::name::Name;
+use crate::object::members;
 
 pub struct Expect {
+    /// For the lines of its keys.
     pub document: Document,
     pub objects: Vec<Named>,
     pub sent: Vec<Named>,
@@ -41,7 +43,7 @@ pub struct WantedEvent {
 }
 
 impl Expect {
-    pub fn read(source: &Source) -> anyhow::Result<Self> {
+    pub fn read(mut source: Source) -> anyhow::Result<Self> {
         source.allow(
             "objects sent children unchanged changed outcome healthy events refused denied warnings",
         )?;
@@ -50,37 +52,47 @@ impl Expect {
             .iter()
             .chain(&sent)
             .try_for_each(|object| crate::part::validate(&object.document))?;
-        let has = |key| source.get(key).is_some();
+        let [children, events, warnings] =
+            ["children", "events", "warnings"].map(|key| source.has(key));
         Ok(Self {
-            document: source.document.clone(),
             objects,
             sent,
-            children: has("children").then(|| source.names("children")).transpose()?,
+            children: children.then(|| source.names("children")).transpose()?,
             unchanged: source.names("unchanged")?,
             changed: source.names("changed")?,
-            outcomes: outcomes(source)?,
-            healthy: source.document.get("healthy").map(|it| it.decode()).transpose()?,
-            events: has("events").then(|| each(source, "events")).transpose()?,
+            outcomes: outcomes(&mut source)?,
+            healthy: source.value("healthy")?,
+            events: events.then(|| each(&mut source, "events")).transpose()?,
             refused: source.names("refused")?,
-            denied: each(source, "denied")?,
-            warnings: has("warnings").then(|| each(source, "warnings")).transpose()?,
+            denied: each(&mut source, "denied")?,
+            warnings: warnings.then(|| each(&mut source, "warnings")).transpose()?,
+            document: source.document,
         })
     }
 }
 
-fn each<T: serde::de::DeserializeOwned>(source: &Source, key: &str) -> anyhow::Result<Vec<T>> {
-    source.list(key).iter().map(|item| item.document.decode()).collect()
+fn each<T: serde::de::DeserializeOwned>(source: &mut Source, key: &str) -> anyhow::Result<Vec<T>> {
+    source.list(key).map(|item| item.document.decode()).collect()
 }
 
-fn outcomes(source: &Source) -> anyhow::Result<Vec<WantedOutcome>> {
-    let Some(document) = source.document.get("outcome") else { return Ok(Vec::new()) };
-    let wanted = match document.members().iter().any(|(key, _)| key.contains(['/', '*'])) {
+fn outcomes(source: &mut Source) -> anyhow::Result<Vec<WantedOutcome>> {
+    let by_parent =
+        members(&source.document.value["outcome"]).any(|(key, _)| key.contains(['/', '*']));
+    let wanted = match by_parent {
         true => source.by_name("outcome")?,
-        false => vec![Named { name: Name::everything(), document }],
+        false => {
+            let for_all = |document| Named { name: Name::everything(), document };
+            source.document.take("outcome").map(for_all).into_iter().collect()
+        }
     };
-    let read = |parents: Named| {
-        let (word, text) = match parents.document.members().as_slice() {
-            [(word, text)] => (word.clone(), text.decode()?),
+    let read = |mut parents: Named| {
+        let words: Vec<_> =
+            members(&parents.document.value).map(|(word, _)| word.clone()).collect();
+        let (word, text) = match &words[..] {
+            [word] => {
+                let missing = parents.document.error(word, "must be text");
+                (word.clone(), parents.document.take(word).ok_or(missing)?.decode()?)
+            }
             _ => (crate::object::text(&parents.document.value).into(), String::new()),
         };
         let known =

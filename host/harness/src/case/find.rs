@@ -1,11 +1,15 @@
 //! Finds the cases and manifests under a path.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
 use super::Case;
 use super::source::Source;
+
+/// In one file.
+const MAX_CASES: usize = 10_000;
 
 /// A case by its name, or why it cannot be read.
 pub struct Found {
@@ -24,36 +28,37 @@ pub fn find(root: &Path) -> anyhow::Result<Vec<Found>> {
         let relative = file.strip_prefix(root).ok().filter(|path| *path != Path::new(""));
         let name = relative.or(file.file_name().map(Path::new)).unwrap_or(&file).with_extension("");
         let name = name.display().to_string();
-        match Source::read(&file) {
-            Ok(sources) => found.extend(cases(&file, &name, &sources)),
+        match Source::cases(&file) {
+            Ok(sources) => found.extend(cases(&file, &name, sources)),
             Err(error) => found.push(Found { name, case: Err(error) }),
         }
     }
     Ok(found)
 }
 
-fn cases(file: &Path, name: &str, sources: &[Source]) -> Vec<Found> {
-    if let [source] = sources {
-        return vec![Found {
-            name: name.into(),
-            case: Case::read(source, file.with_extension("expected.yaml")),
-        }];
+fn cases(file: &Path, name: &str, sources: Vec<Source>) -> Vec<Found> {
+    let sources = match <[Source; 1]>::try_from(sources) {
+        Ok([source]) => {
+            let case = Case::read(source, file.with_extension("expected.yaml"));
+            return vec![Found { name: name.into(), case }];
+        }
+        Err(sources) => sources,
+    };
+    if let Some(extra) = sources.get(MAX_CASES) {
+        let fault =
+            extra.document.error("", format!("more than {MAX_CASES} cases; split the file"));
+        return vec![Found { name: name.into(), case: Err(fault) }];
     }
     let own_name = |source: &Source| crate::object::text(&source.document.value["name"]).to_owned();
-    let found = sources.iter().map(|source| {
-        let slug = |source| own_name(source).replace(|c: char| !c.is_alphanumeric(), "-");
-        let case =
-            Case::read(source, file.with_extension(format!("{}.expected.yaml", slug(source))));
-        let unique = !slug(source).is_empty()
-            && sources.iter().filter(|other| slug(other) == slug(source)).count() == 1;
-        let case = case.and_then(|case| {
-            ensure!(
-                unique,
-                source.document.error("name", "each case of a file needs a name of its own")
-            );
-            Ok(case)
-        });
-        Found { name: format!("{name}/{}", own_name(source)), case }
+    let slug = |source: &Source| own_name(source).replace(|c: char| !c.is_alphanumeric(), "-");
+    let mut uses = HashMap::<String, usize>::new();
+    sources.iter().for_each(|source| *uses.entry(slug(source)).or_default() += 1);
+    let found = sources.into_iter().map(|source| {
+        let (name, slug) = (format!("{name}/{}", own_name(&source)), slug(&source));
+        let clash = (slug.is_empty() || uses[&slug] > 1)
+            .then(|| source.document.error("name", "each case of a file needs a name of its own"));
+        let case = Case::read(source, file.with_extension(format!("{slug}.expected.yaml")));
+        Found { name, case: case.and_then(|case| clash.map_or(Ok(case), Err)) }
     });
     found.collect()
 }
@@ -81,7 +86,9 @@ fn walk(path: &Path, wanted: &dyn Fn(&Path) -> bool, depth: usize) -> anyhow::Re
     let mut files = Vec::new();
     for entry in entries {
         let hidden = entry.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
-        if !hidden && wanted(&entry) && (entry.is_dir() || is_manifest(&entry)) {
+        // What cannot be looked at may be a folder of cases, so the walk goes on to its error.
+        let may_be_folder = || entry.metadata().map_or(true, |it| it.is_dir());
+        if !hidden && wanted(&entry) && (is_manifest(&entry) || may_be_folder()) {
             files.extend(walk(&entry, wanted, depth + 1)?);
         }
     }

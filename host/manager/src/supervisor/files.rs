@@ -67,7 +67,7 @@ impl Files {
                 Err(error) => {
                     tracing::error!("{error:#}");
                     // Broken settings do not bring back a component that was deleted.
-                    let deleted = stamp.component.is_none();
+                    let deleted = stamp.component.is_absent();
                     self.good.retain(|other, (_, file, _)| {
                         !(deleted && other == path && file.component.is_some())
                     });
@@ -91,7 +91,7 @@ impl Files {
             .and_then(|(name, file, _)| Some((name, file.component.clone()?)))
         {
             Some((name, component)) => (name.clone(), Some(component)),
-            None if stamp.component.is_some() => {
+            None if stamp.component.is_readable(path)? => {
                 let component = bundle::component(&self.host.sources.sandbox, path).await?;
                 let description = describe(&component).await;
                 (
@@ -99,6 +99,7 @@ impl Files {
                     Some(component),
                 )
             }
+            None if !stamp.settings.is_readable(&settings)? => return Ok(None),
             None => match bundle::read_spec(&settings)? {
                 (_, Spec { source: None, .. }) => return Ok(None),
                 (name, _) => (
@@ -109,8 +110,11 @@ impl Files {
                 ),
             },
         };
-        let spec = stamp.settings.map(|_| bundle::settings(&settings, &name)).transpose();
-        let spec = spec.map(Option::unwrap_or_default).map_err(|error| format!("{error:#}"));
+        let spec = stamp.settings.is_readable(&settings).and_then(|is_there| match is_there {
+            true => bundle::settings(&settings, &name),
+            false => Ok(Spec::default()),
+        });
+        let spec = spec.map_err(|error| format!("{error:#}"));
         let is_served = self.only.is_empty() || self.only.contains(&name);
         Ok(is_served.then_some((name, File { path: path.into(), component, spec, generation })))
     }

@@ -1,32 +1,7 @@
 //! What a scalar means to kubectl: YAML 1.1, where `on` is true and `0644` is octal, but with
 //! dates and `1:30` left as text, and whole floats as integers.
 
-use base64::prelude::*;
-use granit_parser::{ScalarStyle, Tag};
 use serde_json::{Number, Value};
-
-pub fn resolve(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, String> {
-    let Some(tag) = tag else {
-        return if matches!(style, ScalarStyle::Plain { .. }) {
-            plain(text)
-        } else {
-            Ok(text.into())
-        };
-    };
-    let name = tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or_default();
-    let value = match &*name {
-        "null" => plain(text).ok().filter(Value::is_null),
-        "bool" => plain(text).ok().filter(Value::is_boolean),
-        "int" => plain(text).ok().filter(|value| value.is_i64() || value.is_u64()),
-        "float" => plain(text).ok().filter(Value::is_number),
-        "binary" => {
-            let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
-            bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok()).map(Value::from)
-        }
-        _ => Some(text.into()),
-    };
-    value.ok_or_else(|| format!("the value does not fit its tag !!{name}"))
-}
 
 /// The meaning of a scalar without quotes or a tag.
 pub fn plain(text: &str) -> Result<Value, String> {
@@ -42,18 +17,6 @@ pub fn plain(text: &str) -> Result<Value, String> {
         }
         _ => number(text).map_or_else(|| text.into(), Value::Number),
     })
-}
-
-/// Turns each `2.0` that came from JSON into the `2` that kubectl would send.
-pub fn make_whole(value: &mut Value) {
-    match value {
-        Value::Object(map) => map.values_mut().for_each(make_whole),
-        Value::Array(items) => items.iter_mut().for_each(make_whole),
-        Value::Number(number) if number.is_f64() => {
-            *number = float(&number.to_string()).unwrap_or_else(|| number.clone());
-        }
-        _ => {}
-    }
 }
 
 fn number(text: &str) -> Option<Number> {

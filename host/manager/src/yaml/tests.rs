@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
@@ -22,6 +24,21 @@ fn reads_files_as_people_have_them() {
         ),
         ("<<: [{a: 1}, {a: 2, b: 2}]", json!([{"a": 1, "b": 2}])),
         ("{\"a\": \"\\ud83d\\ude00\"}\n{\n\t\"b\": 2}", json!([{"a": "😀"}, {"b": 2}])),
+        (
+            "{\"a\": \"\u{7f}\u{85}\u{2028}\\/\"}{}\r\n{\"<<\":1}",
+            json!([{"a": "\u{7f}\u{85}\u{2028}/"}, {}, {"<<": 1}]),
+        ),
+        ("{\"a\": 1}\n---\n{\"b\": 2} # note", json!([{"a": 1}, {"b": 2}])),
+        ("{a: 1, <<: {a: 2}}", json!([{"a": 2}])),
+        (
+            "é: &a 010\nb: *a\nc:\nd: &d\ne: !!null\nf: {g, h: }",
+            json!([{"é": 8, "b": 8, "c": null, "d": null, "e": null, "f": {"g": null, "h": null}}]),
+        ),
+        (
+            "a: |-\n  1_0\nb: !!str 1_0\nc: '1_0'\nd: >-\n  on",
+            json!([{"a": "1_0", "b": "1_0", "c": "1_0", "d": "on"}]),
+        ),
+        ("{\n\t\"a\":\t1e2,\n\t\"a\"\n:\t-0.5E1}\n", json!([{"a": -5}])),
         ("{a: 1}", json!([{"a": 1}])),
         ("kind: List\nitems: [{kind: A}, {kind: B}]", json!([{"kind": "A"}, {"kind": "B"}])),
         ("kind: List\nitems: []", json!([])),
@@ -42,7 +59,7 @@ fn scalars_mean_what_they_mean_to_kubectl() {
         ("yes on Y True", json!(true)),
         ("no OFF n", json!(false)),
         ("~ null", json!(null)),
-        ("0644 0o644 420 0x1A4 4_20 +420 420.0 4.2e2 0b110100100", json!(420)),
+        ("0644 0o644 420 0x1A4 4_20 4__20_ 42_0.0 0X1a4 +420 420.0 4.2e2 0b110100100", json!(420)),
         ("08", json!(8)),
         ("-.5 -0.50", json!(-0.5)),
     ] {
@@ -72,6 +89,13 @@ fn a_mistake_names_its_line() {
         (format!("{}{}", "[".repeat(101), "]".repeat(101)).into(), "f:1: nested more than 100"),
         (format!("a0: &a0 1\n{}", tower.collect::<String>()).into(), "nested more than 100"),
         (format!("a0: &a0 1\n{}", bomb.collect::<String>()).into(), "aliases expand to over"),
+        (b"{}\n{\n\"a\": 1,\n\"b\" 2 \"c\": ]}".into(), "f:4: "),
+        ("[".repeat(100_000).into(), "f:1: nested more than 100"),
+        ("- ".repeat(100_000).into(), "f:1: nested more than 100"),
+        (
+            format!("- &a {}\n{}", "x".repeat(1 << 20), "- *a\n".repeat(20)).into(),
+            "aliases expand to over",
+        ),
         (vec![b' '; MAX_BYTES + 1], "f: larger than 32 MiB"),
     ] {
         let error = documents("f", &bytes).unwrap_err().to_string();
@@ -80,16 +104,31 @@ fn a_mistake_names_its_line() {
 }
 
 #[test]
+fn the_deepest_nesting_fits_the_stack_of_a_thread() {
+    let value = (0..100).fold(json!(1), |value, _| json!({"a": value}));
+    assert_eq!(values(to_string(&value)), json!([value]));
+}
+
+#[test]
+fn files_that_share_a_budget_are_refused_once_it_is_spent() {
+    let (mut budget, text) = (Budget::of_plugin_file(), "- {a: {}}\n".repeat(15_000));
+    read::documents("f", text.as_bytes(), &mut budget).unwrap();
+    let error = read::documents("g", text.as_bytes(), &mut budget).unwrap_err().to_string();
+    assert_eq!(error, "g:5001: more than 20000 maps in a Plugin file");
+}
+
+#[test]
 fn finds_the_line_of_a_field() {
     let text = "---\n---\nspec:\n  a.b/c: 1\n  ports:\n  - name: x\n  - name: z\n    port: high\n";
-    let document = documents("f", text.as_bytes()).unwrap().remove(0);
+    let mut document = documents("f", text.as_bytes()).unwrap().remove(0);
     for (field, line) in
         [("", 3), ("spec.a.b/c", 4), ("spec.ports[1].port", 8), ("spec.ports[1].x", 7)]
     {
         assert_eq!(document.locate(field), format!("f:{line}"), "{field}");
     }
-    let ports = document.get("spec").and_then(|spec| spec.get("ports")).unwrap();
-    let error = ports.items()[1].decode::<BTreeMap<String, u16>>().unwrap_err().to_string();
+    let ports = document.take("spec").and_then(|mut spec| spec.take("ports")).unwrap();
+    let error = ports.into_items().nth(1).unwrap().decode::<BTreeMap<String, u16>>();
+    let error = error.unwrap_err().to_string();
     assert!(error.starts_with("f:7: spec.ports[1].name: invalid type"), "{error}");
     assert_eq!(documents("f", b"{}\n{\n\"a\": 1}").unwrap()[1].locate("a"), "f:3");
 }
