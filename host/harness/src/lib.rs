@@ -31,6 +31,7 @@ mod part;
 mod pattern;
 mod record;
 mod render;
+mod respelled;
 mod run;
 mod snapshot;
 mod subject;

@@ -5,6 +5,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::object::{items, join, members, text};
+use crate::respelled::Field;
 
 const FORMS: [&str; 8] =
     ["$any", "$changed", "$contains", "$exactly", "$length", "$matches", "$not", "$yaml"];
@@ -22,13 +23,28 @@ pub struct Mismatch {
 pub struct Matcher {
     /// No more keys or items are allowed, and items are in order.
     pub exact: bool,
-    /// A real server has filled in defaults, dropped zero values and respelled quantities.
+    /// A real server has filled in defaults, dropped zero values and respelled others.
     pub defaulted: bool,
 }
 
 impl Matcher {
     /// `before` is what stood in the place of `actual` before the step. Null is absence.
     pub fn compare(self, part: &Value, actual: &Value, before: &Value) -> Vec<Mismatch> {
+        let Self { exact, defaulted } = self;
+        Place { exact, defaulted, field: Field::Other }.compare(part, actual, before)
+    }
+}
+
+/// A [`Matcher`] on its way through an object.
+#[derive(Clone, Copy)]
+struct Place {
+    exact: bool,
+    defaulted: bool,
+    field: Field,
+}
+
+impl Place {
+    fn compare(self, part: &Value, actual: &Value, before: &Value) -> Vec<Mismatch> {
         match (part, actual) {
             _ if is_form(part) => {
                 let check = |(form, argument): (&String, _)| {
@@ -67,7 +83,8 @@ impl Matcher {
         let extra =
             extra.filter(|_| self.exact && !self.defaulted).map(|(name, _)| (name, &Value::Null));
         let check = |(name, part): (&String, _)| {
-            within(name, name, self.compare(part, &actual[name], &before[name]))
+            let below = Self { field: self.field.member(name), ..self };
+            within(name, name, below.compare(part, &actual[name], &before[name]))
         };
         members(part).chain(extra).flat_map(check).collect()
     }
@@ -100,7 +117,9 @@ impl Matcher {
             "$exactly" => return Self { exact: true, ..self }.compare(argument, actual, before),
             "$yaml" => match parse(actual) {
                 Ok(parsed) => {
-                    return loose.compare(argument, &parsed, &parse(before).unwrap_or_default());
+                    // No server looks into a text.
+                    let literal = Self { defaulted: false, ..loose };
+                    return literal.compare(argument, &parsed, &parse(before).unwrap_or_default());
                 }
                 Err(error) => (false, format!("YAML ({error})")),
             },
@@ -140,13 +159,12 @@ impl Matcher {
             || *part == 0
             || *part == ""
             || part.as_object().is_some_and(|m| m.is_empty());
-        let respelled =
-            actual.is_string() && quantity(part).is_some_and(|size| quantity(actual) == Some(size));
+        let respelled = || self.field.means_the_same(part, actual);
         part == actual
             || (part.is_number()
                 && part.as_f64() == actual.as_f64()
                 && (part.is_f64() || actual.is_f64()))
-            || (self.defaulted && (respelled || (zero && actual.is_null())))
+            || (self.defaulted && (respelled() || (zero && actual.is_null())))
     }
 }
 
@@ -206,22 +224,6 @@ fn parse(value: &Value) -> anyhow::Result<Value> {
     let mut documents: Vec<Value> =
         yaml::documents("line", source.as_bytes())?.into_iter().map(|d| d.value).collect();
     Ok(if documents.len() > 1 { documents.into() } else { documents.pop().unwrap_or_default() })
-}
-
-/// In thousandths.
-fn quantity(value: &Value) -> Option<i128> {
-    let text = value.as_str().map_or_else(|| value.to_string(), String::from);
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let power = |units: [&str; 5], base: f64| {
-        units.iter().zip(1..).find(|(u, _)| **u == unit).map(|(_, n)| base.powi(n))
-    };
-    let scale = match unit {
-        "" => 1.0,
-        "m" => 0.001,
-        _ => power(["k", "M", "G", "T", "P"], 1000.0)
-            .or(power(["Ki", "Mi", "Gi", "Ti", "Pi"], 1024.0))?,
-    };
-    Some((number.parse::<f64>().ok()? * scale * 1000.0).round() as i128)
 }
 
 fn mismatch(message: String) -> Vec<Mismatch> {
@@ -308,9 +310,41 @@ mod tests {
 
     #[test]
     fn only_a_real_server_may_respell_and_default() {
-        let (part, actual) = ("{$exactly: {b: 1024Mi, c: false}}", "{b: 1Gi, d: 1}");
+        let (part, actual) =
+            ("{$exactly: {sizeLimit: 1024Mi, c: false}}", "{sizeLimit: 1Gi, d: 1}");
         assert_eq!(faults(true, part, actual), "");
         assert_eq!(faults(false, part, actual).matches("expected").count(), 3);
+    }
+
+    #[test]
+    fn a_respelled_value_is_the_same_and_another_is_not() {
+        for (field, part, stored, other) in [
+            ("{limits: {cpu: _}}", "'0.5'", "500m", "501m"),
+            ("{limits: {cpu: _}}", "0.5", "500m", "'5'"),
+            ("{limits: {cpu: _}}", "1000m", "'1'", "1001m"),
+            ("{limits: {cpu: _}}", "500000u", "500m", "500u"),
+            ("{limits: {cpu: _}}", "'0.0001'", "1m", "'0'"),
+            ("{limits: {memory: _}}", "2147483648", "'2147483648'", "'2147483649'"),
+            ("{requests: {storage: _}}", "1024Pi", "1Ei", "'1152921504606846977'"),
+            ("{hard: {pods: _}}", "'+10e2'", "'1e3'", "'1e4'"),
+            ("{sizeLimit: _}", "1.5Gi", "1536Mi", "1536M"),
+            ("{target: {value: _}}", "'0.0001'", "100u", "1m"),
+            (
+                "{renewTime: _}",
+                "2030-01-01T01:00:00+01:00",
+                "2030-01-01T00:00:00Z",
+                "2030-01-01T01:00:00Z",
+            ),
+            ("{data: {version: _}}", "'1.10'", "'1.10'", "'1.1'"),
+            ("{data: {limits: _}}", "'1000'", "'1000'", "1k"),
+            ("{data: {sizeLimit: _}}", "1024Mi", "1024Mi", "1Gi"),
+            ("{env: [{value: _}]}", "1000m", "1000m", "'1'"),
+        ] {
+            let with = |value| field.replace('_', value);
+            assert_eq!(faults(true, &with(part), &with(stored)), "", "{part}");
+            assert_ne!(faults(true, &with(part), &with(other)), "", "{part}");
+        }
+        assert_ne!(faults(true, "{$yaml: {limits: {cpu: 1000m}}}", "'limits: {cpu: \"1\"}'"), "");
     }
 
     #[test]

@@ -64,6 +64,13 @@ fn a_real_server_agrees_and_keeps_what_it_had() {
     assert_eq!(api.get("Secret", "minted"), theirs);
 }
 
+#[test]
+fn a_value_that_the_server_respells_is_the_same_and_no_other_is() {
+    let cluster = ControlPlane::start();
+    output(test(cluster.command("pintle"), "respelled").arg("--cluster"));
+    assert_all_fail(cluster.command("pintle"), "different", &["--cluster"]);
+}
+
 /// `cargo xtask test` runs the same cases in memory.
 #[test]
 fn our_plugins_cases_pass_on_a_real_server() {

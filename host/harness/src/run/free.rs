@@ -66,8 +66,14 @@ impl Run<'_> {
     pub(super) async fn restlessness(&mut self) -> anyhow::Result<Vec<String>> {
         let (before, made) = (self.host.objects.clone(), self.host.journal().step.writes.len());
         self.host.resync().await?;
-        let written: BTreeSet<Id> =
-            self.host.journal().step.writes[made..].iter().map(|it| it.id.clone()).collect();
+        // A real server may store a value in another spelling. The host then makes sure of it with
+        // a write that changes nothing, which is no fault of the plugin's.
+        let is_real = self.cluster.is_real();
+        let written: BTreeSet<Id> = self.host.journal().step.writes[made..]
+            .iter()
+            .filter(|it| it.changed || !is_real)
+            .map(|it| it.id.clone())
+            .collect();
         if !written.is_empty() {
             let describe = |id| {
                 format!(
