@@ -47,14 +47,14 @@ fn small_maps_are_refused_before_they_take_memory() {
     let maps = |count: usize| "  - {a: {b: {c: {d: 1}}}}\n".repeat(count / 4);
     let write = |name: &str, text: String| fs::write(folder.join(name), text).unwrap();
     write("many.yaml", maps(410_000));
-    write("object.yaml", format!("{PUPPET}spec:\n  steps:\n{}", maps(40_000)));
+    write("object.yaml", format!("{PUPPET}spec:\n  steps:\n{}", maps(61_000)));
     write("plugin.yaml", format!("{PLUGIN}spec:\n config:\n  after:\n{}", maps(30_000)));
     write("_wide.yaml", format!("about: {}", "x".repeat(1 << 20)));
     write("includes.yaml", format!("include: [{}]", "_wide.yaml, ".repeat(40)));
     symlink(plugin("puppet"), folder.join("puppet.wasm")).unwrap();
     for (arguments, error) in [
         ("render -f many.yaml", "many.yaml:100001: more than 400000 maps; split it"),
-        ("render -f object.yaml", "object.yaml:1: more than 30000 maps in one object"),
+        ("render -f object.yaml", "object.yaml:1: more than 60000 maps in one object"),
         ("render -f object.yaml --config plugin.yaml", "more than 20000 maps in a Plugin file"),
         ("test includes.yaml", "larger than 32 MiB in a case and the files that it names"),
     ] {

@@ -65,8 +65,9 @@ pub fn drop_nulls(value: &mut Value) {
     }
 }
 
-/// An object is copied many times on its way through a run, and a small map takes 700 bytes.
-const MAX_MAPS: usize = 30_000;
+/// An object is copied many times on its way through a run, and a small map takes 700 bytes. A CRD
+/// that fills the 1.5 MiB that etcd allows an object has fewer.
+const MAX_MAPS: usize = 60_000;
 
 /// Refuses an object that would take memory out of all proportion to its text.
 pub fn check_size(object: &Value) -> Result<(), String> {

@@ -45,8 +45,8 @@ steps:
       - amend: [{kind: ConfigMap, name: c}, {data: {owner: q}}]
   expect: {outcome: complete}
 ---
-name: a value is minted on every pass
-about: "one more pass should write nothing, and it changed ConfigMap/c: data.token"
+name: a value is minted on every reconcile
+about: "one more reconcile should write nothing, and it changed ConfigMap/c: data.token"
 steps:
 - apply:
   - apiVersion: test.example/v1
