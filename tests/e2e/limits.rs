@@ -49,6 +49,9 @@ fn small_maps_are_refused_before_they_take_memory() {
     write("many.yaml", maps(410_000));
     write("object.yaml", format!("{PUPPET}spec:\n  steps:\n{}", maps(61_000)));
     write("plugin.yaml", format!("{PLUGIN}spec:\n config:\n  after:\n{}", maps(30_000)));
+    let config_map =
+        |i| format!("--- {{apiVersion: v1, kind: ConfigMap, metadata: {{name: c{i}}}}}\n");
+    write("objects.yaml", (0..31_000).map(config_map).collect());
     write("_wide.yaml", format!("about: {}", "x".repeat(1 << 20)));
     write("includes.yaml", format!("include: [{}]", "_wide.yaml, ".repeat(40)));
     symlink(plugin("puppet"), folder.join("puppet.wasm")).unwrap();
@@ -56,6 +59,7 @@ fn small_maps_are_refused_before_they_take_memory() {
         ("render -f many.yaml", "many.yaml:100001: more than 400000 maps; split it"),
         ("render -f object.yaml", "object.yaml:1: more than 60000 maps in one object"),
         ("render -f object.yaml --config plugin.yaml", "more than 20000 maps in a Plugin file"),
+        ("render -f objects.yaml", "more than 30000 objects"),
         ("test includes.yaml", "larger than 32 MiB in a case and the files that it names"),
     ] {
         let (name, options) = arguments.split_once(' ').unwrap();

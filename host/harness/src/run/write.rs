@@ -16,6 +16,9 @@ use crate::kind::Kind;
 use crate::name::{Id, Objects};
 use crate::object::{drop_nulls, drop_server_set, fold_string_data, items, take, text};
 
+/// In one run. Even the smallest takes 10 KB once it is stored, watched and cached.
+const MAX_OBJECTS: usize = 30_000;
+
 #[derive(Clone, Copy, Default)]
 pub struct Manner<'a> {
     /// Who updates, as a Go operator does. With none, whole objects are applied.
@@ -47,6 +50,11 @@ impl Run<'_> {
         objects: &[Document],
         manner: Manner<'_>,
     ) -> anyhow::Result<()> {
+        if let Some(extra) = objects.get(MAX_OBJECTS.saturating_sub(self.host.objects.len())) {
+            let fault =
+                format!("more than {MAX_OBJECTS} objects; give only those that the plugin reads");
+            return Err(extra.error("", fault));
+        }
         let (crds, mut left): (Vec<_>, Vec<_>) =
             objects.iter().partition(|it| it.value["kind"] == CRD);
         for crd in crds {
