@@ -13,5 +13,6 @@ pub mod preflight;
 pub mod rollout;
 pub mod server;
 pub mod supervisor;
+pub mod watch;
 pub mod webhooks;
 pub mod yaml;
