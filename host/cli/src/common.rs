@@ -11,6 +11,9 @@ use pintle_engine::Plugin;
 use pintle_manager::bundle;
 use pintle_sandbox::{Compiler, Sandbox};
 
+/// The hidden command that compiles a component for its parent process.
+pub const COMPILE_CHILD: &str = "compile-stdin";
+
 /// What a command returns.
 pub type Exit = anyhow::Result<ExitCode>;
 
@@ -83,7 +86,7 @@ impl CacheArgs {
         // This very program, even once an upgrade has replaced its file.
         let program =
             Some(PathBuf::from("/proc/self/exe")).filter(|path| path.exists()).unwrap_or(this);
-        let compiler = Compiler::Process { program, arguments: vec![crate::compile::CHILD.into()] };
+        let compiler = Compiler::Process { program, arguments: vec![COMPILE_CHILD.into()] };
         Sandbox::new(pintle_sandbox::Options { cache: Some(self.folder()), precompiled, compiler })
     }
 }

@@ -9,8 +9,6 @@ use pintle_sandbox::MAX_COMPONENT_BYTES;
 
 use crate::common::{CacheArgs, Exit, print};
 
-pub const CHILD: &str = "compile-stdin";
-
 /// Compile plugins into the cache ahead of time
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  pintle compile --cache-dir precompiled plugins/*.wasm")]

@@ -86,7 +86,7 @@ async fn diff(args: Args) -> Exit {
         );
     }
 
-    let is_unset = config.is_none() && !bundle::settings_of(plugin).exists();
+    let is_unset = config.is_none() && !bundle::settings_of(plugin).try_exists()?;
     if is_unset && old.as_ref().is_some_and(|old| old.config != new.config) {
         eprintln!(
             "warning: the running revision has a config, and this one has none; see --config"

@@ -10,7 +10,7 @@ use pintle_engine::Engine;
 use pintle_model::key::is_dns_label;
 use pintle_model::marks;
 
-use crate::run::{is_in_cluster, variable};
+use crate::pod::{is_in_cluster, variable};
 
 #[derive(clap::Args)]
 #[group(id = "leader")]

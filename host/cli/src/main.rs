@@ -15,6 +15,7 @@ mod memory;
 mod metrics;
 mod new;
 mod oci;
+mod pod;
 mod rbac;
 mod registry;
 mod remove_finalizers;
@@ -54,7 +55,7 @@ enum Command {
     RemoveFinalizers(remove_finalizers::Args),
     Compile(compile::Args),
     Completions(completions::Args),
-    #[command(name = compile::CHILD, hide = true)]
+    #[command(name = common::COMPILE_CHILD, hide = true)]
     CompileChild,
 }
 

@@ -13,6 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::common::{CacheArgs, ClusterArgs, Exit};
 use crate::leader::Identity;
 use crate::metrics::Metrics;
+use crate::pod::{is_in_cluster, variable};
 use crate::{leader, listeners, logs, memory, traces};
 
 /// How long running reconciles get to end. One that is cut off is safe to repeat.
@@ -129,12 +130,4 @@ impl Args {
             ..Options::default()
         })
     }
-}
-
-pub fn is_in_cluster() -> bool {
-    variable("KUBERNETES_SERVICE_HOST").is_some()
-}
-
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }

@@ -19,12 +19,11 @@ use self::server::Tenancy;
 use crate::http::Route;
 use crate::kind::Kind;
 use crate::lock;
+pub use crate::memory::MANAGER;
 use crate::memory::Memory;
 use crate::name::{Id, Objects};
 use crate::object::{take, text};
 
-/// The field manager of a case's own writes.
-pub const MANAGER: &str = "pintle-test";
 pub const JSON: &str = "application/json";
 pub const APPLY: &str = "application/apply-patch+yaml";
 pub const MERGE: &str = "application/merge-patch+json";
@@ -239,4 +238,9 @@ fn crd_path(name: &str) -> String {
         "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}",
         pintle_model::key::escape(name)
     )
+}
+
+/// For talking to a real cluster, or to the compiler's process, from code that blocks.
+pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
 }

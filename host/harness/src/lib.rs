@@ -35,14 +35,16 @@ mod respelled;
 mod run;
 mod snapshot;
 mod subject;
+mod verdict;
 
 pub use case::{Case, Found, find, manifests};
 pub use cluster::Server;
-pub use harness::{Harness, Options, Passed, assert_cases};
+pub use harness::Harness;
 pub use live::{Live, Whereabouts};
 pub use name::glob;
 pub use record::Recording;
 pub use render::{Rendered, Setting};
+pub use verdict::{Options, Passed, assert_cases};
 
 /// Locks even if a holder panicked, as one case's failure must not stop the others.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -13,7 +13,8 @@ use pintle_model::description::Controller;
 use pintle_model::plan::Parent;
 use tokio::runtime::Runtime;
 
-use crate::harness::{Harness, runtime};
+use crate::cluster::runtime;
+use crate::harness::Harness;
 use crate::kind::Kind;
 use crate::object::items;
 

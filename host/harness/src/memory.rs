@@ -28,6 +28,9 @@ use self::write::{Verb, Write};
 use crate::http::{Refusal, Reply, Route, reply};
 use crate::kind::Kind;
 
+/// The field manager of a case's own writes.
+pub const MANAGER: &str = "pintle-test";
+
 /// Clones are the same cluster. The channel serves as the lock, and wakes the watches.
 #[derive(Clone)]
 pub struct Memory(watch::Sender<Store>);
@@ -61,7 +64,7 @@ impl Memory {
         let key = Key::new(store::CRDS, "", crate::object::text(&crd["metadata"]["name"]));
         let kind = kinds::BUILT_IN.iter().find(|kind| kind.resource() == store::CRDS);
         let kind = kind.expect("CRDs are built in");
-        let writer = Writer { manager: crate::cluster::MANAGER, status: false };
+        let writer = Writer { manager: MANAGER, status: false };
         let write = Write { verb: Verb::Apply, kind, key, writer, strict: false, dry_run: false };
         self.modify(|store| write.perform(store, crd.clone())).map(drop)
     }

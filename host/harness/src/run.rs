@@ -66,6 +66,13 @@ pub struct Run<'a> {
     warnings: Vec<String>,
 }
 
+impl Harness {
+    /// One run in memory.
+    pub(crate) fn play(&self, case: &Case, mode: Mode) -> anyhow::Result<Vec<Still>> {
+        self.in_memory(mode.seed, async |cluster| Run::play(self, case, cluster, mode).await)
+    }
+}
+
 impl<'a> Run<'a> {
     pub async fn play(
         harness: &'a Harness,

@@ -53,6 +53,7 @@ fn a_value_that_the_server_rewrites_is_applied_once() {
     pintle_tests::eventually("the new host has called", || {
         stage.host.log().matches("called").count() > calls
     });
+    stage.api.patch("Deployment", "web", &json!({"metadata": {"labels": {"theirs": "2"}}}));
     stage.host.assert_no_writes_since(1);
 }
 

@@ -45,7 +45,7 @@ impl Server {
         context: Option<String>,
     ) -> anyhow::Result<Self> {
         pintle_cluster::connect::install_tls();
-        let runtime = crate::harness::runtime()?;
+        let runtime = super::runtime()?;
         let client = runtime.block_on(async {
             let config = pintle_cluster::connect::config(kubeconfig, context).await?;
             let url = config.cluster_url.clone();

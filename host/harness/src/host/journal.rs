@@ -163,11 +163,13 @@ impl Journal {
             }
             _ => {}
         }
-        let seat = (parent, report.controller.clone());
-        let repeated =
-            self.reports.remove(&seat).is_some_and(|last| outcome(&last.report) == outcome(report));
+        let served = (parent, report.controller.clone());
+        let repeated = self
+            .reports
+            .remove(&served)
+            .is_some_and(|last| outcome(&last.report) == outcome(report));
         if !matches!(report.ending, Ending::Gone) {
-            self.reports.insert(seat, Last { report: report.clone(), repeated });
+            self.reports.insert(served, Last { report: report.clone(), repeated });
         }
     }
 
