@@ -53,6 +53,30 @@ fn a_kind_that_is_unavailable_holds_only_what_is_new_after_it() {
 }
 
 #[test]
+fn a_parent_that_reads_a_kind_in_an_outage_gets_repairs_and_nothing_new() {
+    let api = cluster().namespace("uncertain");
+    let (read, same) =
+        (json!({"list": {"kind": "Service"}}), json!({"child": config_map("same", "1")}));
+    api.apply(&puppet("p", json!([read, same, {"child": config_map("old", "1")}])));
+    let (proxy, _host) = behind_proxy(&api, |_| {});
+    let first = ["same", "old"].map(|name| wait_for_value(&api, name, "1"));
+    proxy.set_rule(|request| (request.target.resource == "services").then_some(503));
+    proxy.upset_all_watches(crate::proxy::Upset::Drop);
+    warning(&api, "p", "Service (v1) cannot be listed");
+
+    api.apply(&puppet("p", json!([read, {"child": config_map("new", "1")}, "wave", same, {"status": {"phase": "Ready"}}])));
+    api.delete("ConfigMap", "same");
+    api.wait("ConfigMap", "same", |new| new["metadata"]["uid"] != first[0]["metadata"]["uid"]);
+    consistently("nothing else is written", std::time::Duration::from_secs(2), || {
+        let found = ["new", "old"].map(|name| api.find("ConfigMap", name).is_some());
+        found == [false, true] && api.get("Puppet", "p")["status"].is_null()
+    });
+    proxy.set_rule(|_| None);
+    api.wait("Puppet", "p", |parent| parent["status"]["phase"] == "Ready");
+    assert!(api.find("ConfigMap", "old").is_none());
+}
+
+#[test]
 fn a_list_finishes_though_one_page_in_five_is_throttled() {
     let api = cluster().namespace("paged");
     (0..40).for_each(|n| _ = api.apply(&config_map(&format!("bystander-{n}"), "")));

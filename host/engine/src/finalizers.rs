@@ -18,7 +18,7 @@ pub async fn release_parents(
 ) -> anyhow::Result<Vec<Key>> {
     let mut freed = Vec::new();
     for kind in kinds {
-        let parents = cache.list(kind, "", &Selector::default(), &Fields::ALL, None).await?;
+        let parents = cache.list(kind, "", &Selector::default(), &Fields::ALL).await?;
         for (key, entry) in parents {
             let patch = |metadata: &Value| Note::default().patch(metadata, plugin);
             freed.extend(release(cache, plugin, key, entry, patch).await?);
@@ -36,7 +36,7 @@ pub async fn release_targets(
 ) -> anyhow::Result<Vec<Key>> {
     let mut freed = Vec::new();
     for kind in kinds {
-        let all = cache.list(kind, "", &Selector::default(), &Fields::identity(), None).await?;
+        let all = cache.list(kind, "", &Selector::default(), &Fields::identity()).await?;
         for (key, entry) in all {
             if entry.ties.as_ref().is_some_and(|ties| !ties.contributors.is_empty()) {
                 let patch = |metadata: &Value| without_contributed(metadata, plugin);

@@ -131,7 +131,7 @@ pub(crate) async fn parents(
     controller: &Controller,
 ) -> anyhow::Result<Vec<(Key, Entry)>> {
     let (cache, Controller { parent, selector, .. }) = (engine.cache(), controller);
-    let mut found = cache.list(parent, "", selector, &Fields::identity(), None).await?;
+    let mut found = cache.list(parent, "", selector, &Fields::identity()).await?;
     found.retain(|(_, entry)| !entry.terminating);
     Ok(found)
 }

@@ -12,6 +12,13 @@ steps:
     Jaeger/traces: {spec: {collector: {image: "tracing:2"}, query: {image: "tracing:2"}, ui: {options: {archiveEnabled: true}}}}
   expect: {objects: {Deployment/*: {spec: {template: {spec: {containers: [{image: "tracing:2"}]}}}}}}
 ---
+name: autoscalers out of reach
+about: An all-in-one is served where autoscalers cannot be listed.
+forbid: [HorizontalPodAutoscaler]
+steps:
+- apply: [_traces.yaml]
+  expect: {objects: {Deployment/traces: {}}}
+---
 name: one server's file
 about: The UI's file holds the query alone.
 steps:

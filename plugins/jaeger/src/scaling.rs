@@ -66,7 +66,8 @@ pub fn held_back(
     let unwanted_autoscalers = ["-collector", "-ingester"]
         .map(named)
         .into_iter()
-        .filter(|name| !autoscalers.contains(name))
+        // One with nothing to scale need not stay, so an all-in-one never reads autoscalers.
+        .filter(|name| !autoscalers.contains(name) && observed.exists(Deployment::KIND, name))
         .map(|name| (AUTOSCALER, name));
 
     let mut held = Vec::new();

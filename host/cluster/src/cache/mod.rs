@@ -158,6 +158,14 @@ impl Cache {
         scope.is_some_and(|scope| scope.health == Health::Ready)
     }
 
+    /// Whether the cache holds a whole list of the kind in a namespace, however old.
+    pub fn has_listed(&self, kind: &Kind, namespace: &str) -> bool {
+        let store = self.0.store();
+        let is_listed =
+            |scope: &str| Some(!store.tables.get(kind)?.scopes.get(scope)?.version.is_empty());
+        self.scopes(kind, namespace).into_iter().all(|scope| is_listed(scope) == Some(true))
+    }
+
     /// What the server last said of a kind that is watched.
     pub fn discovered(&self, kind: &Kind) -> Option<Discovered> {
         self.0.store().tables.get(kind)?.discovered.clone()

@@ -11,8 +11,9 @@ use pintle_model::selector::Selector;
 
 use super::Cache;
 use super::fields::Fields;
-use super::readers::{Interest, Listing};
+use super::readers::{Interest, Listing, Shelf};
 use super::store::Store;
+use super::table::Table;
 
 const FETCHES_AT_ONCE: usize = 8;
 
@@ -26,6 +27,15 @@ impl Cache {
     ) -> anyhow::Result<Option<Entry>> {
         self.subscribe(key, fields, reader);
         self.sync(&key.kind, key.name.namespace(), reader).await?;
+        self.get_last_known(key, fields).await
+    }
+
+    /// As [`Self::get`], whatever the health of the kind, which the caller must have looked at.
+    pub async fn get_last_known(
+        &self,
+        key: &Key,
+        fields: &Fields,
+    ) -> anyhow::Result<Option<Entry>> {
         match self.peek(key) {
             Some(entry) if entry.body.is_none() && fields.needs_body() => self.fetch(key).await,
             entry => Ok(entry),
@@ -59,35 +69,52 @@ impl Cache {
         namespace: &str,
         selector: &Selector,
         fields: &Fields,
-        reader: Option<OwnerId>,
     ) -> anyhow::Result<Vec<(Key, Entry)>> {
-        let shelves: Vec<_> = {
-            let Store { tables, subscribers, .. } = &mut *self.0.store();
-            let table = tables.entry(kind.clone()).or_default();
-            let scopes = if namespace.is_empty() { self.scopes(kind, "") } else { vec![namespace] };
-            let bucket = table.bucket_for(selector);
-            let shelves: Vec<_> =
-                scopes.into_iter().map(|scope| (bucket, Arc::from(scope))).collect();
-            if let Some((owner_id, subscriber)) =
-                reader.and_then(|owner_id| Some((owner_id, subscribers.get_mut(&owner_id)?)))
-            {
-                for shelf in &shelves {
-                    let listing = Listing { selector: selector.clone(), fields: fields.clone() };
-                    let reads = table.listers.entry((shelf.clone(), owner_id)).or_default();
-                    if !reads.contains(&listing) {
-                        reads.reserve_exact(1);
-                        reads.push(listing);
-                        subscriber.interests.push(Interest::List(kind.clone(), shelf.clone()));
-                    }
-                }
-            }
-            shelves
+        self.sync(kind, namespace, None).await?;
+        self.list_last_known(kind, namespace, selector, fields).await
+    }
+
+    /// Filed before a kind's first list, it has that keep the bodies which the read will need.
+    pub fn subscribe_to_list(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        selector: &Selector,
+        fields: &Fields,
+        reader: Option<OwnerId>,
+    ) {
+        let Store { tables, subscribers, .. } = &mut *self.0.store();
+        let Some((id, subscriber)) = reader.and_then(|id| Some((id, subscribers.get_mut(&id)?)))
+        else {
+            return;
         };
-        self.sync(kind, namespace, reader).await?;
+        let table = tables.entry(kind.clone()).or_default();
+        for shelf in self.shelves(table, kind, namespace, selector) {
+            let listing = Listing { selector: selector.clone(), fields: fields.clone() };
+            let reads = table.listers.entry((shelf.clone(), id)).or_default();
+            if !reads.contains(&listing) {
+                reads.reserve_exact(1);
+                reads.push(listing);
+                subscriber.interests.push(Interest::List(kind.clone(), shelf));
+            }
+        }
+    }
+
+    /// As [`Self::list`], whatever the health of the kind, which the caller must have looked at.
+    pub async fn list_last_known(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        selector: &Selector,
+        fields: &Fields,
+    ) -> anyhow::Result<Vec<(Key, Entry)>> {
         let found: Vec<_> = {
-            let store = self.0.store();
-            let table =
-                store.tables.get(kind).with_context(|| format!("{kind} is no longer watched"))?;
+            let mut store = self.0.store();
+            let table = store
+                .tables
+                .get_mut(kind)
+                .with_context(|| format!("{kind} is no longer watched"))?;
+            let shelves = self.shelves(table, kind, namespace, selector);
             shelves.iter().flat_map(|shelf| table.select(shelf, selector)).collect()
         };
         let complete = |(name, entry): (Name, Entry)| async move {
@@ -131,5 +158,18 @@ impl Cache {
         let store = self.0.store();
         let entry = |key: &Key| Some((key.clone(), store.peek(key)?.clone()));
         store.tied.get(&id).into_iter().flatten().filter_map(entry).collect()
+    }
+
+    /// Where the label index has all that a list can find.
+    fn shelves(
+        &self,
+        table: &mut Table,
+        kind: &Kind,
+        namespace: &str,
+        selector: &Selector,
+    ) -> Vec<Shelf> {
+        let scopes = if namespace.is_empty() { self.scopes(kind, "") } else { vec![namespace] };
+        let bucket = table.bucket_for(selector);
+        scopes.into_iter().map(|scope| (bucket, Arc::from(scope))).collect()
     }
 }

@@ -14,6 +14,8 @@ pub struct ReadSet {
     pub reads: Vec<Read>,
     pub mask: Mask,
     pub saw_refusals: bool,
+    /// Why an answer may have been out of date. Nothing new may be written on such a call's word.
+    pub uncertain: Option<String>,
     /// The first version seen of each object; none if it was absent.
     versions: HashMap<Key, Option<String>>,
     /// The versions of Secrets that the mask holds. A copy for each read would have no bound.

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use futures::future::BoxFuture;
 use http::Method;
 use pintle_cluster::api::JSON;
@@ -12,7 +12,7 @@ use pintle_cluster::tasks::lock;
 use pintle_model::contract::{KindRef, ObjectRef};
 use pintle_model::description::Verb;
 use pintle_model::entry::Entry;
-use pintle_model::key::{Key, is_dns_label};
+use pintle_model::key::{Key, Kind, is_dns_label};
 use pintle_model::marks::OwnerId;
 use pintle_model::plan::Share;
 use pintle_model::selector::Selector;
@@ -52,13 +52,23 @@ impl Session {
         self.subscribes.then_some(self.owner_id)
     }
 
-    /// A call must see the host's earlier writes, or a password could be minted twice.
-    fn check_confirmed(&self, is_read: impl Fn(&Key) -> bool) -> anyhow::Result<()> {
-        match self.unconfirmed.iter().find(|key| is_read(key)) {
-            Some(key) => {
-                bail!("a write of a {} went unanswered, and it cannot be read back", key.kind)
-            }
-            None => Ok(()),
+    /// Waits until the kind can be read. A reconcile may go on with what was last known of one
+    /// whose watch has failed, as it then makes nothing but repairs.
+    async fn sync(&self, kind: &Kind, namespace: &str) -> anyhow::Result<()> {
+        let health = self.cache.health(kind, namespace, self.reader()).await;
+        let Some(problem) = health.problem(kind, namespace) else { return Ok(()) };
+        let is_outage =
+            matches!(health, Health::Failing(_)) && self.cache.has_listed(kind, namespace);
+        ensure!(self.subscribes && is_outage, problem);
+        lock(&self.read_set).uncertain.get_or_insert(problem);
+        Ok(())
+    }
+
+    /// A call that may have missed an earlier write could mint a password a second time.
+    fn note_unconfirmed(&self, is_read: impl Fn(&Key) -> bool) {
+        if let Some(Key { kind, .. }) = self.unconfirmed.iter().find(|key| is_read(key)) {
+            let cause = format!("a write of a {kind} went unanswered, and it cannot be read back");
+            lock(&self.read_set).uncertain.get_or_insert(cause);
         }
     }
 
@@ -68,9 +78,13 @@ impl Session {
         fields: &Fields,
     ) -> anyhow::Result<(Key, Option<Entry>)> {
         let key = self.plugin.locate(Verb::Read, object, &self.parent)?;
-        self.check_confirmed(|unconfirmed| *unconfirmed == key)?;
+        self.note_unconfirmed(|unconfirmed| *unconfirmed == key);
         let entry = match key.kind.cluster_scoped || is_dns_label(key.name.namespace()) {
-            true => self.cache.get(&key, fields, self.reader()).await?,
+            true => {
+                self.cache.subscribe(&key, fields, self.reader());
+                self.sync(&key.kind, key.name.namespace()).await?;
+                self.cache.get_last_known(&key, fields).await?
+            }
             false => None,
         };
         let mut read_set = lock(&self.read_set);
@@ -110,10 +124,18 @@ impl Reads for Session {
                 .permit(Verb::Read, &kind.api_version, &kind.kind, &namespace, &self.parent)?
                 .clone();
             let namespace = if kind.cluster_scoped { String::new() } else { namespace };
-            self.check_confirmed(|key| key.kind == kind && key.name.is_in(&namespace))?;
+            self.note_unconfirmed(|key| key.kind == kind && key.name.is_in(&namespace));
             let found = match namespace.is_empty() || is_dns_label(&namespace) {
                 true => {
-                    self.cache.list(&kind, &namespace, &selector, &fields, self.reader()).await?
+                    self.cache.subscribe_to_list(
+                        &kind,
+                        &namespace,
+                        &selector,
+                        &fields,
+                        self.reader(),
+                    );
+                    self.sync(&kind, &namespace).await?;
+                    self.cache.list_last_known(&kind, &namespace, &selector, &fields).await?
                 }
                 false => Vec::new(),
             };

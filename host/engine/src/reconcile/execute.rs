@@ -49,7 +49,10 @@ impl Execution<'_> {
             return;
         }
 
-        if let Some(patch) = &plan.note {
+        if let Some(cause) = &self.read_set.uncertain {
+            self.progress.failures.push(self.masked(cause));
+            self.progress.barrier.close();
+        } else if let Some(patch) = &plan.note {
             self.patch_parent("finalizer", "", patch).await;
             // An amendment of the finalizers was made for the list without ours.
             let amends_parent = intent

@@ -211,10 +211,11 @@ impl Reconcile<'_> {
             self.log(Level::Debug, &format!("waiting: {what}"));
         }
         let standing = if complete { Repeat::ADVICE } else { Repeat::FAILURE };
-        let of_plugin = intent.events.into_iter().map(|notice| {
-            let repeat = if notice.warning { standing } else { Repeat::Never };
-            (notice, repeat)
-        });
+        let of_plugin =
+            intent.events.into_iter().filter(|_| read_set.uncertain.is_none()).map(|notice| {
+                let repeat = if notice.warning { standing } else { Repeat::Never };
+                (notice, repeat)
+            });
         let of_host =
             notices.into_iter().chain(hindrances(&plan, mask)).take(events::MAX_PER_RECONCILE);
         of_plugin.chain(of_host.map(|notice| (notice, Repeat::FAILURE))).collect()
