@@ -1,22 +1,18 @@
 //! Label selectors, in the syntax that kubectl takes.
 
+#[path = "../../../plugins/sdk/src/selector/grammar.rs"]
+mod grammar;
+
 use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Context, ensure};
+pub use grammar::Requirement;
 
 /// All of its requirements must hold. An empty one matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(try_from = "String")]
 pub struct Selector(Vec<Requirement>);
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Requirement {
-    pub key: String,
-    pub negated: bool,
-    /// Empty when it only asks whether the label exists.
-    pub values: Vec<String>,
-}
 
 impl Selector {
     pub fn matches<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
@@ -43,17 +39,10 @@ impl FromStr for Selector {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
-        if text.trim().is_empty() {
-            return Ok(Self::default());
-        }
-        let mut in_set = false;
-        let terms = text.split(|c| {
-            in_set = c == '(' || (in_set && c != ')');
-            c == ',' && !in_set
-        });
-        let parsed: anyhow::Result<Vec<_>> = terms.map(|term| requirement(term.trim())).collect();
+        let parsed = grammar::parse(text).map_err(anyhow::Error::msg);
+        let checked = parsed.and_then(|all| all.iter().try_for_each(check).map(|()| all));
         let mut requirements =
-            parsed.with_context(|| format!("{text:?} is not a label selector"))?;
+            checked.with_context(|| format!("{text:?} is not a label selector"))?;
         requirements.sort();
         Ok(Self(requirements))
     }
@@ -67,26 +56,12 @@ impl TryFrom<String> for Selector {
     }
 }
 
-fn requirement(term: &str) -> anyhow::Result<Requirement> {
-    let (key, negated, values) = if let Some((head, set)) = term.split_once('(') {
-        let set = set.strip_suffix(')').context("a set has no closing bracket")?;
-        let (key, operator) = head.trim().split_once(' ').context("a set needs `in` or `notin`")?;
-        ensure!(["in", "notin"].contains(&operator.trim()), "a set needs `in` or `notin`");
-        (key, operator.trim() == "notin", set.split(',').collect())
-    } else if let Some((key, value)) = term.split_once("!=") {
-        (key, true, vec![value])
-    } else if let Some((key, value)) = term.split_once('=') {
-        (key, false, vec![value.strip_prefix('=').unwrap_or(value)])
-    } else {
-        (term.strip_prefix('!').unwrap_or(term), term.starts_with('!'), Vec::new())
-    };
-    let (key, values): (_, Vec<String>) =
-        (key.trim(), values.iter().map(|v| v.trim().into()).collect());
+fn check(Requirement { key, values, .. }: &Requirement) -> anyhow::Result<()> {
     let plain =
         |text: &str| text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_./".contains(&b));
     ensure!(!key.is_empty() && plain(key), "{key:?} is not a label's key");
     ensure!(values.iter().all(|value| plain(value)), "a value of {key} is not a label's");
-    Ok(Requirement { key: key.into(), negated, values })
+    Ok(())
 }
 
 impl fmt::Display for Selector {

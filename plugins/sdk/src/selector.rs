@@ -1,6 +1,9 @@
 //! Label selectors: as the text that [`Observed::list`](crate::Observed::list) takes, and as a test
 //! of labels. Keys and values are checked, so a user's selector cannot say more than it seems to.
 
+mod grammar;
+
+use grammar::Requirement;
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
@@ -59,34 +62,24 @@ pub fn matches<'a>(selector: &LabelSelector, labels: impl Into<Option<&'a String
 
 /// Reads a selector as kubectl takes it.
 pub fn parse(text: &str) -> Result<LabelSelector, SyntaxError> {
-    let mut in_list = false;
-    let terms = text.split(|c| {
-        in_list = c == '(' || (in_list && c != ')');
-        c == ',' && !in_list
-    });
-    let terms = terms.filter(|_| !text.trim().is_empty()).map(|term| requirement(term.trim()));
-    let match_expressions = Some(terms.collect::<Result<_, _>>()?);
+    let requirements = grammar::parse(text)
+        .map_err(|fault| SyntaxError(format!("{text:?} is not a label selector: {fault}")))?;
+    let match_expressions =
+        Some(requirements.into_iter().map(expression).collect::<Result<_, _>>()?);
     Ok(LabelSelector { match_expressions, match_labels: None })
 }
 
-fn requirement(term: &str) -> Result<LabelSelectorRequirement, SyntaxError> {
-    let list = term.strip_suffix(')').and_then(|term| term.split_once('('));
-    let list = list.and_then(|(head, list)| Some((head.trim_end().rsplit_once(' ')?, list)));
-    let equality = term.split_once("==").or(term.split_once('='));
-    let (key, operator, values) = match (list, term.split_once("!="), equality) {
-        (Some(((key, "in"), list)), ..) => (key, "In", list.split(',').collect()),
-        (Some(((key, "notin"), list)), ..) => (key, "NotIn", list.split(',').collect()),
-        (_, Some((key, value)), _) => (key, "NotIn", vec![value]),
-        (.., Some((key, value))) => (key, "In", vec![value]),
-        _ => match term.strip_prefix('!') {
-            Some(key) => (key, "DoesNotExist", Vec::new()),
-            None => (term, "Exists", Vec::new()),
-        },
-    };
-    let (key, operator) = (key.trim().to_owned(), operator.to_owned());
-    let values: Vec<String> = values.iter().map(|value| value.trim().to_owned()).collect();
+fn expression(
+    Requirement { key, negated, values }: Requirement,
+) -> Result<LabelSelectorRequirement, SyntaxError> {
     check(&key, &values)?;
-    Ok(LabelSelectorRequirement { key, operator, values: Some(values) })
+    let operator = match (values.is_empty(), negated) {
+        (false, false) => "In",
+        (false, true) => "NotIn",
+        (true, false) => "Exists",
+        (true, true) => "DoesNotExist",
+    };
+    Ok(LabelSelectorRequirement { key, operator: operator.into(), values: Some(values) })
 }
 
 fn expressions(selector: &LabelSelector) -> &[LabelSelectorRequirement] {

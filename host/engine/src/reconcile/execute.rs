@@ -74,9 +74,9 @@ impl Execution<'_> {
         let whole = self.progress.is_whole();
         let all_gone = whole && self.progress.deferred.is_none();
         // With these gone, the parent may need its finalizer no more.
-        if !plan.sweep.is_empty() && all_gone && !parent.entry.terminating {
-            let noted = !Note::read(&parent.metadata, plugin.name()).search.is_empty();
-            noted.then(|| self.progress.defer(Duration::ZERO));
+        let is_noted = || !Note::read(&parent.metadata, plugin.name()).search.is_empty();
+        if !plan.sweep.is_empty() && all_gone && !parent.entry.terminating && is_noted() {
+            self.progress.defer(Duration::ZERO);
         }
 
         if self.read_set.saw_refusals && self.has_other_refusals(plan) {

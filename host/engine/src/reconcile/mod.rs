@@ -2,6 +2,7 @@
 
 mod execute;
 mod fight;
+mod guarded;
 mod history;
 mod progress;
 mod retry;

@@ -17,11 +17,10 @@ use pintle_model::key::Key;
 use pintle_model::marks::{self, APPLIED_ANNOTATION, OWNER_LABEL, hash_of};
 use pintle_model::mask::Mask;
 use pintle_model::plan::{self, Action, Digest, Parent, Step, Update, Verified};
-use serde::Serialize;
-use serde::ser::{SerializeMap, Serializer};
 use serde_json::{Value, json};
 use tracing::Instrument;
 
+use super::guarded::Guarded;
 use super::setback::{Setback, is_immutable};
 use crate::options::{Parcel, Sender};
 use crate::plugin::Plugin;
@@ -347,41 +346,6 @@ impl Writer<'_> {
         write
             .instrument(tracing::debug_span!(target: crate::TRACE, "write", verb, object = self.mask.name(key)))
             .await
-    }
-}
-
-/// An object with preconditions in its metadata.
-#[derive(Clone, Copy)]
-struct Guarded<'a> {
-    object: &'a Value,
-    uid: Option<&'a str>,
-    version: Option<&'a str>,
-}
-
-impl Serialize for Guarded<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Metadata<'a> {
-            #[serde(flatten)]
-            rest: &'a Value,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            uid: Option<&'a str>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            resource_version: Option<&'a str>,
-        }
-
-        let (Self { object, uid, version }, mut map) = (*self, serializer.serialize_map(None)?);
-        for (name, value) in json::members(object) {
-            match name.as_str() {
-                "metadata" => map.serialize_entry(
-                    name,
-                    &Metadata { rest: value, uid, resource_version: version },
-                )?,
-                _ => map.serialize_entry(name, value)?,
-            }
-        }
-        map.end()
     }
 }
 
