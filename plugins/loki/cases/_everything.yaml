@@ -2,10 +2,10 @@
 include: [_stack.yaml]
 serve: [ServiceMonitor, PrometheusRule]
 config: {featureGates: {serviceMonitors: true, lokiStackAlerts: true}}
+given:
+- {apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {clientID: storefront, clientSecret: first-secret}}
 steps:
 - name: create
-  apply:
-  - {apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {clientID: storefront, clientSecret: first-secret}}
   patch:
     LokiStack/logs:
       spec:

@@ -1,4 +1,4 @@
-# The smallest stack, held back so that a case can patch it before its first pass.
+# The smallest stack, held back so that a case can patch it before its first reconcile.
 steps:
 - name: a stack that is not managed yet
   apply:

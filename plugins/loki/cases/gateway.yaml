@@ -65,9 +65,9 @@ steps:
 name: gate
 about: Tenants bring the gateway, unless the gate is false. Then the status says so.
 include: [_stack.yaml]
+given: [{apiVersion: v1, kind: ConfigMap, metadata: {name: clients}, data: {service-ca.crt: text}}]
 steps:
 - name: the gate is unset
-  apply: [{apiVersion: v1, kind: ConfigMap, metadata: {name: clients}, data: {service-ca.crt: text}}]
   patch:
     LokiStack/logs:
       spec:

@@ -54,13 +54,17 @@ steps:
         status:
           components: {indexGateway: {Ready: [logs-index-gateway-0]}}
           conditions: [{type: Pending, status: "True", message: {$contains: "distributor, ingester"}}]
-- name: all are ready
+# A condition that has ended keeps its last message, so the last Pod gets ready in a step of its own.
+- name: all but one are ready
   apply:
   - {<<: *pod, metadata: {name: logs-compactor-0, labels: {<<: *labels, app.kubernetes.io/component: compactor}}}
   - {<<: *pod, metadata: {name: logs-distributor-0, labels: {<<: *labels, app.kubernetes.io/component: distributor}}}
   - {<<: *pod, metadata: {name: logs-ingester-0, labels: {<<: *labels, app.kubernetes.io/component: ingester}}}
   - {<<: *pod, metadata: {name: logs-querier-0, labels: {<<: *labels, app.kubernetes.io/component: querier}}}
-  - {<<: *pod, metadata: {name: logs-query-frontend-0, labels: {<<: *labels, app.kubernetes.io/component: query-frontend}}}
+  - {<<: *pod, metadata: {name: logs-query-frontend-0, labels: {<<: *labels, app.kubernetes.io/component: query-frontend}}, status: {phase: Pending}}
+  expect: {healthy: false}
+- name: all are ready
+  patch: {Pod/logs-query-frontend-0: {status: {phase: Running}}}
   expect:
     healthy: true
     objects:

@@ -66,10 +66,11 @@ steps:
 name: ruler
 about: A RulerConfig's values are converted where their meaning is plain, and otherwise refused by name.
 include: [_stack.yaml]
+given:
+- {apiVersion: v1, kind: Secret, metadata: {name: push}, stringData: {username: ruler, password: "not-a-password\n"}}
 steps:
 - name: converted
   apply:
-  - {apiVersion: v1, kind: Secret, metadata: {name: push}, stringData: {username: ruler, password: "not-a-password\n"}}
   - apiVersion: loki.grafana.com/v1
     kind: RulerConfig
     metadata: {name: logs}

@@ -38,7 +38,7 @@ steps:
 - name: the account
   refuse: {ServiceAccount/logs: {code: 403, message: not now}}
   delete: [ServiceAccount/logs]
-  config: {images: {loki: "loki:next"}}
+- config: {images: {loki: "loki:next"}}
   expect: {unchanged: [StatefulSet/*, Deployment/*]}
 ---
 name: what the gateway needs
@@ -65,7 +65,8 @@ steps:
     kind: RecordingRule
     metadata: {name: lines}
     spec: {tenantID: shop, groups: [{name: g, rules: [{record: lines, expr: vector(1)}]}]}
-  config: {images: {loki: "loki:next", gateway: "gateway:next"}}
+  expect: {unchanged: [StatefulSet/logs-ruler]}
+- config: {images: {loki: "loki:next", gateway: "gateway:next"}}
   expect:
     unchanged: [StatefulSet/logs-ruler]
     changed: [StatefulSet/logs-ingester, Deployment/logs-gateway]

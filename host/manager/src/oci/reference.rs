@@ -90,6 +90,11 @@ fn parse(text: &str) -> anyhow::Result<Reference> {
         ),
         fault => fault.into(),
     })?;
+    // The library lets capitals through in a first part that it then takes for Docker Hub's.
+    ensure!(
+        !name.repository().contains(char::is_uppercase),
+        "the repository must be in lower case"
+    );
     let registry = name.registry().replacen("localhost", address.unwrap_or("localhost"), 1);
     let (repository, tag) = (name.repository().into(), name.tag().unwrap_or("latest").into());
     let name = oci_client::Reference::with_tag(registry.to_lowercase(), repository, tag);
