@@ -53,7 +53,7 @@ pub fn product(
         (PER_CHILD, "1"),
         (PER_PARENT, "at most 5"),
         (TO_LIMIT, "at most 1.25 times"),
-        (RESTART, "only for children whose values the server rewrites"),
+        (RESTART, "none"),
     ] {
         table.target(measure, target);
     }
