@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, bail, ensure};
-use pintle_manager::bounded;
+use pintle_cluster::bounded;
 use pintle_model::json;
 use pintle_sandbox::MAX_COMPONENT_BYTES;
 use serde_json::Value;

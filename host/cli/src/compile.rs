@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use pintle_manager::{bounded, bundle};
+use pintle_cluster::bounded;
+use pintle_manager::bundle;
 use pintle_sandbox::MAX_COMPONENT_BYTES;
 
 use crate::common::{CacheArgs, Exit, print};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
-use pintle_manager::bounded;
+use pintle_cluster::bounded;
 use pintle_manager::oci::{Credentials, PublicKeys, Reference, Registries, Upload};
 use pintle_sandbox::MAX_COMPONENT_BYTES;
 use wit_component::DecodedWasm;

@@ -3,6 +3,7 @@
 //! It knows no plugin and no queue. The [`cache`] wakes its readers through callbacks.
 
 pub mod api;
+pub mod bounded;
 pub mod cache;
 pub mod clock;
 pub mod connect;

@@ -12,13 +12,13 @@ use anyhow::{Context, ensure};
 use http::Method;
 use pintle_cluster::api::{Api, ApiError};
 use pintle_cluster::gate::WriteGate;
+use pintle_cluster::tasks::lock;
 use serde_json::{Value, json};
 
 pub use self::server::Server;
 use self::server::Tenancy;
 use crate::http::Route;
 use crate::kind::Kind;
-use crate::lock;
 pub use crate::memory::MANAGER;
 use crate::memory::Memory;
 use crate::name::{Id, Objects};

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Context;
+use pintle_cluster::tasks::lock;
 use pintle_manager::bundle;
 use pintle_model::spec::Spec;
 use pintle_sandbox::Sandbox;
@@ -12,7 +13,6 @@ use tokio::runtime::Builder;
 
 use crate::case::Case;
 use crate::cluster::{Cluster, runtime};
-use crate::lock;
 use crate::subject::Subject;
 
 /// A plugin, ready for any number of cases on any number of threads.

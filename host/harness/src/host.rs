@@ -11,13 +11,13 @@ use std::time::Duration;
 use anyhow::bail;
 use pintle_cluster::cache::Health;
 use pintle_cluster::gate::WriteGate;
+use pintle_cluster::tasks::lock;
 use pintle_engine::{Engine, Options, Plugin};
 use tokio::time::{Instant, sleep};
 
 pub use self::journal::{Disturbance, Journal, outcome};
 use self::tap::Tap;
 use crate::cluster::{CRD, Cluster};
-use crate::lock;
 use crate::name::Objects;
 
 pub struct Host {

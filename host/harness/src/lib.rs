@@ -46,11 +46,6 @@ pub use record::Recording;
 pub use render::{Rendered, Setting};
 pub use verdict::{Options, Passed, assert_cases};
 
-/// Locks even if a holder panicked, as one case's failure must not stop the others.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
 /// A number that follows from `parts` alone, and looks random.
 fn roll(parts: impl std::hash::Hash) -> u64 {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};

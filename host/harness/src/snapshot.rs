@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, bail, ensure};
-use pintle_manager::{bounded, yaml};
+use pintle_cluster::bounded;
+use pintle_manager::yaml;
 use pintle_model::json::merge_diff;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Context;
+use pintle_cluster::tasks::lock;
 use pintle_engine::{Plugin, plugin};
 use pintle_model::description::Description;
 use pintle_model::spec::Spec;
@@ -12,7 +13,6 @@ use serde_json::Value;
 
 use crate::cluster::Cluster;
 use crate::kind::{Kind, stand_in};
-use crate::lock;
 use crate::memory::Memory;
 use crate::object::text;
 

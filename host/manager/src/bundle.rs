@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
+use pintle_cluster::bounded;
 use pintle_engine::Plugin;
 use pintle_model::spec::{API_VERSION, Spec};
 use pintle_sandbox::{Component, MAX_COMPONENT_BYTES, Sandbox};
@@ -14,7 +15,7 @@ use pintle_sandbox::{Component, MAX_COMPONENT_BYTES, Sandbox};
 pub use self::paths::{components, settings_of};
 pub(crate) use self::scan::{Bundle, Stamp};
 use crate::watch::FileStamp;
-use crate::{bounded, yaml};
+use crate::yaml;
 
 /// Loads a component with the settings in `config`, or else in the file beside it.
 pub async fn load(

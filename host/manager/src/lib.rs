@@ -6,7 +6,6 @@
 //!
 //! The [`supervisor`] gives each plugin a controller, which takes it through a [`rollout`].
 
-pub mod bounded;
 pub mod bundle;
 pub mod oci;
 pub mod preflight;

@@ -17,11 +17,11 @@ use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::anyhow;
+use pintle_cluster::bounded;
 
 pub use self::document::Document;
 pub use self::limits::{Budget, MAX_BYTES};
 pub use self::write::to_string;
-use crate::bounded;
 
 /// The documents in `bytes`, without the empty ones, and with each list's items in its place.
 /// `name` is what errors call the file.

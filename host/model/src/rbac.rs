@@ -98,7 +98,7 @@ fn for_access(access: &Access) -> Vec<Need> {
             vec![on(&reviews, "", &["create"])]
         }
         // The other cluster's credentials are in a Secret here.
-        Verb::Send => vec![on(&Kind::namespaced("v1", "Secret", "secrets"), "", READ)],
+        Verb::Send => vec![on(&Kind::secret(), "", READ)],
         Verb::Admit => Vec::new(),
     };
     access.verbs.iter().flat_map(for_verb).collect()

@@ -1,8 +1,9 @@
 //! The metrics that come from the reports of reconciles.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
+use pintle_cluster::tasks::lock;
 use pintle_engine::{Ending, Engine, Failure, Report};
 use pintle_model::contract::Outcome;
 use pintle_model::json;
@@ -84,7 +85,7 @@ impl Reconciles {
         let now: Vec<Condition> =
             json::items(&report.conditions).take(MAX_CONDITIONS).map(parts).collect();
         let parent = (report.plugin.clone(), report.parent.clone());
-        let mut conditions = self.conditions.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut conditions = lock(&self.conditions);
         match report.ending {
             // The parent could not be read, so what was known of it stands.
             Ending::Failed(Failure::Cluster(_)) if now.is_empty() => {}
@@ -139,7 +140,7 @@ impl Reconciles {
         }
 
         let show = page.gauges("pintle_parent_condition", "1 for each condition of a parent");
-        let mut conditions = self.conditions.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut conditions = lock(&self.conditions);
         conditions.retain(|(name, _), _| plugins.iter().any(|plugin| plugin.name() == name));
         // What a former leader knew of its parents is no longer kept current.
         for ((plugin, key), all) in conditions.iter().filter(|_| engine.options().gate.is_open()) {

@@ -92,7 +92,7 @@ fn sdk() -> impl Iterator<Item = (String, String)> {
     fixed.map(copy).chain([("Cargo.toml".into(), workspace)])
 }
 
-/// In one reconcile, as a new name may hold an old one.
+/// In one pass, as a new name may hold an old one.
 fn rename(mut text: &str, Names { name, kind, plural, group }: &Names) -> String {
     let pairs =
         [("websites", plural), ("website", name), ("Website", kind), ("example.com", group)];

@@ -4,8 +4,6 @@
 //! kube's own loader fails on several forms of `NO_PROXY` and of a file that kubectl takes, and
 //! quotes the lines around a mistake. Invariant: no error here quotes a credential.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
@@ -18,8 +16,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::proxy;
+use crate::bounded;
 
-const MAX_BYTES: u64 = 16 << 20;
+const MAX_BYTES: usize = 16 << 20;
 const LISTS: [&str; 3] = ["clusters", "contexts", "users"];
 /// The fields that name a file, each with the one that takes its place.
 const FILES: [(&str, &str); 4] = [
@@ -149,10 +148,7 @@ fn certificates(pem: &[u8]) -> anyhow::Result<Vec<Vec<u8>>> {
 }
 
 fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than {} MiB", MAX_BYTES >> 20);
-    Ok(bytes)
+    Ok(bounded::read(path, MAX_BYTES)?)
 }
 
 /// The first document, which is all that kubectl reads.

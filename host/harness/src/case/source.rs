@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, anyhow, ensure};
-use pintle_manager::bounded;
+use pintle_cluster::bounded;
 use pintle_manager::yaml::{self, Budget, Document};
 use serde::de::DeserializeOwned;
 use serde_json::Value;

@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use http::Method;
+use pintle_cluster::tasks::lock;
 use pintle_model::json::merge_diff;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 use super::{APPLY, Backend, Cluster, MANAGER, MERGE, crd_path, unless_gone};
 use crate::kind::Kind;
-use crate::lock;
 use crate::name::{Id, Objects};
 use crate::object::{drop_server_set, group, items, take, text};
 

@@ -11,6 +11,7 @@ use http::{Method, Request, Response};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use kube::client::Body;
+use pintle_cluster::tasks::lock;
 use serde::Deserialize;
 use serde_json::Value;
 use tower::BoxError;
@@ -20,7 +21,7 @@ use crate::cluster::Cluster;
 use crate::http::{Refusal, Reply, Route, reply};
 use crate::kind::Kind;
 use crate::object::text;
-use crate::{lock, roll};
+use crate::roll;
 
 /// Enough to hit several places in a step, and few enough that it ends.
 const MAX_FAILURES: u64 = 6;

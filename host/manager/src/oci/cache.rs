@@ -8,10 +8,10 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::SystemTime;
 
+use pintle_cluster::bounded;
 use pintle_sandbox::MAX_COMPONENT_BYTES;
 
 use super::reference::{Digest, Reference};
-use crate::bounded;
 
 const MAX_BYTES: u64 = 512 << 20;
 

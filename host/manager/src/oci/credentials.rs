@@ -10,13 +10,13 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use docker_credential::{CredentialRetrievalError, DockerCredential, get_credential_from_reader};
+use pintle_cluster::bounded;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use tokio::sync::Semaphore;
 
 use super::reference::{DOCKER_HUB, Reference};
-use crate::bounded;
 
 const MAX_CONFIG_BYTES: usize = 4 << 20;
 const HELPER_DEADLINE: Duration = Duration::from_secs(60);

@@ -15,6 +15,7 @@ use docker_credential::DockerCredential;
 use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
 use http_auth::{ChallengeParser, ChallengeRef};
+use pintle_cluster::bounded;
 use pintle_cluster::connect::{self, Proxies};
 use reqwest::{Client, Proxy, RequestBuilder, Response};
 use serde_json::Value;
@@ -24,7 +25,6 @@ use super::credentials::Credentials;
 use super::reference::Reference;
 use super::reply::{self, Fault};
 use super::throttle::Throttle;
-use crate::bounded;
 
 const MAX_AUTHORITY_BYTES: usize = 16 << 20;
 const MAX_TOKEN_BYTES: usize = 1 << 20;
