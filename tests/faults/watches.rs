@@ -2,7 +2,7 @@
 
 use crate::proxy::{Proxy, Upset};
 use crate::tiny::Tiny;
-use crate::{cluster, config_map, puppet};
+use crate::{behind_proxy, cluster, config_map, puppet, warning};
 use pintle_tests::*;
 
 /// Where a host serves its metrics.
@@ -94,6 +94,44 @@ fn hosts_list_again_after_etcd_is_restored() {
         api.delete("ConfigMap", "saved");
         api.wait("ConfigMap", "saved", |_| true);
     }
+}
+
+#[test]
+fn no_child_is_made_for_a_parent_that_went_while_its_watch_was_down() {
+    let api = cluster().namespace("unseen");
+    let (proxy, host) = behind_proxy(&api, |_| {});
+    serve(&api, "p");
+    let before = host.settle().len();
+    proxy.set_rule(|request| (request.target.resource == "puppets").then_some(503));
+    proxy.upset_all_watches(Upset::Drop);
+
+    // The garbage collector takes the child, and the host sees only that.
+    api.delete("Puppet", "p");
+    host.wait_for_log("Puppet (test.example/v1) cannot be listed or watched");
+    proxy.set_rule(|_| None);
+    host.wait_for_log("watching Puppet");
+    host.assert_no_writes_since(before);
+}
+
+#[test]
+fn nothing_new_is_decided_on_a_read_whose_watch_has_just_ended() {
+    let api = cluster().namespace("unsure");
+    let script = |value: &str| {
+        let steps = json!([{"list": {"kind": "Service"}}, {"child": config_map("child", value)}]);
+        api.apply(&puppet("p", steps))
+    };
+    script("1");
+    let (proxy, host) = behind_proxy(&api, |_| {});
+    api.wait("ConfigMap", "child", |_| true);
+    proxy.set_rule(|request| (request.target.resource == "services").then_some(503));
+    proxy.upset_all_watches(Upset::Drop);
+    host.settle();
+
+    script("2");
+    warning(&api, "p", "Service (v1) cannot be listed");
+    assert_eq!(api.get("ConfigMap", "child")["data"]["value"], "1");
+    proxy.set_rule(|_| None);
+    api.wait("ConfigMap", "child", |child| child["data"]["value"] == "2");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use pintle_model::key::Kind;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Health {
-    /// The first list has not come yet.
+    /// The list that a reader waits for has not come yet.
     Pending,
     Ready,
     NotServed,

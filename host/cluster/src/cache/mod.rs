@@ -32,7 +32,7 @@ pub use readers::{Follower, Urgency, Wake};
 use readers::{Interest, Subscriber};
 use shared::Shared;
 use store::{Source, Store};
-use table::Table;
+use table::{Scope, Table};
 use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 
@@ -85,43 +85,32 @@ impl Cache {
     /// Starts the watches that cover a namespace, or all served ones if it is empty, and gives
     /// the worst of their healths. A `reader` keeps them running, and is woken when that changes.
     pub fn watch(&self, kind: &Kind, namespace: &str, reader: Option<OwnerId>) -> Health {
-        let Store { tables, subscribers, .. } = &mut *self.0.store();
-        let table = tables.entry(kind.clone()).or_default();
-        let mut reader = reader.and_then(|id| Some((id, subscribers.get_mut(&id)?)));
-        self.scopes(kind, namespace).into_iter().fold(Health::Ready, |worst, scope| {
-            let scope = reflector::ensure(&self.0, table, kind, scope);
-            scope.linger(table::LINGER);
-            if let Some((id, subscriber)) = &mut reader
-                && scope.readers.insert(*id)
-            {
-                subscriber.interests.push(Interest::Scope(kind.clone(), scope.name.clone()));
-            }
-            worst.worse(&scope.health)
-        })
+        self.look(kind, namespace, reader, |scope| &scope.health)
     }
 
     /// As [`Self::watch`], but waits for the first list.
     pub async fn health(&self, kind: &Kind, namespace: &str, reader: Option<OwnerId>) -> Health {
-        let deadline = Instant::now() + SYNC_DEADLINE;
-        loop {
-            let changed = self.0.health_changed.notified();
-            let health = self.watch(kind, namespace, reader);
-            if health != Health::Pending || Instant::now() >= deadline {
-                return health;
-            }
-            // Each look keeps the watch from being dropped under a wait with no reader.
-            timeout_at(deadline.min(Instant::now() + TIDY), changed).await.ok();
-        }
+        self.wait(kind, namespace, reader, |scope| &scope.health).await
     }
 
-    /// As [`Self::health`]. It is an error if what the cache holds of the kind may not be all.
+    /// As [`Self::health`], but also waits for a watch that has ended, until it is back or failing.
+    pub async fn current_health(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        reader: Option<OwnerId>,
+    ) -> Health {
+        self.wait(kind, namespace, reader, Scope::current_health).await
+    }
+
+    /// As [`Self::current_health`]. It is an error if what the cache holds of the kind may not be all.
     pub async fn sync(
         &self,
         kind: &Kind,
         namespace: &str,
         reader: Option<OwnerId>,
     ) -> anyhow::Result<()> {
-        let health = self.health(kind, namespace, reader).await;
+        let health = self.current_health(kind, namespace, reader).await;
         health.problem(kind, namespace).map_or(Ok(()), |problem| Err(anyhow!(problem)))
     }
 
@@ -256,6 +245,47 @@ impl Cache {
             failing: self.failure_in(kind, table).is_some(),
         };
         self.0.store().tables.iter().map(usage).collect()
+    }
+
+    fn look(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        reader: Option<OwnerId>,
+        health_of: fn(&Scope) -> &Health,
+    ) -> Health {
+        let Store { tables, subscribers, .. } = &mut *self.0.store();
+        let table = tables.entry(kind.clone()).or_default();
+        let mut reader = reader.and_then(|id| Some((id, subscribers.get_mut(&id)?)));
+        self.scopes(kind, namespace).into_iter().fold(Health::Ready, |worst, scope| {
+            let scope = reflector::ensure(&self.0, table, kind, scope);
+            scope.linger(table::LINGER);
+            if let Some((id, subscriber)) = &mut reader
+                && scope.readers.insert(*id)
+            {
+                subscriber.interests.push(Interest::Scope(kind.clone(), scope.name.clone()));
+            }
+            worst.worse(health_of(scope))
+        })
+    }
+
+    async fn wait(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        reader: Option<OwnerId>,
+        health_of: fn(&Scope) -> &Health,
+    ) -> Health {
+        let deadline = Instant::now() + SYNC_DEADLINE;
+        loop {
+            let changed = self.0.health_changed.notified();
+            let health = self.look(kind, namespace, reader, health_of);
+            if health != Health::Pending || Instant::now() >= deadline {
+                return health;
+            }
+            // Each look keeps the watch from being dropped under a wait with no reader.
+            timeout_at(deadline.min(Instant::now() + TIDY), changed).await.ok();
+        }
     }
 
     fn failure_in(&self, kind: &Kind, table: &Table) -> Option<String> {

@@ -142,6 +142,7 @@ impl Reflector {
         let version = list::list(&shared.api, kind, scope, take).await?;
         shared.store().sweep(kind, scope, &names, began, &version);
         self.listed = true;
+        self.set_reconnecting(false);
         if !self.outage.as_ref().is_some_and(|outage| outage.of_watch) {
             self.report(Health::Ready);
         }
@@ -162,9 +163,14 @@ impl Reflector {
         loop {
             let watch = match self.open(&version).await {
                 Ok(watch) => watch,
-                Err(error) => return self.until_it_opens(error, &version).await,
+                Err(error) => {
+                    self.set_reconnecting(true);
+                    return self.until_it_opens(error, &version).await;
+                }
             };
-            let silent = match self.consume(watch, &mut version).await {
+            let ended = self.consume(watch, &mut version).await;
+            self.set_reconnecting(true);
+            let silent = match ended {
                 Ok(silent) => silent,
                 Err(error) => {
                     let was_cut = error.code == 0;
@@ -177,7 +183,7 @@ impl Reflector {
             };
             // A change to a CRD ends its watches, and may have added or removed a subresource.
             match self.can_resume(&version, !silent).await {
-                Ok(true) => {}
+                Ok(true) => self.set_reconnecting(false),
                 Ok(false) => return,
                 Err(error) => return self.fail(error, false).await,
             }
@@ -273,14 +279,22 @@ impl Reflector {
         let outage = self.outage.get_or_insert(first);
         let delay = error.at_least(pause(backoff(FIRST_RETRY, LAST_RETRY), outage.failures));
         let patience = if self.listed { PATIENCE } else { FIRST_PATIENCE };
+        let lasts = error.at_least(outage.since.elapsed()) >= patience;
         let health = match error.code {
             403 if !of_watch || outage.failures > 0 => Some(Health::Forbidden),
-            _ => (outage.since.elapsed() >= patience).then_some(Health::Failing(error.message)),
+            _ => lasts.then_some(Health::Failing(error.message)),
         };
         outage.failures = outage.failures.saturating_add(1);
         outage.of_watch |= of_watch && health.is_some();
         health.into_iter().for_each(|health| self.report(health));
         timeout(delay, self.nudge.notified()).await.ok();
+    }
+
+    fn set_reconnecting(&self, reconnecting: bool) {
+        if let Some(scope) = self.shared.store().scope(&self.kind, &self.scope) {
+            scope.reconnecting = reconnecting;
+        }
+        self.shared.health_changed.notify_waiters();
     }
 
     fn report(&self, health: Health) {

@@ -141,10 +141,13 @@ impl Store {
     }
 
     pub fn advance(&mut self, kind: &Kind, scope: &str, version: &str) {
-        if let Some(scope) = self.tables.get_mut(kind).and_then(|table| table.scopes.get_mut(scope))
-        {
+        if let Some(scope) = self.scope(kind, scope) {
             version.clone_into(&mut scope.version);
         }
+    }
+
+    pub fn scope(&mut self, kind: &Kind, scope: &str) -> Option<&mut Scope> {
+        self.tables.get_mut(kind)?.scopes.get_mut(scope)
     }
 
     /// Returns the health before.

@@ -54,6 +54,8 @@ pub(super) struct Scope {
     /// A namespace, or empty for all.
     pub name: Arc<str>,
     pub health: Health,
+    /// The watch has ended, and is yet to be resumed or listed again.
+    pub reconnecting: bool,
     /// The watch has delivered everything up to this version.
     pub version: String,
     /// Asks a watch whose kind is not served to look again.
@@ -69,11 +71,22 @@ impl Scope {
         Self {
             name,
             health: Health::Pending,
+            reconnecting: false,
             version: String::new(),
             nudge,
             readers: BTreeSet::new(),
             lingers_until: Instant::now() + LINGER,
             _reflector: reflector,
+        }
+    }
+
+    /// Its health for a reader that acts on what it finds. While a watch reconnects, the other
+    /// kinds move on, or are listed again from a restored etcd, and so do not fit with this one.
+    pub fn current_health(&self) -> &Health {
+        if self.reconnecting && self.health == Health::Ready {
+            &Health::Pending
+        } else {
+            &self.health
         }
     }
 

@@ -55,7 +55,11 @@ impl Session {
     /// Waits until the kind can be read. A reconcile may go on with what was last known of one
     /// whose watch has failed, as it then makes nothing but repairs.
     async fn sync(&self, kind: &Kind, namespace: &str) -> anyhow::Result<()> {
-        let health = self.cache.health(kind, namespace, self.reader()).await;
+        let health = match self.subscribes {
+            true => self.cache.current_health(kind, namespace, self.reader()).await,
+            // An admission review cannot wait for a watch to come back.
+            false => self.cache.health(kind, namespace, None).await,
+        };
         let Some(problem) = health.problem(kind, namespace) else { return Ok(()) };
         let is_outage =
             matches!(health, Health::Failing(_)) && self.cache.has_listed(kind, namespace);

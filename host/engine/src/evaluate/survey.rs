@@ -107,7 +107,7 @@ impl Survey<'_> {
             // the note lost, any served namespace may hold what the finalizer is for.
             let place = if search.is_empty() { "" } else { parent.key.name.namespace() };
             for kind in plugin.written_kinds() {
-                let health = cache.health(kind, place, reader).await;
+                let health = cache.current_health(kind, place, reader).await;
                 if let Some(problem) =
                     health.problem(kind, place).filter(|_| health != Health::Forbidden)
                 {
