@@ -14,6 +14,7 @@ pub enum Write {
     Event { warning: bool, reason: String, message: String },
     WakeAfter(u64),
     Healthy(bool),
+    Routine(KindRef, Option<String>),
 }
 
 /// How a call ended. Only `Complete` lets the host prune, withdraw or release.
@@ -60,6 +61,9 @@ impl Write {
             Self::Amend(object, patch) => object.size() + patch.len(),
             Self::Send { secret, key, object } => secret.len() + key.len() + object.len(),
             Self::Event { reason, message, .. } => reason.len() + message.len(),
+            Self::Routine(KindRef { api_version, kind }, name) => {
+                api_version.len() + kind.len() + name.as_ref().map_or(0, String::len)
+            }
         }
     }
 }

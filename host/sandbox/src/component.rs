@@ -45,7 +45,7 @@ pub enum LoadError {
     Version(String),
     #[error("it imports {0}, and a plugin may import nothing but pintle:operator")]
     UnknownImport(String),
-    #[error("it does not fit this host's pintle:operator@1.0.0: {0:#}")]
+    #[error("it does not fit this host's pintle:operator@1.1.0, and may need a newer host: {0:#}")]
     Mismatch(wasmtime::Error),
 }
 

@@ -291,6 +291,10 @@ impl writes::HostDesired for State {
         self.push(&this, Write::Healthy(healthy))
     }
 
+    fn routine(&mut self, this: Desired, kind: Kind, name: Option<String>) -> Result<()> {
+        self.push(&this, Write::Routine(kind.into(), name))
+    }
+
     fn drop(&mut self, _: Desired) -> Result<()> {
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::{Halt, ObjectRef};
+use crate::{Halt, Kind, ObjectRef};
 
 /// The objects, status and events that one call asks for.
 ///
@@ -61,6 +61,15 @@ impl Desired {
     /// Deletes a child of this parent, though the result is not complete.
     pub fn remove(&mut self, object: ObjectRef) {
         self.add(Write::Remove(object));
+    }
+
+    /// Says that it is routine to delete or recreate the children of this kind and name, in any
+    /// namespace. With no name, that holds for all of the kind. It deletes nothing itself.
+    ///
+    /// A routine delete, such as a finished Job's, counts against neither the deletion brake nor
+    /// an upgrade's deletion budget. Never say it of what holds data or serves traffic.
+    pub fn routine(&mut self, kind: Kind, name: Option<&str>) {
+        self.add(Write::Routine(kind, name.map(String::from)));
     }
 
     /// Some fields of an object that exists anyway, with its `apiVersion`, `kind` and name; one
@@ -179,4 +188,5 @@ pub enum Write {
     Event { warning: bool, reason: String, message: String },
     WakeAfter(Duration),
     Healthy(bool),
+    Routine(Kind, Option<String>),
 }

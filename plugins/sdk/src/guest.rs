@@ -92,6 +92,7 @@ fn hand_over(
                 out.wake_after(delay.as_millis().try_into().unwrap_or(u64::MAX))
             }
             Write::Healthy(healthy) => out.healthy(*healthy),
+            Write::Routine(kind, name) => out.routine(&(*kind).into(), name.as_deref()),
         }
     }
     let outcome = match outcome {

@@ -29,6 +29,8 @@ pub struct Intent {
     /// In milliseconds.
     pub wake_after: Option<u64>,
     pub healthy: Option<bool>,
+    /// The children whose deletion is routine: all of a kind, or those of one name.
+    pub routine: BTreeSet<(Kind, Option<String>)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -120,6 +122,12 @@ impl Intent {
                     intent.wake_after = Some(intent.wake_after.map_or(delay, |d| d.min(delay)))
                 }
                 Write::Healthy(healthy) => intent.healthy = Some(healthy),
+                Write::Routine(KindRef { api_version, kind }, name) => {
+                    let (parent, plugin) = (&author.parent.key, author.plugin);
+                    let namespace = parent.name.namespace();
+                    let kind = plugin.permit(Verb::Own, &api_version, &kind, namespace, parent)?;
+                    intent.routine.insert((kind.clone(), name));
+                }
             }
         }
         intent.waves.extend((!wave.is_empty()).then_some(wave));
@@ -135,6 +143,11 @@ impl Intent {
         self.wishes().filter_map(|Wish { key, want }| {
             if let Want::Child(child) = want { Some((key, child)) } else { None }
         })
+    }
+
+    pub fn is_routine(&self, Key { kind, name }: &Key) -> bool {
+        let names = [None, Some(name.name().to_owned())];
+        names.into_iter().any(|name| self.routine.contains(&(kind.clone(), name)))
     }
 
     fn check_whole(&self, author: Author) -> anyhow::Result<()> {

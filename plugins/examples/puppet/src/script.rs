@@ -32,6 +32,8 @@ pub enum Step {
     Wave,
     Keep(Target),
     Remove(Target),
+    /// With no name, for all of the kind.
+    Routine(Target),
     Contribute(Value),
     Amend(Target, Value),
     /// A Secret's name, whose key is `value`, and the object.
@@ -127,6 +129,10 @@ impl Stage<'_> {
             Step::Wave => self.desired.next_wave(),
             Step::Keep(target) => self.desired.keep(self.locate(target)),
             Step::Remove(target) => self.desired.remove(self.locate(target)),
+            Step::Routine(target) => {
+                let name = Some(self.spell(&target.name)).filter(|name| !name.is_empty());
+                self.desired.routine(target.kind(), name.as_deref());
+            }
             Step::Contribute(fields) => self.desired.contribute(self.fill(fields)),
             Step::Amend(target, patch) => self.desired.amend(self.locate(target), self.fill(patch)),
             Step::Send(secret, object) => self.desired.send(secret, "value", self.fill(object)),
