@@ -8,6 +8,7 @@ use pintle_sdk::prelude::*;
 use crate::checks;
 use crate::config::Config;
 use crate::options::Flags;
+use crate::platform::Platform;
 use crate::program::{Program, Role};
 use crate::spec::{Common, Jaeger, Spec};
 use crate::storage::elasticsearch::Cluster;
@@ -101,7 +102,7 @@ impl<'a> Instance<'a> {
             storage,
             variables,
             top: spec.common.clone(),
-            openshift: pintle_sdk::openshift::is_detected(observed),
+            openshift: Platform::of(jaeger, observed)? == Platform::OpenShift,
             provisions_kafka: strategy == Strategy::Streaming && kafka::is_wanted(jaeger)?,
             elasticsearch: cluster.filter(|_| strategy != Strategy::AllInOne),
             storage_options,

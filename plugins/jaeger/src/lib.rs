@@ -17,6 +17,7 @@ mod instance;
 mod live;
 mod openshift;
 mod options;
+mod platform;
 mod ports;
 mod program;
 mod reconcile;

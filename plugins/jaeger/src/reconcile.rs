@@ -9,12 +9,14 @@
 use pintle_sdk::Outline;
 use pintle_sdk::build::non_empty;
 use pintle_sdk::k8s::api::apps::v1::Deployment;
+use pintle_sdk::k8s::api::core::v1::Service;
 use pintle_sdk::prelude::*;
 use serde_json::Map;
 
 use crate::children::Children;
 use crate::config::{Config, OPERATED_BY};
 use crate::instance::Instance;
+use crate::platform::{self, Platform};
 use crate::spec::Jaeger;
 use crate::storage::{elasticsearch, kafka, setup_job};
 use crate::{VERSION, ingress, live, openshift, scaling, upgrade, warnings};
@@ -80,7 +82,7 @@ fn converge(
     observed: &Observed,
     desired: &mut Desired,
 ) -> Result<Rollout, Halt> {
-    amend(jaeger, claim, desired)?;
+    amend(jaeger, claim, Platform::to_pin(jaeger, observed)?, desired)?;
     let instance = &Instance::resolve(jaeger, config, observed)?;
     let mut children = Children::of(instance, observed)?;
     for (reason, warning) in warnings::all(instance, observed)? {
@@ -125,6 +127,8 @@ fn converge(
         .filter(|it| waiting.iter().all(|late| late.name() != it.name()))
         .for_each(|it| desired.child(it));
     services.iter().for_each(|service| desired.child(service));
+    // The stock operator leaves this Service, behind which nothing listens.
+    desired.routine(Service::KIND, Some(&instance.dns_name("-agent")));
     let autoscaled = scaling::add_autoscalers(instance, desired);
     daemon_set.iter().for_each(|daemon_set| desired.child(daemon_set));
     if instance.openshift {
@@ -152,12 +156,26 @@ fn converge(
     Ok(Rollout::Underway)
 }
 
-/// Labels and upgrades the instance, in one write that comes before any child.
-fn amend(jaeger: &Jaeger, claim: Option<String>, desired: &mut Desired) -> Result<(), Halt> {
-    let mut patch = Map::new();
+/// Labels, pins and upgrades the instance, in one write that comes before any child.
+fn amend(
+    jaeger: &Jaeger,
+    claim: Option<String>,
+    pin: Option<Platform>,
+    desired: &mut Desired,
+) -> Result<(), Halt> {
+    let (mut patch, mut metadata) = (Map::new(), Map::new());
     if let Some(identity) = claim {
-        patch.insert("metadata".into(), json!({"labels": {OPERATED_BY: identity}}));
+        metadata.insert("labels".into(), json!({OPERATED_BY: identity}));
     }
+    if let Some(name) = pin.map(Platform::name) {
+        metadata.insert("annotations".into(), json!({platform::ANNOTATION: name}));
+        let advice = format!("to move it, change the annotation {}", platform::ANNOTATION);
+        desired.event(
+            "PlatformKept",
+            format!("the cluster has changed, and it stays on {name}; {advice}"),
+        );
+    }
+    patch.extend(non_empty(metadata).map(|metadata| ("metadata".into(), metadata.into())));
     let upgraded = upgrade::patch(jaeger).and_then(|spec| {
         let Some(spec) = non_empty(spec) else { return Ok(()) };
         patch.insert("spec".into(), spec.into());

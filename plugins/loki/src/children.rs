@@ -36,7 +36,7 @@ pub fn ask_for(
 
     workloads::children(stack, &loki, desired);
     gateway.iter().for_each(|gateway| gateway.children(stack, desired));
-    stack.ruler.iter().for_each(|ruler| ruler.children(stack, desired));
+    stack.ruler.iter().for_each(|ruler| ruler.children(stack, observed, desired));
     monitoring::children(stack, desired);
     // Pods start without these roles, and need no restart once they are there.
     let clash = rbac::children(stack, authorizers, desired);

@@ -21,6 +21,7 @@ pub fn add(instance: &Instance, observed: &Observed, desired: &mut Desired) -> R
     for namespace in trust::sidecar_namespaces(instance, observed)? {
         trust::add_bundles(instance, &namespace, desired);
     }
+    trust::let_bundles_go(instance, desired);
     let cluster_wide = observed.watched_namespaces().is_empty();
     match proxy::delegation(instance) {
         Some(binding) if cluster_wide => desired.child(binding),

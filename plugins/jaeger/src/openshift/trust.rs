@@ -4,16 +4,19 @@
 
 use pintle_sdk::build::{config_map, secret};
 use pintle_sdk::k8s::api::apps::v1::Deployment;
+use pintle_sdk::k8s::api::core::v1::ConfigMap;
 use pintle_sdk::names::{label_value, service_host};
 use pintle_sdk::prelude::*;
 
 use crate::instance::Instance;
-use crate::live::text;
+use crate::live::{self, text};
 use crate::options::Flags;
 use crate::sidecar::{INJECTED, choice};
 use crate::workload::Process;
 use crate::{agent, services};
 
+/// Both bundles are mounted below it.
+pub const ROOT: &str = "/etc/pki/ca-trust";
 pub const TRUSTED_FOLDER: &str = "/etc/pki/ca-trust/extracted/pem";
 
 const COLLECTOR_TLS: &str = "collector.grpc.tls.enabled";
@@ -82,6 +85,25 @@ pub fn is_bundle_of(instance: &str, config_map: &str) -> bool {
     config_map
         .strip_prefix(instance)
         .is_some_and(|end| [TRUSTED.suffix, SERVICE.suffix].contains(&end))
+}
+
+/// Whether an operator has made a bundle for the instance. A user's ConfigMap may have such a name.
+pub fn has_bundles(instance: &str, observed: &Observed) -> Result<bool, Halt> {
+    for bundle in [TRUSTED, SERVICE] {
+        let name = format!("{instance}{}", bundle.suffix);
+        let labels = live::field(observed, ConfigMap::KIND, &name, "/metadata/labels")?;
+        if labels["app.kubernetes.io/managed-by"] == "jaeger-operator" {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// A namespace's bundles go with its last agent, which no edit of the instance explains.
+pub fn let_bundles_go(instance: &Instance, desired: &mut Desired) {
+    for bundle in [TRUSTED, SERVICE] {
+        desired.routine(ConfigMap::KIND, Some(&instance.named(bundle.suffix)));
+    }
 }
 
 /// Asks for the empty bundles in a namespace.

@@ -19,6 +19,7 @@ use crate::spec::Jaeger;
 /// All of a Jaeger that its sidecars depend on.
 const AGENT_SETTINGS: &[&str] = &[
     "/metadata/labels/jaegertracing.io~1operated-by",
+    "/metadata/annotations/jaegertracing.io~1platform",
     "/spec/agent",
     "/spec/allInOne/options",
     "/spec/collector/options",

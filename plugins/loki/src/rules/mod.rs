@@ -117,8 +117,13 @@ impl Ruler {
     }
 
     /// All but the StatefulSet.
-    pub fn children(&self, stack: &Stack, desired: &mut Desired) {
+    pub fn children(&self, stack: &Stack, observed: &Observed, desired: &mut Desired) {
         self.config_maps(stack.names).for_each(|shard| desired.child(shard));
+        // These go when rules do, with no edit of the stack.
+        let spare = (self.shards.len()..).map(|index| shard_name(stack.names, index));
+        for name in spare.take_while(|name| observed.exists(ConfigMap::KIND, name)) {
+            desired.routine(ConfigMap::KIND, Some(&name));
+        }
         self.left_out.warn(desired);
         let mut unmounted = LeftOut::default();
         for file in self.shards.iter().flatten().filter(|file| !file.is_served(stack)) {

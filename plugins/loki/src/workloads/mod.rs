@@ -147,7 +147,8 @@ impl Loki<'_> {
             set.pod_management_policy = fixed.pod_management_policy.or(Some(policy.into()));
             set.service_name = fixed.service_name.and_then(non_empty);
         });
-        let on_openshift = self.stack.gates.openshift.enabled || is_detected(observed);
+        let on_openshift = self.stack.gates.openshift.enabled
+            || (is_detected(observed) && !has_lokis_group(&meta.name, observed)?);
         let workload = self.pods(workload, loki).pod(|pod| give_volumes_to_loki(pod, on_openshift));
         let mut workload = StatefulSet { metadata: meta.build(), ..workload.build()? };
         selector::keep_live(&mut workload, observed)?;
@@ -248,6 +249,13 @@ impl Loki<'_> {
         loki.liveness(get(ALIVE).timeout(2).period(30).failure_threshold(10))
             .readiness(get(ready).initial_delay(15).timeout(1).period(10).failure_threshold(3))
     }
+}
+
+/// Pods that run with it keep it when Routes come to be served, or they could not write.
+fn has_lokis_group(name: &str, observed: &Observed) -> Result<bool, Halt> {
+    const GROUP: &str = "/spec/template/spec/securityContext/fsGroup";
+    let live: Option<Value> = observed.fields(&[GROUP]).get_as(StatefulSet::KIND, name)?;
+    Ok(live.is_some_and(|live| live.pointer(GROUP).is_some_and(|group| *group == LOKI_GROUP)))
 }
 
 fn give_volumes_to_loki(pod: &mut PodSpec, on_openshift: bool) {
