@@ -51,6 +51,8 @@ metadata:
     app.kubernetes.io/name: pintle
     app.kubernetes.io/instance: "pintle"
     app.kubernetes.io/version: "0.1.0"
+  annotations:
+    pintle.dev/checksum: "d4e6d526e6744492"
 data:
   aks.yaml: |
     apiVersion: pintle.dev/v1alpha1
@@ -103,9 +105,23 @@ metadata:
 rules:
 - {"apiGroups":["pintle.dev"],"resources":["plugins"],"verbs":["get","list","watch","patch"]}
 - {"apiGroups":["pintle.dev"],"resources":["plugins/status"],"verbs":["patch"]}
+- {"apiGroups":[""],"resources":["events"],"verbs":["get","create","patch"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get","list","watch"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["plugins.pintle.dev"],"resources":["customresourcedefinitions"],"verbs":["create","patch"]}
 - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["pintle-webhook"],"resources":["mutatingwebhookconfigurations","validatingwebhookconfigurations"],"verbs":["get","list","watch","patch"]}
+---
+# Source: pintle/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: pintle
+    app.kubernetes.io/name: pintle
+    app.kubernetes.io/version: 0.1.0
+  name: pintle-entries
+rules:
+- {"apiGroups":["pintle.dev"],"resources":["plugins"],"verbs":["create","delete"]}
+- {"apiGroups":["rbac.authorization.k8s.io"],"resourceNames":["pintle-entries"],"resources":["clusterroles"],"verbs":["get"]}
 ---
 # Source: pintle/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -267,6 +283,21 @@ metadata:
     app.kubernetes.io/instance: pintle
     app.kubernetes.io/name: pintle
     app.kubernetes.io/version: 0.1.0
+  name: pintle-entries
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "pintle-entries"}
+subjects:
+- kind: ServiceAccount
+  name: "pintle"
+  namespace: "pintle-system"
+---
+# Source: pintle/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: pintle
+    app.kubernetes.io/name: pintle
+    app.kubernetes.io/version: 0.1.0
   name: pintle-aks
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "pintle-aks"}
 subjects:
@@ -347,7 +378,8 @@ metadata:
 rules:
 - {"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["create"]}
 - {"apiGroups":["coordination.k8s.io"],"resourceNames":["pintle"],"resources":["leases"],"verbs":["get","watch","update"]}
-- {"apiGroups":[""],"resources":["configmaps"],"verbs":["get","create","patch"]}
+- {"apiGroups":[""],"resources":["configmaps"],"verbs":["get","list","watch","create","patch","delete"]}
+- {"apiGroups":[""],"resources":["events"],"verbs":["get","create","patch"]}
 - {"apiGroups":[""],"resources":["secrets"],"verbs":["get"]}
 - {"apiGroups":[""],"resourceNames":["pintle-webhook-tls"],"resources":["secrets"],"verbs":["get","list","watch","update","patch"]}
 ---
@@ -467,6 +499,10 @@ spec:
           valueFrom: {fieldRef: {fieldPath: metadata.name}}
         - name: OPERATOR_NAME
           value: "pintle"
+        - name: PINTLE_BUNDLE_CHECKSUM
+          value: "pintle/d4e6d526e6744492"
+        - name: PINTLE_ENTRY_OWNER
+          value: "pintle-entries"
         ports:
         - {name: health, containerPort: 8081}
         - {name: metrics, containerPort: 8080}

@@ -47,4 +47,4 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: The revision of {{ $labels.plugin }} that was asked for is {{ $labels.phase }}.
-      description: The status of the Plugin, or for a file the host's log, has the reason.
+      description: '`pintle rollout status {{ $labels.plugin }}` has the reason.'

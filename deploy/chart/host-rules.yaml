@@ -5,8 +5,10 @@ namespace:
   resources: [leases]
   resourceNames: [{{ include "pintle.operatorName" . | quote }}]
   verbs: [get, watch, update]
-# The record of a deletion brake.
-- {apiGroups: [""], resources: [configmaps], verbs: [get, create, patch]}
+# The records of rollouts and deletion brakes, and the components of the last good revisions.
+- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, patch, delete]}
+# The moves of a rollout that has no Plugin.
+- {apiGroups: [""], resources: [events], verbs: [get, create, patch]}
 # A Plugin's pull Secrets.
 - {apiGroups: [""], resources: [secrets], verbs: [get]}
 {{- if .Values.webhook.enabled }}
@@ -19,6 +21,8 @@ namespace:
 cluster:
 - {apiGroups: [pintle.dev], resources: [plugins], verbs: [get, list, watch, patch]}
 - {apiGroups: [pintle.dev], resources: [plugins/status], verbs: [patch]}
+# The moves of a rollout. Events about a Plugin are in the namespace `default`.
+- {apiGroups: [""], resources: [events], verbs: [get, create, patch]}
 # To notice at once that a kind has come or gone.
 - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
 {{- if .Values.installCRDs }}
@@ -34,3 +38,11 @@ cluster:
   resourceNames: [{{ include "pintle.webhook" . | quote }}]
   verbs: [get, list, watch, patch]
 {{- end }}
+
+# The Plugins that report on the bundle. This role owns them, so they go when it does.
+entries:
+- {apiGroups: [pintle.dev], resources: [plugins], verbs: [create, delete]}
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: [{{ include "pintle.entries" . | quote }}]
+  verbs: [get]

@@ -1,6 +1,7 @@
 # The plugins to run. Each one that is enabled gets its RBAC, and takes over its kinds at once, so
 # stop the operator that it replaces first. Any key beside `enabled` is a field of the Plugin's
-# spec, such as `config` or `limits`, and is merged over the bundle's.
+# spec, such as `config` or `rollout`, and is merged over the bundle's. A change is checked first,
+# goes out in steps, and is rolled back if it fails: follow it with `pintle rollout status NAME`.
 #
 # A name that is not in the bundle lets a Plugin resource of that name run. Grant its access with
 # `pintle rbac`.

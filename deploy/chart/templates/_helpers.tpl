@@ -17,6 +17,10 @@
 {{ include "pintle.name" . }}-webhook
 {{- end }}
 
+{{- define "pintle.entries" -}}
+{{ include "pintle.name" . }}-entries
+{{- end }}
+
 {{- define "pintle.selector" -}}
 app.kubernetes.io/name: pintle
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

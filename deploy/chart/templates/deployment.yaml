@@ -1,10 +1,13 @@
 {{- $name := include "pintle.name" . }}
 {{- $bundle := include "pintle.bundle" . | fromJson }}
 {{- $listen := .Values.listenAddress }}
+{{- $checksum := list $bundle .Values.image .Chart.AppVersion .Values.watchNamespaces | toJson | sha256sum | trunc 16 }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
   {{- include "pintle.metadata" (list . $name) | nindent 2 }}
+  annotations:
+    pintle.dev/checksum: {{ $checksum | quote }}
 data:
   {{- range $plugin, $file := $bundle }}
   {{ $plugin }}.yaml: |
@@ -84,6 +87,12 @@ spec:
           valueFrom: {fieldRef: {fieldPath: metadata.name}}
         - name: OPERATOR_NAME
           value: {{ include "pintle.operatorName" . | quote }}
+        - name: PINTLE_BUNDLE_CHECKSUM
+          value: {{ printf "%s/%s" $name $checksum | quote }}
+        {{- if and .Values.rbac.create .Values.rbac.clusterWide }}
+        - name: PINTLE_ENTRY_OWNER
+          value: {{ include "pintle.entries" . | quote }}
+        {{- end }}
         {{- with .Values.watchNamespaces }}
         - name: WATCH_NAMESPACE
           value: {{ join "," . | quote }}

@@ -20,6 +20,7 @@ metadata:
   {{- include "pintle.role" (dict "root" . "name" $name "rules" $own.namespace "namespace" .Release.Namespace) }}
   {{- if .Values.rbac.clusterWide }}
     {{- include "pintle.role" (dict "root" . "name" $name "rules" $own.cluster) }}
+    {{- include "pintle.role" (dict "root" . "name" (include "pintle.entries" .) "rules" $own.entries) }}
   {{- end }}
 
   {{- range $plugin, $file := include "pintle.bundle" . | fromJson }}

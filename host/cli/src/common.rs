@@ -38,6 +38,15 @@ pub fn print(output: impl AsRef<[u8]>) -> anyhow::Result<()> {
     }
 }
 
+/// Objects are anyone's text, which must not drive the terminal.
+pub fn print_lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> anyhow::Result<()> {
+    let escaped = |c: char| {
+        if c.is_control() && c != '\t' { c.escape_default().to_string() } else { c.into() }
+    };
+    let line = |line: &str| line.chars().map(escaped).collect::<String>() + "\n";
+    print(lines.into_iter().map(|it| line(it.as_ref())).collect::<String>())
+}
+
 #[derive(Clone, clap::Args)]
 pub struct ClusterArgs {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the Pod's service account]

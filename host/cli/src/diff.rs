@@ -2,10 +2,14 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use pintle_engine::{Engine, Options};
-use pintle_manager::preflight::{Change, Depth, Field, Finding, Objection, Preflight, Report};
-use pintle_manager::rollout::{self, Sources};
+use pintle_cluster::api::Api;
+use pintle_engine::{Engine, Options, Plugin};
+use pintle_manager::preflight::{
+    Change, Depth, Field, Finding, Objection, Preflight, Report, Verdict,
+};
+use pintle_manager::rollout::{Rollout, Sources};
 use pintle_manager::{bundle, yaml};
 use serde_json::{Value, json};
 
@@ -15,22 +19,23 @@ use crate::registry::RegistryArgs;
 /// Show what a plugin would change in the live objects of every parent. Nothing is written
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exit status, as of kubectl diff: 0 if nothing would change, 1 if something would, 2 on an error.\n\n\
+    after_help = "Exit status, as of kubectl diff: 0 if nothing would change, 1 if something would, \
+    2 on an error or if no change was found and a parent could not be judged.\n\n\
     Example:\n  pintle diff new/jaeger.wasm --against old/jaeger.wasm"
 )]
 pub struct Args {
     #[command(flatten)]
     plugin: PluginArgs,
-    /// The .wasm file that runs now [default: what the Plugin resource has on record, or else none]
+    /// The .wasm file that runs now [default: what the host has on record, or else none]
     #[arg(long, value_name = "PLUGIN")]
     against: Option<PathBuf>,
     /// Its Plugin file [default: NAME.yaml beside NAME.wasm]
     #[arg(long, value_name = "FILE", requires = "against")]
     against_config: Option<PathBuf>,
-    /// Look only at the parents in these namespaces [default: all]
+    /// Look only at the parents in these namespaces [default: all that the host serves]
     #[arg(long, short, value_name = "NAME", value_delimiter = ',')]
     namespace: Vec<String>,
-    /// The host's own namespace, where plugins look for its Secrets [default: the context's]
+    /// The host's own namespace [default: found from its record, or else the context's]
     #[arg(long, value_name = "NAME", env = "POD_NAMESPACE")]
     host_namespace: Option<String>,
     #[arg(long, short, value_enum, default_value = "text")]
@@ -59,48 +64,41 @@ async fn diff(args: Args) -> Exit {
     let sources = Sources { sandbox: cache.sandbox()?, registries: args.registries.open(cache)? };
     let new = bundle::load(&sources.sandbox, plugin, config.as_deref()).await?;
     let client = args.cluster.connect().await?;
-    let host_namespace = args.host_namespace.unwrap_or_else(|| client.default_namespace().into());
-    let engine = Engine::start(
-        client,
-        Options { host_namespace, namespaces: args.namespace, ..Options::default() },
-    );
-    engine.options().gate.shut();
+    let (api, home) = (Api::new(client.clone(), Default::default()), client.default_namespace());
     // Watches would go on trying for minutes.
-    engine.api().get("/version").await?;
-    let old = match &args.against {
-        Some(path) => {
-            Some(bundle::load(&sources.sandbox, path, args.against_config.as_deref()).await?)
-        }
-        None => rollout::running_revision(&engine, &sources, &new).await.unwrap_or_else(|error| {
-            eprintln!(
-                "warning: the running revision is left out; pass it with --against: {error:#}"
+    api.get("/version").await?;
+    let hosts = Rollout::find(&api, new.name(), args.host_namespace.as_deref(), home).await;
+    let mut hosts = match hosts {
+        Err(error) if args.host_namespace.is_none() => {
+            return Err(
+                error.context("cannot find the host; name its namespace with --host-namespace")
             );
-            None
-        }),
+        }
+        hosts => hosts.inspect_err(|error| eprintln!("warning: {error:#}")).unwrap_or_default(),
     };
-    if let Some(old) = old.as_ref().filter(|old| old.name() != new.name()) {
-        anyhow::bail!(
-            "--against is the plugin {}, and must be a version of {}",
-            old.name(),
+    hosts.retain(|host| narrowed(&host.record.namespaces, &args.namespace).is_some());
+    if hosts.is_empty() && args.host_namespace.is_none() {
+        eprintln!(
+            "warning: no host has {} on record, so one is taken to run in {home}; see --host-namespace",
             new.name()
         );
     }
-
-    let is_unset = config.is_none() && !bundle::settings_of(plugin).try_exists()?;
-    if is_unset && old.as_ref().is_some_and(|old| old.config != new.config) {
-        eprintln!(
-            "warning: the running revision has a config, and this one has none; see --config"
-        );
+    let (mut report, mut budget) = (None::<Report>, 0);
+    for host in hosts.iter().map(Some).chain(hosts.is_empty().then_some(None)) {
+        let preflight = prepare(&args, client.clone(), &sources, new.clone(), host).await?;
+        budget = preflight.new.spec.rollout.deletion_budget;
+        match (&mut report, preflight.run().await) {
+            (Some(report), more) => report.absorb(more),
+            (None, first) => report = Some(first),
+        }
     }
-
-    let budget = new.spec.rollout.deletion_budget;
-    let report = Preflight { old, ..Preflight::new(engine, new, Depth::Fields) }.run().await;
+    let Some(report) = report else { unreachable!("there is a preflight even with no host") };
     let held: Vec<_> = Objection::to_access(&report.more_access)
         .into_iter()
         .chain(report.objection(budget))
         .collect();
     match args.output {
-        Format::Text => common::print(text(&report, &held))?,
+        Format::Text => common::print_lines(text(&report, &held))?,
         Format::Json => {
             let mut value = json!(report);
             value["held"] =
@@ -111,20 +109,101 @@ async fn diff(args: Args) -> Exit {
     let unchecked = report.counts.unchecked_parents;
     anyhow::ensure!(report.gaps.is_empty(), "{}", report.gaps.join("; "));
     anyhow::ensure!(unchecked == 0, "{unchecked} of the parents could not be checked");
-    Ok(ExitCode::from(u8::from(!report.parents.is_empty() || !held.is_empty())))
+    let changes =
+        !held.is_empty() || report.parents.iter().any(|it| it.verdict != Verdict::Skipped);
+    let skipped = report.counts.skipped_parents;
+    anyhow::ensure!(
+        changes || skipped == 0,
+        "no change was found, but {skipped} of the parents could not be judged"
+    );
+    Ok(ExitCode::from(u8::from(changes)))
 }
 
-fn text(report: &Report, held: &[Objection]) -> String {
+/// The preflight as this host would run it, with its settings and beside its stable revision.
+async fn prepare(
+    args: &Args,
+    client: kube::Client,
+    sources: &Sources,
+    mut new: Arc<Plugin>,
+    host: Option<&Rollout>,
+) -> anyhow::Result<Preflight> {
+    let options = match host {
+        Some(Rollout { host, record, .. }) => Options {
+            host_namespace: host.namespace.clone(),
+            namespaces: narrowed(&record.namespaces, &args.namespace).unwrap_or_default(),
+            watched_namespaces: Some(record.namespaces.clone()),
+            protect_host_namespace: host.protects_namespace,
+            ..Options::default()
+        },
+        None => Options {
+            host_namespace: args
+                .host_namespace
+                .clone()
+                .unwrap_or_else(|| client.default_namespace().into()),
+            namespaces: args.namespace.clone(),
+            ..Options::default()
+        },
+    };
+    options.gate.shut();
+    let engine = Engine::start(client, options);
+    let old = match (&args.against, host) {
+        (Some(path), _) => {
+            Some(bundle::load(&sources.sandbox, path, args.against_config.as_deref()).await?)
+        }
+        (None, Some(host)) => {
+            host.stable(&engine, sources, new.component.clone()).await.unwrap_or_else(|error| {
+                eprintln!(
+                    "warning: the running revision is left out; pass it with --against: {error:#}"
+                );
+                None
+            })
+        }
+        (None, None) => None,
+    };
+    if let Some(old) = old.as_ref().filter(|old| old.name() != new.name()) {
+        anyhow::bail!(
+            "--against is the plugin {}, and must be a version of {}",
+            old.name(),
+            new.name()
+        );
+    }
+    let stable = host.and_then(|host| host.record.stable.as_ref());
+    if let Some(stable) = stable.filter(|it| args.plugin.config.is_none() && it.spec != new.spec) {
+        let beside = bundle::settings_of(&args.plugin.plugin);
+        if !beside.try_exists()? {
+            let with_settings = Plugin::new(new.component.clone(), stable.spec.clone()).await;
+            new = with_settings.map_err(|error| {
+                error.context("it does not run with the host's settings; see --config")
+            })?;
+        } else if !stable.spec.has_effect_of(&new.spec) {
+            eprintln!(
+                "warning: the settings are those of {}, and the host has others; see --config",
+                beside.display()
+            );
+        }
+    }
+    let installs_crds = host.is_some_and(|it| it.host.installs_crds);
+    Ok(Preflight { old, installs_crds, ..Preflight::new(engine, new, Depth::Fields) })
+}
+
+/// The namespaces in both lists, where an empty one is all. None if they share none.
+fn narrowed(served: &[String], asked: &[String]) -> Option<Vec<String>> {
+    if served.is_empty() || asked.is_empty() {
+        return Some([served, asked].concat());
+    }
+    let both: Vec<_> = asked.iter().filter(|it| served.contains(it)).cloned().collect();
+    (!both.is_empty()).then_some(both)
+}
+
+fn text(report: &Report, held: &[Objection]) -> Vec<String> {
     let mut lines = Vec::new();
-    for Finding { parent, verdict, cause, changes } in &report.parents {
+    for Finding { parent, verdict, cause, changes, .. } in &report.parents {
         let cause = cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
         lines.push(format!("{parent} is {}{cause}", word(verdict)));
-        for Change { action, object, restarts, fields } in changes {
-            lines.push(format!(
-                "  {} {object}{}",
-                word(action),
-                if *restarts { " (restarts its Pods)" } else { "" }
-            ));
+        for Change { action, object, restarts, routine, fields } in changes {
+            let restarts = if *restarts { " (restarts its Pods)" } else { "" };
+            let routine = if *routine { " (routine)" } else { "" };
+            lines.push(format!("  {} {object}{restarts}{routine}", word(action)));
             for field in fields {
                 lines.push(format!("    {}", field.path));
                 lines.extend(sides(field).into_iter().map(|line| format!("      {line}")));
@@ -146,11 +225,7 @@ fn text(report: &Report, held: &[Objection]) -> String {
     if !held.is_empty() {
         lines.push(format!("to approve it, set spec.approval to \"{revision}\""));
     }
-    // Objects are anyone's text, which must not drive the terminal.
-    let escaped = |c: char| {
-        if c.is_control() && c != '\t' { c.escape_default().to_string() } else { c.into() }
-    };
-    lines.iter().map(|line| line.chars().map(escaped).collect::<String>() + "\n").collect()
+    lines
 }
 
 /// The lines of the two values as YAML, with those far from any difference left out.

@@ -7,8 +7,10 @@ use std::time::Duration;
 use anyhow::ensure;
 use pintle_cluster::election::Election;
 use pintle_engine::Engine;
+use pintle_manager::rollout::Service;
 use pintle_model::key::is_dns_label;
 use pintle_model::marks;
+use tokio::sync::watch::Receiver;
 
 use crate::pod::{is_in_cluster, variable};
 
@@ -51,6 +53,17 @@ impl Identity {
 }
 
 impl Args {
+    /// What the host's ConfigMaps are named for. It is the Lease's name, but for `--only-plugin`,
+    /// so that a plugin keeps its record when another is added.
+    pub fn installation(&self, identity: &Identity, namespaces: &[String]) -> String {
+        let name = self
+            .lease_name
+            .clone()
+            .unwrap_or_else(|| lease_of_share(&identity.name, namespaces, &[]));
+        let fits = name.len() <= 150 && name.split('.').all(is_dns_label);
+        if fits { name } else { format!("pintle-{}", hex::encode(marks::hash::<4>(&[name]))) }
+    }
+
     /// With an election, the engine writes nothing until that is run and won.
     pub fn start(
         &self,
@@ -78,10 +91,12 @@ impl Args {
     }
 }
 
-/// Never ends.
-pub async fn campaign(election: Option<&Election>, engine: &Engine) {
+/// Never ends. A host that cannot serve every plugin leaves the lead to one that can.
+pub async fn campaign(election: Option<&Election>, engine: &Engine, service: Receiver<Service>) {
     match election {
-        Some(election) => election.run(|| engine.resync()).await,
+        Some(election) => {
+            election.run(|| engine.resync(), || service.borrow().shortfall().is_some()).await
+        }
         None => std::future::pending().await,
     }
 }

@@ -36,16 +36,20 @@ pub type Scrape = Arc<dyn Fn() -> String + Send + Sync>;
 /// A host that has been ready stays so: a new plugin's first list must not take every replica out
 /// of the webhook's Service at once.
 pub fn probes(engine: &Engine, supervisor: &Supervisor) -> Router {
-    let (engine, loaded) = (engine.clone(), supervisor.loaded());
+    let (engine, service) = (engine.clone(), supervisor.service());
     let ready = Arc::new(AtomicBool::new(false));
     let readiness = move || async move {
-        let waiting = |why| Err((StatusCode::SERVICE_UNAVAILABLE, why));
-        if !*loaded.borrow() {
-            return waiting("the plugins are being loaded\n");
-        }
-        ready.fetch_or(engine.cache().is_synced(), Relaxed);
-        let unlisted = "the API server has not answered every first list\n";
-        if ready.load(Relaxed) { Ok("ok\n") } else { waiting(unlisted) }
+        let service = service.borrow();
+        let waiting = match service.shortfall() {
+            _ if ready.load(Relaxed) => None,
+            _ if !service.loaded => Some("the plugins are being loaded".into()),
+            None if !engine.cache().is_synced() => {
+                Some("the API server has not answered every first list".into())
+            }
+            shortfall => shortfall,
+        };
+        ready.fetch_or(waiting.is_none(), Relaxed);
+        waiting.map_or(Ok("ok\n"), |why| Err((StatusCode::SERVICE_UNAVAILABLE, why + "\n")))
     };
     Router::new().route("/healthz", any("ok\n")).route("/readyz", any(readiness))
 }

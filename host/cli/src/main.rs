@@ -20,6 +20,7 @@ mod rbac;
 mod registry;
 mod remove_finalizers;
 mod render;
+mod rollout;
 mod run;
 mod test;
 mod traces;
@@ -52,6 +53,7 @@ enum Command {
     Record(live::Record),
     Rbac(rbac::Args),
     Diff(Box<diff::Args>),
+    Rollout(rollout::Args),
     RemoveFinalizers(remove_finalizers::Args),
     Compile(compile::Args),
     Completions(completions::Args),
@@ -90,6 +92,7 @@ fn main() -> ExitCode {
         Command::Record(args) => live::record(args),
         Command::Rbac(args) => common::block_on(rbac::run(args)),
         Command::Diff(args) => common::block_on(diff::run(*args)),
+        Command::Rollout(args) => common::block_on(rollout::run(args)),
         Command::RemoveFinalizers(args) => common::block_on(remove_finalizers::run(args)),
         Command::Compile(args) => common::block_on(compile::run(args)),
         Command::CompileChild => compile::child(),

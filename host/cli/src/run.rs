@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use pintle_engine::{Engine, Options};
+use pintle_manager::rollout::Installation;
 use pintle_manager::supervisor::{Settings, Supervisor};
 use pintle_model::key::is_dns_label;
 use tokio::signal::unix::{SignalKind, signal};
@@ -42,6 +43,12 @@ pub struct Args {
     /// In a cluster, let plugins write in the host's own namespace
     #[arg(long)]
     allow_own_namespace: bool,
+    /// A ClusterRole whose deletion takes with it the Plugins that report on the bundle
+    #[arg(long, value_name = "NAME", env = "PINTLE_ENTRY_OWNER", hide = true)]
+    entry_owner: Option<String>,
+    /// The chart's ConfigMap and its checksum, by which `pintle rollout status` knows an old Pod
+    #[arg(long, value_name = "NAME/CHECKSUM", env = "PINTLE_BUNDLE_CHECKSUM", hide = true)]
+    bundle_checksum: Option<String>,
     #[command(flatten)]
     cluster: ClusterArgs,
     #[command(flatten)]
@@ -77,17 +84,24 @@ pub async fn run(args: Args) -> Exit {
     let settings = Settings {
         paths: args.plugins,
         only: args.only_plugin,
-        install_crds: args.install_crds,
+        installation: Installation {
+            name: args.leader.installation(&identity, &engine.options().namespaces),
+            namespace: identity.namespace,
+            installs_crds: args.install_crds,
+            protects_namespace: engine.options().protect_host_namespace,
+            bundle: args.bundle_checksum,
+        },
+        entry_owner: args.entry_owner,
         registries: args.registries.open(&args.cache)?,
     };
     let supervisor = Supervisor::new(engine.clone(), args.cache.sandbox()?, settings)?;
     let webhooks =
-        webhooks.map(|webhooks| webhooks.start(&engine, supervisor.loaded())).transpose()?;
+        webhooks.map(|webhooks| webhooks.start(&engine, supervisor.service())).transpose()?;
     let scrape = metrics.map(|metrics| metrics.page(&engine, &supervisor, election.as_ref()));
     args.listeners.start(listeners::probes(&engine, &supervisor), scrape).await?;
 
     tokio::select! {
-        _ = leader::campaign(election.as_ref(), &engine) => {}
+        _ = leader::campaign(election.as_ref(), &engine, supervisor.service()) => {}
         _ = supervisor.run() => {}
         _ = memory::give_back_at_rest(&engine) => {}
         _ = terminate.recv() => {}

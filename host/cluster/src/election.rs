@@ -16,6 +16,8 @@ use crate::api::{Api, ApiError, JSON};
 use crate::watch::Watch;
 
 const RETRY: Duration = Duration::from_millis(500);
+/// How long a reluctant host leaves a free Lease to the others.
+const DEFERENCE: Duration = Duration::from_secs(3);
 
 pub struct Election {
     api: Api,
@@ -52,11 +54,12 @@ impl Election {
     }
 
     /// Leads whenever it can. A host that loses the Lease becomes a standby again.
-    /// `elected` is called each time that it begins to lead.
-    pub async fn run(&self, elected: impl Fn()) -> ! {
+    /// `elected` is called each time that it begins to lead. While it `is_reluctant`, it leads only
+    /// if no other host will.
+    pub async fn run(&self, elected: impl Fn(), is_reluctant: impl Fn() -> bool) -> ! {
         let (mut seen, mut held, mut led, mut complaint) = (Sighting::default(), None, false, None);
         loop {
-            let turn = self.turn(&mut seen, &mut held, &mut led, &elected).await;
+            let turn = self.turn(&mut seen, &mut held, &mut led, &elected, is_reluctant()).await;
             self.notice_loss(&mut led);
             match turn {
                 Ok(()) => complaint = None,
@@ -97,6 +100,7 @@ impl Election {
         held: &mut Option<Value>,
         led: &mut bool,
         elected: &impl Fn(),
+        is_reluctant: bool,
     ) -> Result<(), ApiError> {
         let gate = self.api.gate();
         let lease = match held.take() {
@@ -115,6 +119,10 @@ impl Election {
             return Ok(());
         }
 
+        if is_reluctant && !*led {
+            // If another takes it meanwhile, the write conflicts.
+            sleep(DEFERENCE).await;
+        }
         let sent = Instant::now();
         *held = Some(self.write(&self.claim(lease)).await?);
         self.notice_loss(led);

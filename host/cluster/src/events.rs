@@ -1,4 +1,4 @@
-//! Sends Events on parents, off the path of a reconcile.
+//! Sends Events on parents and on rollouts, off the path of a reconcile.
 //!
 //! An Event is sent when it is new. The server forgets Events after an hour, so a warning is sent
 //! again for as long as it stands, which raises its count. Its name is a hash of what it says, so
@@ -131,25 +131,33 @@ impl Events {
         told: &mut Told,
     ) -> Telling {
         told.update(notices, partial, |notice, maybe_told| {
-            let place = self.outbox.try_reserve();
-            let send = |place: mpsc::Permit<Letter>| {
-                self.pending.fetch_add(1, Relaxed);
-                place.send(self.letter(plugin, parent, notice, maybe_told));
-            };
-            place.map(send).is_ok()
+            self.send(self.letter(plugin, (&parent.key, parent.uid()), notice, maybe_told))
         })
+    }
+
+    /// Sends one Event about any object, named by its key and UID.
+    pub fn announce(&self, plugin: &str, object: (&Key, &str), notice: &Notice) {
+        self.send(self.letter(plugin, object, notice, false));
+    }
+
+    /// Returns whether there was room for it.
+    fn send(&self, letter: Letter) -> bool {
+        let send = |place: mpsc::Permit<Letter>| {
+            self.pending.fetch_add(1, Relaxed);
+            place.send(letter);
+        };
+        self.outbox.try_reserve().map(send).is_ok()
     }
 
     fn letter(
         &self,
         plugin: &str,
-        parent: &Parent,
+        (Key { kind, name }, uid): (&Key, &str),
         Notice { warning, reason, message }: &Notice,
         maybe_told: bool,
     ) -> Letter {
-        let Key { kind, name } = &parent.key;
         let r#type = if *warning { "Warning" } else { "Normal" };
-        let hash = marks::hash::<8>(&[parent.uid(), r#type, reason, message]);
+        let hash = marks::hash::<8>(&[uid, r#type, reason, message]);
         let stem: String = name
             .name()
             .chars()
@@ -167,7 +175,7 @@ impl Events {
                 "kind": kind.kind,
                 "namespace": name.namespace(),
                 "name": name.name(),
-                "uid": parent.uid(),
+                "uid": uid,
             },
             "type": r#type,
             "reason": shorten(reason, 128),

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 /// It is checked just before each write is sent, against a clock that goes on while the process
 /// is frozen, so a leader that thaws after its lease has run out sends nothing.
 #[derive(Clone, Debug, Default)]
-pub struct WriteGate(watch::Sender<State>);
+pub struct WriteGate(watch::Sender<(State, u64)>);
 
 #[derive(Clone, Copy, Debug, Default)]
 enum State {
@@ -21,20 +21,28 @@ enum State {
 
 impl WriteGate {
     pub fn open_until(&self, deadline: Instant) {
-        self.0.send_replace(State::Until(deadline));
+        self.0.send_modify(|(state, term)| {
+            *term += u64::from(!state.is_open());
+            *state = State::Until(deadline);
+        });
     }
 
     pub fn shut(&self) {
-        self.0.send_replace(State::Shut);
+        self.0.send_modify(|(state, _)| *state = State::Shut);
     }
 
     pub fn is_open(&self) -> bool {
-        self.0.borrow().is_open()
+        self.0.borrow().0.is_open()
+    }
+
+    /// Counts how often it has opened again. Between two terms another host may have led.
+    pub fn term(&self) -> u64 {
+        self.0.borrow().1
     }
 
     pub async fn opened(&self) {
         // It cannot fail while we hold the sender.
-        self.0.subscribe().wait_for(|state| state.is_open()).await.ok();
+        self.0.subscribe().wait_for(|(state, _)| state.is_open()).await.ok();
     }
 }
 

@@ -80,7 +80,7 @@ pub(crate) fn receive<'a>(
 }
 
 /// What to accept: `suffix` is `List` for a list, and empty for a watch.
-pub(crate) fn media(kind: &Kind, suffix: &str) -> String {
+pub fn media(kind: &Kind, suffix: &str) -> String {
     match kind.is_watched_by_metadata() {
         true => format!("{JSON};as=PartialObjectMetadata{suffix};g=meta.k8s.io;v=v1"),
         false => JSON.into(),

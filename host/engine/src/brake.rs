@@ -8,22 +8,25 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use pintle_cluster::api::Api;
 use pintle_cluster::tasks::lock;
-use pintle_model::key::{Key, Kind};
+use pintle_model::entry::Entry;
+use pintle_model::key::{Key, Kind, Name};
 use pintle_model::marks::OwnerId;
+use pintle_model::plan::Parent;
+use pintle_model::share::Share;
 use serde_json::json;
 use tokio::time::Instant;
 
+use crate::evaluate::Evaluator;
 use crate::plugin::Plugin;
-use crate::routing::{Routing, percentile};
+use crate::routing::Routing;
 
 /// How often a parent whose deletes are held asks again.
 pub(crate) const POLL: Duration = Duration::from_secs(2);
 const WRITE_RETRY: Duration = Duration::from_secs(30);
 
 pub struct Brake {
-    api: Api,
+    evaluator: Evaluator,
     record: Key,
     engaged: AtomicBool,
     /// What a rollout has said.
@@ -33,8 +36,8 @@ pub struct Brake {
 
 #[derive(Default)]
 struct Orders {
-    /// A revision, and the percentage of parents that it may delete nothing of.
-    spared: (String, u8),
+    /// A revision, and the parents that it may delete nothing of.
+    spared: (String, Share),
     /// A revision, and how many of the deletes that its preflight showed are yet to come.
     credit: Option<(String, usize)>,
 }
@@ -42,7 +45,7 @@ struct Orders {
 #[derive(Default)]
 struct State {
     /// The parents that have lost children lately.
-    pruned: HashMap<OwnerId, Instant>,
+    pruned: HashMap<OwnerId, (Kind, Instant)>,
     /// Whether the ConfigMap was there, and when that was seen.
     recorded: Option<(bool, Instant)>,
     failed_to_record: Option<Instant>,
@@ -52,11 +55,11 @@ struct State {
 }
 
 impl Brake {
-    pub(crate) fn new(api: Api, host_namespace: &str, plugin: &str) -> Self {
-        let record = Kind::namespaced("v1", "ConfigMap", "configmaps")
-            .key(host_namespace, &format!("pintle-brake-{plugin}"));
+    pub(crate) fn new(evaluator: Evaluator, plugin: &str) -> Self {
+        let record = Kind::config_map()
+            .key(&evaluator.options().host_namespace, &format!("pintle-brake-{plugin}"));
         Self {
-            api,
+            evaluator,
             record,
             engaged: AtomicBool::new(false),
             orders: Mutex::default(),
@@ -74,21 +77,25 @@ impl Brake {
 
     pub(crate) fn follow(&self, Routing { stable, spared, foreseen, .. }: &Routing) {
         let mut orders = lock(&self.orders);
-        orders.spared = (stable.revision.clone(), *spared);
+        orders.spared = (stable.revision.clone(), spared.clone());
         orders.credit = foreseen.clone().or(orders.credit.take());
     }
 
     /// Whether a rollback keeps this revision from deleting or recreating anything of a parent's.
-    pub(crate) fn spares(&self, plugin: &Plugin, uid: &str) -> bool {
-        let (revision, percent) = &lock(&self.orders).spared;
-        *percent > 0 && *revision == plugin.revision && percentile(uid) < *percent
+    pub(crate) fn spares(&self, plugin: &Plugin, parent: &Parent) -> bool {
+        let (revision, share) = &lock(&self.orders).spared;
+        *revision == plugin.revision && share.contains(&parent.key, &parent.entry)
+    }
+
+    pub(crate) fn now(&self) -> u64 {
+        self.evaluator.options().clock.now()
     }
 
     /// Whether this parent may lose so many children now. The error says why not.
     pub(crate) async fn admit(
         &self,
         plugin: &Plugin,
-        parent: OwnerId,
+        parent: &Parent,
         deletes: usize,
     ) -> Result<(), String> {
         let mut state = self.state.lock().await;
@@ -97,10 +104,18 @@ impl Brake {
             when.elapsed() < window(plugin) && *revision == plugin.revision
         });
         if !self.engaged.load(Relaxed) && !waived && !self.spend_credit(plugin, deletes) {
-            state.pruned.retain(|_, when| when.elapsed() < window(plugin));
-            state.pruned.insert(parent, Instant::now());
-            self.engaged
-                .store(state.pruned.len() > plugin.spec.limits.brake_parents as usize, Relaxed);
+            let kind = &parent.key.kind;
+            state.pruned.retain(|_, (_, when)| when.elapsed() < window(plugin));
+            state.pruned.insert(parent.owner_id, (kind.clone(), Instant::now()));
+            let is_too_many = match plugin.spec.limits.brake_parents {
+                Some(most) => state.pruned.len() > most as usize,
+                // Each kind is a fleet of its own, or a thousand rules would expose ten stacks.
+                None => {
+                    let pruned = state.pruned.values().filter(|(other, _)| other == kind).count();
+                    pruned > 1 && pruned > self.fleet(plugin, kind) / 10
+                }
+            };
+            self.engaged.store(is_too_many, Relaxed);
             self.engaged().inspect(|message| tracing::error!(plugin = plugin.name(), "{message}"));
         }
         let Some(message) = self.engaged() else { return Ok(()) };
@@ -115,6 +130,17 @@ impl Brake {
         if self.engaged.load(Relaxed) || (curious && state.recorded.is_none()) {
             self.look(&mut state, plugin).await.ok();
         }
+    }
+
+    /// How many parents of this kind the plugin has.
+    fn fleet(&self, plugin: &Plugin, kind: &Kind) -> usize {
+        let (cache, controllers) = (self.evaluator.cache(), &plugin.description.controllers);
+        let is_parent = |(name, entry): &(Name, Entry)| {
+            let mut controllers = controllers.iter().filter(|it| it.parent == *kind);
+            cache.serves(kind, name.namespace())
+                && controllers.any(|it| it.selector.matches(|label| entry.label(label)))
+        };
+        cache.peek_all(kind).into_iter().filter(is_parent).count()
     }
 
     fn spend_credit(&self, plugin: &Plugin, deletes: usize) -> bool {
@@ -133,7 +159,7 @@ impl Brake {
         }
         let mut record = self.record.stub();
         record["data"] = json!({"reason": message});
-        match self.api.apply(&self.record, "pintle", &record).await {
+        match self.evaluator.cache().api().apply(&self.record, "pintle", &record).await {
             Ok(_) => state.recorded = Some((true, Instant::now())),
             Err(error) => {
                 state.failed_to_record = (400..500).contains(&error.code).then(Instant::now);
@@ -150,7 +176,7 @@ impl Brake {
             return Ok(());
         }
         let was_there = state.recorded.is_some_and(|(there, _)| there);
-        let there = match self.api.get(&self.record.path()).await {
+        let there = match self.evaluator.cache().api().get(&self.record.path()).await {
             Ok(record) => record.is_some(),
             // A host that has never been able to read the record has written none.
             Err(error) if error.code == 403 => was_there,

@@ -57,6 +57,10 @@ impl Engine {
         self.cache().api()
     }
 
+    pub fn events(&self) -> &Events {
+        &self.0.events
+    }
+
     pub fn options(&self) -> &Options {
         self.0.evaluator.options()
     }

@@ -23,13 +23,13 @@ mod routing;
 mod runtime;
 
 pub use engine::Engine;
-pub use evaluate::{Decision, Evaluation, Evaluator, Moment, Read, ReadSet};
+pub use evaluate::{Decision, Evaluation, Evaluator, Moment, Read, ReadSet, is_healthy};
 pub use options::{Observer, Options, Parcel, Sender};
 pub use plugin::Plugin;
 pub use queue::{Job, Load};
 pub use reconcile::is_immutable;
 pub use report::{Ending, Failure, Refusal, Report};
-pub use routing::{Routing, percentile};
+pub use routing::{Reconciling, Routing};
 pub use runtime::{PluginRuntime, Standing};
 
 /// The target of the spans `reconcile`, and within it `call` and `write`.

@@ -16,6 +16,8 @@ pub struct Options {
     pub host_namespace: String,
     /// The namespaces whose parents are served; empty for all.
     pub namespaces: Vec<String>,
+    /// What plugins are told that the host watches, if that is more than `namespaces`.
+    pub watched_namespaces: Option<Vec<String>>,
     /// Keep plugins from writing in the host's namespace.
     pub protect_host_namespace: bool,
     pub clock: Clock,
@@ -49,6 +51,7 @@ impl Default for Options {
         Self {
             host_namespace: "default".into(),
             namespaces: Vec::new(),
+            watched_namespaces: None,
             protect_host_namespace: false,
             clock: Clock::system(),
             seed: None,

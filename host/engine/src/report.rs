@@ -32,6 +32,8 @@ pub struct Report {
     pub waited: Duration,
     pub duration: Duration,
     pub healthy: bool,
+    /// By the annotation that pauses any parent.
+    pub paused: bool,
     /// When the host will try again by itself, on tokio's clock.
     pub retry: Option<Duration>,
     /// When it will come back to repeat a warning that stands, on the same clock.
@@ -74,6 +76,12 @@ pub struct Refusal {
     pub message: String,
 }
 
+impl Refusal {
+    pub(crate) fn is_for_terminating_namespace(&self) -> bool {
+        self.code == 403 && self.message.ends_with("because it is being terminated")
+    }
+}
+
 impl Report {
     pub(crate) fn new(
         plugin: &Definition,
@@ -96,6 +104,7 @@ impl Report {
             waited: Duration::ZERO,
             duration: Duration::ZERO,
             healthy: false,
+            paused: false,
             retry: None,
             remind: None,
             wake_at: None,

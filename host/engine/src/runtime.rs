@@ -15,6 +15,7 @@ use pintle_model::description::Controller;
 use pintle_model::key::{Key, Name};
 use pintle_model::marks::OwnerId;
 use pintle_model::spec::MAX_WORKERS;
+use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -23,8 +24,8 @@ use crate::brake::Brake;
 use crate::evaluate::Evaluator;
 use crate::queue::{Job, Load, Queue, Ticket};
 use crate::reconcile::{History, Reconciler};
-use crate::report::{Ending, Failure, Report};
-use crate::routing::Routing;
+use crate::report::{Ending, Failure, Refusal, Report};
+use crate::routing::{Reconciling, Routing};
 
 pub struct PluginRuntime {
     reconciler: Reconciler,
@@ -32,6 +33,7 @@ pub struct PluginRuntime {
     queue: Arc<Queue>,
     /// With the watches that find the children and contributions that are no longer wanted.
     routing: Mutex<(Routing, Hold)>,
+    reconciling: watch::Sender<Reconciling>,
     parents: Mutex<BTreeMap<Job, Box<Tracked>>>,
 }
 
@@ -46,6 +48,10 @@ pub struct Standing {
     pub provisional: bool,
     /// The cluster did not answer, so it is not known to be healthy, nor to be ill.
     pub unknown: bool,
+    /// A user has paused it, so no revision acts on it.
+    pub paused: bool,
+    /// A write was refused as its namespace is being deleted, which is no revision's fault.
+    pub namespace_terminating: bool,
     /// A trap, an error of the plugin's, or a refused write.
     pub problem: Option<String>,
 }
@@ -87,12 +93,12 @@ impl PluginRuntime {
         stop: CancellationToken,
         routing: Routing,
     ) -> Arc<Self> {
-        let (api, home) = (evaluator.cache().api().clone(), &evaluator.options().host_namespace);
-        let brake = Brake::new(api, home, routing.stable.name());
+        let brake = Brake::new(evaluator.clone(), routing.stable.name());
         Arc::new(Self {
             reconciler: Reconciler { evaluator, events, brake },
             stop,
             queue: Arc::default(),
+            reconciling: watch::Sender::new(routing.reconciling),
             routing: Mutex::new((routing, Hold::default())),
             parents: Mutex::default(),
         })
@@ -119,6 +125,7 @@ impl PluginRuntime {
         // Those of a controller that has gone, too, so that they are forgotten.
         self.resync();
         self.queue.set_workers(routing.stable.spec.limits.workers.min(MAX_WORKERS) as usize);
+        self.reconciling.send_replace(routing.reconciling);
     }
 
     pub(crate) fn resync(&self) {
@@ -142,10 +149,13 @@ impl PluginRuntime {
         let gate = &self.reconciler.evaluator.options().gate;
         loop {
             gate.opened().await;
+            // It cannot fail while we hold the sender.
+            self.reconciling.subscribe().wait_for(|it| it.allows(gate.term())).await.ok();
             let ((job, waited), runtime) = (self.queue.next().await, self.clone());
             tasks::spawn(&self.stop, async move {
                 let ticket = Ticket { queue: runtime.queue.clone(), job };
-                if !runtime.reconciler.evaluator.options().gate.is_open() {
+                let gate = &runtime.reconciler.evaluator.options().gate;
+                if !gate.is_open() || !runtime.reconciling.borrow().allows(gate.term()) {
                     ticket.wake(Urgency::Backlog);
                 } else if AssertUnwindSafe(runtime.serve(&ticket, waited))
                     .catch_unwind()
@@ -223,10 +233,20 @@ impl PluginRuntime {
                         .filter(|_| parent.standing.revision == report.revision),
                     false => report.problems().pop().map(|(_, problem)| problem),
                 };
-                let (uid, revision) = (history.uid().into(), report.revision.clone());
-                let (guest, healthy) = (report.guest, report.healthy);
-                parent.standing =
-                    Standing { uid, revision, guest, healthy, provisional, unknown, problem };
+                parent.standing = Standing {
+                    uid: history.uid().into(),
+                    revision: report.revision.clone(),
+                    guest: report.guest,
+                    healthy: report.healthy,
+                    provisional,
+                    unknown,
+                    paused: report.paused,
+                    namespace_terminating: report
+                        .refusals
+                        .iter()
+                        .any(Refusal::is_for_terminating_namespace),
+                    problem,
+                };
             }
         }
         (parent.history, parent.timer) = (Some(history), timer);

@@ -44,7 +44,7 @@ impl Harness {
         let plugin = runtime.block_on(bundle::load(&sandbox, wasm, config))?;
         let mut spec = plugin.spec.clone();
         // One reconcile at a time keeps a run repeatable, and a case has no fleet to protect.
-        (spec.limits.workers, spec.limits.brake_parents) = (1, u32::MAX);
+        (spec.limits.workers, spec.limits.brake_parents) = (1, Some(u32::MAX));
         let subject = Arc::new(runtime.block_on(Subject::new(plugin.component.clone()))?);
         Ok(Self { subject, spec, sandbox, others: Mutex::default() })
     }

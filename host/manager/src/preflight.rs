@@ -6,6 +6,7 @@
 mod compare;
 mod fields;
 mod needs;
+mod objection;
 mod report;
 
 use std::collections::BTreeMap;
@@ -13,12 +14,17 @@ use std::sync::Arc;
 
 pub use fields::Field;
 pub(crate) use needs::more_access;
+pub use objection::Objection;
 use pintle_cluster::cache::Fields;
-use pintle_engine::{Engine, Plugin, percentile};
+use pintle_engine::{Engine, Plugin};
 use pintle_model::description::Controller;
 use pintle_model::entry::Entry;
 use pintle_model::key::Key;
-pub use report::{Change, Counts, Finding, Objection, Report, Verb, Verdict};
+use pintle_model::marks::OwnerId;
+use pintle_model::plan::Parent;
+use pintle_model::share::Share;
+pub(crate) use report::Affected;
+pub use report::{Change, Counts, Finding, Report, Verb, Verdict};
 use tokio::task::JoinSet;
 
 /// Enough to hide cold reads, and few enough to leave the running revision its turns.
@@ -30,10 +36,12 @@ pub struct Preflight {
     pub old: Option<Arc<Plugin>>,
     pub new: Arc<Plugin>,
     pub depth: Depth,
-    /// The percentage of parents to look at.
-    pub share: u8,
-    /// The percentage of parents that the old revision is kept from deleting anything of.
-    pub spared: u8,
+    /// The parents to look at.
+    pub share: Share,
+    /// Leaves out those that no revision has served yet.
+    pub only_served: bool,
+    /// The parents that the old revision is kept from deleting anything of.
+    pub spared: Share,
     /// Whether the host will update the CRDs that it installed.
     pub installs_crds: bool,
 }
@@ -53,11 +61,14 @@ struct Subject {
     key: Key,
     old: Option<Controller>,
     new: Option<Controller>,
+    /// Some revision has written for it before.
+    is_served: bool,
 }
 
 impl Preflight {
     pub fn new(engine: Engine, new: Arc<Plugin>, depth: Depth) -> Self {
-        Self { engine, old: None, new, depth, share: 100, spared: 0, installs_crds: false }
+        let (old, only_served, spared, installs_crds) = Default::default();
+        Self { engine, old, new, depth, share: Share::all(), only_served, spared, installs_crds }
     }
 
     pub async fn run(self) -> Report {
@@ -66,11 +77,14 @@ impl Preflight {
         let listed = futures::future::join_all(plugins.map(|it| evaluator.list_written(it))).await;
         let (_holds, problems): (Vec<_>, Vec<_>) = listed.into_iter().unzip();
         problems.into_iter().flatten().for_each(|problem| report.note_gap(problem));
-        if self.depth != Depth::Deletions {
+        // A first install that may not install CRDs has nothing to lose by them.
+        if self.depth == Depth::Fields
+            || (self.depth == Depth::Counts && (self.old.is_some() || self.installs_crds))
+        {
             report.more_access =
                 self.old.iter().flat_map(|old| more_access(old, &self.new)).collect();
-            match needs::unserved(&self).await {
-                Ok(unserved) => report.unserved = unserved,
+            match needs::check_crds(&self).await {
+                Ok(found) => (report.unserved, report.pruned) = (found.unserved, found.pruned),
                 Err(error) => report.note_gap(format!("{error:#}")),
             }
         }
@@ -101,11 +115,19 @@ impl Preflight {
             for controller in &plugin.description.controllers {
                 let found = parents(&self.engine, controller).await.unwrap_or_else(|error| {
                     report.note_gap(format!("{error:#}"));
+                    report.is_upgrade = true;
                     Vec::new()
                 });
-                for (key, _) in
-                    found.into_iter().filter(|(_, entry)| percentile(entry.uid()) < self.share)
-                {
+                for (key, _) in found.into_iter().filter(|(key, it)| self.share.contains(key, it)) {
+                    // One that cannot be read is looked at, and so is counted as unchecked.
+                    let is_served = self.old.is_some()
+                        || is_served(&self.engine, plugin.name(), controller, &key)
+                            .await
+                            .unwrap_or(true);
+                    report.is_upgrade |= is_served;
+                    if self.only_served && !is_served {
+                        continue;
+                    }
                     // A kind has one controller of its own, whatever its name, and any number of guests.
                     let guest = controller.guest.then(|| controller.name.clone());
                     let id = (
@@ -114,8 +136,12 @@ impl Preflight {
                         key.name.clone(),
                         guest,
                     );
-                    let subject =
-                        subjects.entry(id).or_insert(Subject { key, old: None, new: None });
+                    let subject = subjects.entry(id).or_insert(Subject {
+                        key,
+                        old: None,
+                        new: None,
+                        is_served,
+                    });
                     *(if is_new { &mut subject.new } else { &mut subject.old }) =
                         Some(controller.clone());
                 }
@@ -134,4 +160,19 @@ pub(crate) async fn parents(
     let mut found = cache.list(parent, "", selector, &Fields::identity()).await?;
     found.retain(|(_, entry)| !entry.terminating);
     Ok(found)
+}
+
+/// Whether a parent has children or a status from this plugin. Only watched kinds count as children.
+pub(crate) async fn is_served(
+    engine: &Engine,
+    plugin: &str,
+    controller: &Controller,
+    key: &Key,
+) -> anyhow::Result<bool> {
+    let has_children = !engine.cache().tied(OwnerId::new(plugin, &controller.name, key)).is_empty();
+    if has_children || controller.guest {
+        return Ok(has_children);
+    }
+    let Some(entry) = engine.cache().get(key, &Fields::ALL, None).await? else { return Ok(false) };
+    Ok(Parent::new(plugin, controller, key.clone(), entry)?.bears_write_of(plugin))
 }

@@ -13,7 +13,7 @@ use backon::Retryable;
 use files::Files;
 use pintle_cluster::api::ApiError;
 use pintle_cluster::cache::{Follower, Health};
-use pintle_cluster::crds;
+use pintle_cluster::crds::{self, Update};
 use pintle_cluster::tasks::{backoff, lock};
 use pintle_engine::Engine;
 use pintle_model::key::Name;
@@ -21,7 +21,9 @@ use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::task::{Id, JoinSet};
 
 use crate::bundle::Bundle;
-use crate::rollout::{self, Host, Phase, PluginController, Sources};
+use crate::rollout::{
+    self, Host, Installation, Phase, PluginController, Resource, Service, Sources,
+};
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -29,7 +31,9 @@ pub struct Settings {
     pub paths: Vec<PathBuf>,
     /// The plugins that this host serves; empty for all.
     pub only: Vec<String>,
-    pub install_crds: bool,
+    pub installation: Installation,
+    /// The ClusterRole with which the entries of the bundle's plugins are to be deleted.
+    pub entry_owner: Option<String>,
     pub registries: crate::oci::Registries,
 }
 
@@ -37,15 +41,14 @@ pub struct Supervisor {
     host: Arc<Host>,
     files: Files,
     only: Vec<String>,
-    loaded: watch::Sender<bool>,
 }
 
-/// The phase of each plugin, as it changes.
+/// The phases that each plugin is in, as they change. The first is the one to show.
 #[derive(Clone)]
-pub struct Phases(Arc<Mutex<BTreeMap<String, Phase>>>);
+pub struct Phases(Arc<Mutex<BTreeMap<String, Vec<Phase>>>>);
 
 impl Phases {
-    pub fn list(&self) -> Vec<(String, Phase)> {
+    pub fn list(&self) -> Vec<(String, Vec<Phase>)> {
         lock(&self.0).clone().into_iter().collect()
     }
 }
@@ -56,22 +59,25 @@ impl Supervisor {
         sandbox: pintle_sandbox::Sandbox,
         settings: Settings,
     ) -> anyhow::Result<Self> {
-        let Settings { paths, only, install_crds, registries } = settings;
+        let Settings { paths, only, installation, entry_owner, registries } = settings;
         let host = Arc::new(Host {
             engine,
             sources: Sources { sandbox, registries },
-            install_crds,
+            installation,
+            entry_owner,
             files: Mutex::default(),
             phases: Arc::default(),
+            service: Default::default(),
+            records: Default::default(),
             claiming: Default::default(),
+            archiving: Default::default(),
         });
         let files = Files::new(host.clone(), Bundle::open(paths)?, only.clone());
-        Ok(Self { host, files, only, loaded: watch::Sender::new(false) })
+        Ok(Self { host, files, only })
     }
 
-    /// Turns true once each plugin that was there at the start runs, or has been refused.
-    pub fn loaded(&self) -> watch::Receiver<bool> {
-        self.loaded.subscribe()
+    pub fn service(&self) -> watch::Receiver<Service> {
+        self.host.service.subscribe()
     }
 
     pub fn phases(&self) -> Phases {
@@ -79,7 +85,7 @@ impl Supervisor {
     }
 
     pub async fn run(self) -> ! {
-        let Self { host, mut files, only, loaded } = self;
+        let Self { host, mut files, only } = self;
         let (stir, mut stirred) = mpsc::unbounded_channel::<String>();
         let (cache, plugins, tell) = (host.engine.cache(), rollout::kind(), stir.clone());
         let wake = Box::new(move |name: &Name, _| _ = tell.send(name.name().into()));
@@ -102,7 +108,7 @@ impl Supervisor {
             let is_pulled = lock(&host.files)
                 .get(&name)
                 .is_some_and(|file| file.spec.as_ref().is_ok_and(|spec| spec.source.is_some()));
-            let is_slow = is_pulled || cache.peek(&plugins.key("", &name)).is_some();
+            let is_slow = is_pulled || has_resource(&host, &name);
             match controllers.wake(name) {
                 // One after another, so that the same one wins each time that two claim a kind.
                 Some(started) if !is_slow => _ = started.await,
@@ -118,7 +124,8 @@ impl Supervisor {
 
         let start = async {
             futures::future::join_all(starting).await;
-            loaded.send_replace(true);
+            host.service.send_modify(|service| service.loaded = true);
+            withdraw_stale_entries(&host).await;
         };
         let follow_files = async {
             loop {
@@ -134,8 +141,11 @@ impl Supervisor {
                 }
             }
         };
-        let ((), (), (), ()) = tokio::join!(start, install_own_crd(&host), follow_files, dispatch);
-        unreachable!("two of them never end")
+        let follow_records =
+            async { host.records.run(host.engine.api(), &host.installation).await };
+        let ((), (), (), (), ()) =
+            tokio::join!(start, install_own_crd(&host), follow_files, follow_records, dispatch);
+        unreachable!("three of them never end")
     }
 }
 
@@ -153,8 +163,8 @@ impl Controllers {
             wake.notify_one();
             return None;
         }
-        let resource = self.host.engine.cache().peek(&rollout::kind().key("", &name));
-        let is_asked_for = resource.is_some() || lock(&self.host.files).contains_key(&name);
+        let is_asked_for =
+            has_resource(&self.host, &name) || lock(&self.host.files).contains_key(&name);
         if !is_asked_for || !(self.only.is_empty() || self.only.contains(&name)) {
             return None;
         }
@@ -180,12 +190,28 @@ impl Controllers {
     }
 }
 
+/// Whether a user's Plugin has this name. An entry asks for nothing.
+fn has_resource(host: &Host, name: &str) -> bool {
+    let plugin = host.engine.cache().peek(&rollout::kind().key("", name));
+    plugin.is_some_and(|plugin| !Resource::parse(plugin).is_ok_and(|it| it.is_entry()))
+}
+
+async fn withdraw_stale_entries(host: &Arc<Host>) {
+    let withdraw = || async {
+        host.engine.options().gate.opened().await;
+        rollout::withdraw_stale_entries(host).await
+    };
+    let withdrawn =
+        withdraw.retry(backoff(Duration::from_secs(1), Duration::from_secs(60)).with_max_times(8));
+    withdrawn.await.unwrap_or_else(|error| tracing::warn!("an entry is out of date: {error:#}"));
+}
+
 async fn install_own_crd(host: &Host) {
     let install = || async {
         host.engine.options().gate.opened().await;
-        crds::install(host.engine.api(), vec![rollout::crd()]).await
+        crds::install(host.engine.api(), vec![rollout::crd()], Update::Lossless).await
     };
-    if host.install_crds {
+    if host.installation.installs_crds {
         let is_forbidden = |error: &anyhow::Error| {
             error.downcast_ref().is_some_and(|it: &ApiError| it.code == 403)
         };

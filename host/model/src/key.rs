@@ -46,6 +46,10 @@ impl Kind {
         Self::namespaced("v1", "Secret", "secrets")
     }
 
+    pub fn config_map() -> Self {
+        Self::namespaced("v1", "ConfigMap", "configmaps")
+    }
+
     pub fn crd() -> Self {
         let plural = "customresourcedefinitions";
         Self::cluster("apiextensions.k8s.io/v1", "CustomResourceDefinition", plural)

@@ -20,5 +20,8 @@ pub mod mask;
 pub mod plan;
 pub mod rbac;
 pub mod received;
+pub mod schema;
 pub mod selector;
+pub mod share;
 pub mod spec;
+pub mod workload;

@@ -16,6 +16,8 @@ pub const OWNER_LABEL: &str = "pintle.dev/owner";
 pub const RETAIN_LABEL: &str = "pintle.dev/retain";
 /// On a child: a hash of what was last applied.
 pub const APPLIED_ANNOTATION: &str = "pintle.dev/applied";
+/// On a parent, set by a user: the host leaves that parent alone.
+pub const PAUSED_ANNOTATION: &str = "pintle.dev/paused";
 
 /// Stands for one parent under one controller of one plugin. It leaves out the parent's UID and
 /// version, so it survives a restore and an upgrade.

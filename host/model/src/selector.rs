@@ -10,8 +10,8 @@ use anyhow::{Context, ensure};
 pub use grammar::Requirement;
 
 /// All of its requirements must hold. An empty one matches everything.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Selector(Vec<Requirement>);
 
 impl Selector {
@@ -53,6 +53,12 @@ impl TryFrom<String> for Selector {
 
     fn try_from(text: String) -> Result<Self, String> {
         text.parse().map_err(|error| format!("{error:#}"))
+    }
+}
+
+impl From<Selector> for String {
+    fn from(selector: Selector) -> Self {
+        selector.to_string()
     }
 }
 

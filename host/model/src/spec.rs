@@ -1,9 +1,12 @@
 //! The `spec` of a Plugin: the same type in a bundle's file and in the cluster.
 
+mod steps;
+
 use anyhow::ensure;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+pub use steps::{Reach, Step};
 
 pub const API_VERSION: &str = "pintle.dev/v1alpha1";
 /// Half of the calls that a host runs at once, so that no plugin can keep the others waiting.
@@ -25,7 +28,10 @@ pub struct Spec {
     pub limits: Limits,
     /// How a new revision replaces the running one.
     pub rollout: Rollout,
-    /// Lets what is held go ahead. The value is in `status.approval`, or in the host's log.
+    /// Stops all reconciles and any rollout. Admission goes on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub suspend: bool,
+    /// Lets what is held go ahead. The value is in `status.approval`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<String>,
 }
@@ -72,8 +78,9 @@ pub struct Limits {
     /// Parents that are reconciled at once. At most 128.
     pub workers: u32,
     /// The deletion brake engages when more than this many parents lose children within the
-    /// window, although their specs did not change.
-    pub brake_parents: u32,
+    /// window, although their specs did not change. If absent, a tenth of the parents, and at least one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub brake_parents: Option<u32>,
     /// The deletion brake's window.
     pub brake_window_seconds: u32,
 }
@@ -87,7 +94,7 @@ impl Default for Limits {
             output_mib: 16,
             reads: 10_000,
             workers: 16,
-            brake_parents: 10,
+            brake_parents: None,
             brake_window_seconds: 600,
         }
     }
@@ -96,8 +103,11 @@ impl Default for Limits {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Rollout {
-    /// Rising percentages of the parents. A last step of 100 is implied.
-    pub steps: Vec<u8>,
+    /// The order in which the parents get it. A step of 100 is implied after the last percentage.
+    pub steps: Vec<Step>,
+    /// How long a step's parents must stay healthy before the next step begins.
+    #[serde(skip_serializing_if = "is_default")]
+    pub soak_seconds: u32,
     /// How long a step's parents have to be healthy again.
     pub deadline_seconds: u32,
     /// How many objects a new revision, or a rollback, may delete or recreate without approval.
@@ -111,7 +121,8 @@ pub struct Rollout {
 impl Default for Rollout {
     fn default() -> Self {
         Self {
-            steps: vec![10, 50],
+            steps: vec![Step::percent(10), Step::percent(50)],
+            soak_seconds: 0,
             deadline_seconds: 600,
             deletion_budget: 0,
             failure_budget: 0,
@@ -151,10 +162,21 @@ impl Spec {
         ] {
             ensure!(value > 0, "spec.{field} must be at least 1");
         }
-        let steps = &self.rollout.steps;
-        let rising =
-            steps.is_sorted_by(|a, b| a < b) && steps.iter().all(|step| (1..=100).contains(step));
-        ensure!(rising, "spec.rollout.steps must be rising percentages from 1 to 100");
-        Ok(())
+        steps::check(&self.rollout.steps)
     }
+
+    /// Without the controls, which take effect at once and are no part of a revision's record.
+    pub fn without_controls(&self) -> Self {
+        Self { suspend: false, approval: None, ..self.clone() }
+    }
+
+    /// Whether the two would make one component write the same.
+    pub fn has_effect_of(&self, other: &Self) -> bool {
+        (&self.config, &self.remote, &self.adoption)
+            == (&other.config, &other.remote, &other.adoption)
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

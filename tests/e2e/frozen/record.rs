@@ -1,7 +1,7 @@
 //! How the frozen state was made. It is here to be read, and to freeze a later release beside it.
 
 use super::state::{self, BRAKE, HOME};
-use pintle_engine::percentile;
+use pintle_model::share::percentile;
 use pintle_tests::*;
 use std::fs;
 use std::process::Command;

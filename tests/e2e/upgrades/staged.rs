@@ -1,6 +1,6 @@
 //! Rollout in steps, rollback, and resuming either.
 
-use pintle_engine::percentile;
+use pintle_model::share::percentile;
 
 use super::*;
 

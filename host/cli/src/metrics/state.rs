@@ -4,7 +4,8 @@ use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pintle_engine::{Engine, PluginRuntime};
+use pintle_engine::{Engine, PluginRuntime, Reconciling};
+use pintle_manager::rollout::Phase;
 use pintle_manager::supervisor::Phases;
 
 use super::{Page, and, labels, parent_labels, queue_labels};
@@ -19,15 +20,23 @@ pub(super) fn describe(page: &mut Page, engine: &Engine, phases: &Phases, lease:
         leader(&labels([("name", lease)]), leads.into());
     }
     let show = page.gauges("pintle_plugin_phase", "1 for the phase that a plugin is in");
-    for (plugin, phase) in phases.list() {
-        show(&labels([("plugin", &plugin), ("phase", &phase.to_string())]), 1.0);
+    let suspended = page.gauges("pintle_plugin_suspended", "1 while a plugin is suspended");
+    for (plugin, phases) in phases.list() {
+        let by_plugin = labels([("plugin", &plugin)]);
+        phases
+            .iter()
+            .take(1)
+            .for_each(|it| show(&and(&by_plugin, [("phase", &it.to_string())]), 1.0));
+        suspended(&by_plugin, phases.contains(&Phase::Suspended).into());
     }
     let runtimes = engine.runtimes();
     revisions(page, &runtimes);
-    // On a standby all parents wait, which is no backlog, and none has a standing.
-    let served = if leads { &runtimes[..] } else { &[] };
-    queues(page, served);
-    parents(page, served);
+    // On a standby, or in a suspension, all parents wait. That is no backlog, and no standing is current.
+    let is_at_work =
+        |it: &Arc<PluginRuntime>| leads && it.routing().reconciling != Reconciling::Never;
+    let served: Vec<_> = runtimes.into_iter().filter(is_at_work).collect();
+    queues(page, &served);
+    parents(page, &served);
     cluster(page, engine);
     process(page);
 }
@@ -40,12 +49,13 @@ fn revisions(page: &mut Page, runtimes: &[Arc<PluginRuntime>]) {
         let routing = runtime.routing();
         let name = routing.stable.name();
         let by_plugin = labels([("plugin", name)]);
-        for (plugin, role) in routing.plugins().zip(["stable", "canary"]) {
+        let role = if routing.stand_in { "stand-in" } else { "stable" };
+        for (plugin, role) in routing.plugins().zip([role, "canary"]) {
             let (version, revision) = (&*plugin.description.version, &*plugin.revision);
             let more = [("version", version), ("revision", revision), ("role", role)];
             info(&and(&by_plugin, more), 1.0);
         }
-        percent(&by_plugin, routing.canary.as_ref().map_or(0, |(_, share)| *share).into());
+        percent(&by_plugin, routing.canary.as_ref().map_or(0, |(_, share)| share.percent).into());
         brake(&by_plugin, runtime.brake().engaged().is_some().into());
     }
 }
@@ -77,16 +87,26 @@ fn parents(page: &mut Page, runtimes: &[Arc<PluginRuntime>]) {
     let healthy = page.gauges("pintle_parent_healthy", "1 if its plugin calls the parent healthy");
     let failing =
         page.gauges("pintle_parent_failing", "1 if the parent's last reconcile met a problem");
+    let paused = page.gauges("pintle_parent_paused", "1 for each parent that a user has paused");
     for runtime in runtimes {
         let routing = runtime.routing();
         let plugin = routing.stable.name();
         for (job, standing) in runtime.standings() {
             let controller = routing.plugins().find_map(|it| it.controller(&job.controller));
+            let Some(controller) = controller else { continue };
+            let parent = || parent_labels(plugin, &controller.parent.kind, &job.name);
+            if standing.paused {
+                paused(&parent(), 1.0);
+            }
             // A guest's parents are someone else's, and can be all the Deployments there are.
-            let Some(controller) = controller.filter(|it| !it.guest) else { continue };
-            let parent = parent_labels(plugin, &controller.parent.kind, &job.name);
+            if controller.guest {
+                continue;
+            }
+            let parent = parent();
             info(&and(&parent, [("uid", &standing.uid), ("revision", &standing.revision)]), 1.0);
-            healthy(&parent, standing.healthy.into());
+            if !standing.paused {
+                healthy(&parent, standing.healthy.into());
+            }
             failing(&parent, standing.problem.is_some().into());
         }
     }

@@ -15,7 +15,8 @@ use pintle_model::description::Controller;
 use pintle_model::json;
 use pintle_model::key::{Key, Name};
 use pintle_model::marks::{self, Note};
-use pintle_model::plan::{Author, Intent, LiveState, Parent, Plan, Proofs};
+use pintle_model::plan::{Author, Intent, LiveState, Parent, Plan, Proofs, Want, Wish};
+use pintle_model::workload;
 use pintle_sandbox::{Call, Level};
 pub use read_set::{Read, ReadSet};
 pub(crate) use session::Session;
@@ -57,6 +58,25 @@ pub struct Decision {
     pub intent: Intent,
     pub state: LiveState,
     pub plan: Plan,
+}
+
+/// Whether the product works by this answer, were all of it written.
+pub fn is_healthy(
+    Author { controller, parent, .. }: Author,
+    outcome: &Outcome,
+    intent: &Intent,
+) -> bool {
+    let is_contribution =
+        |wish: &Wish| wish.key == parent.key && matches!(wish.want, Want::Contribute(_));
+    // What a guest adds to a workload, such as a sidecar, can keep its Pods from starting.
+    let changes_pods = controller.guest
+        && workload::is_workload(&parent.key.kind)
+        && intent.wishes().any(is_contribution);
+    let is_rolled_out =
+        || serde_json::from_slice(&parent.json).is_ok_and(|it| workload::is_rolled_out(&it));
+    intent
+        .healthy
+        .unwrap_or_else(|| *outcome == Outcome::Complete && (!changes_pods || is_rolled_out()))
 }
 
 /// What earlier reconciles have left, for one that will write.
@@ -141,7 +161,8 @@ impl Evaluator {
         Ok(Some((parent, evaluation)))
     }
 
-    /// The plugin's answer alone, with no look at the objects that it names.
+    /// The plugin's answer alone, with no look at the objects that it names. For a paused parent
+    /// it is the answer that will count once the parent is resumed.
     pub async fn consult(
         &self,
         plugin: &Arc<Plugin>,
@@ -149,7 +170,8 @@ impl Evaluator {
         parent: &Parent,
         moment: Moment,
     ) -> Evaluation<(Outcome, Intent)> {
-        self.ask(plugin, controller, parent, moment, None).await
+        let errand = errand(self.author(plugin, controller, parent));
+        self.ask(plugin, controller, parent, moment, errand, None).await
     }
 
     /// The live state that an answer would be planned for. Nothing is subscribed to.
@@ -172,9 +194,11 @@ impl Evaluator {
         moment: Moment,
         earlier: Option<Earlier<'_>>,
     ) -> Evaluation {
-        let Evaluation { read_set, logs, cpu, result } =
-            self.ask(plugin, controller, parent, moment, earlier).await;
         let (author, none) = (self.author(plugin, controller, parent), Proofs::new());
+        let errand =
+            if parent.is_paused() { Errand::Answer(Outcome::Paused) } else { errand(author) };
+        let Evaluation { read_set, logs, cpu, result } =
+            self.ask(plugin, controller, parent, moment, errand, earlier).await;
         let (proofs, reader) =
             earlier.map_or((&none, None), |it| (it.proofs, Some(parent.owner_id)));
         let decide = async {
@@ -191,11 +215,12 @@ impl Evaluator {
     }
 
     pub(crate) fn call(&self, session: &Arc<Session>, moment: Moment) -> Call {
+        let Options { namespaces, watched_namespaces, .. } = &*self.options;
         Call {
             reads: session.clone(),
             config: session.plugin.config.clone(),
             host_namespace: self.options.host_namespace.clone(),
-            watched_namespaces: self.options.namespaces.clone(),
+            watched_namespaces: watched_namespaces.as_ref().unwrap_or(namespaces).clone(),
             now: moment.now,
             seed: moment.seed,
             limits: (&session.plugin.spec.limits).into(),
@@ -208,6 +233,7 @@ impl Evaluator {
         controller: &Controller,
         parent: &Parent,
         moment: Moment,
+        errand: Errand,
         earlier: Option<Earlier<'_>>,
     ) -> Evaluation<(Outcome, Intent)> {
         let mut session =
@@ -217,7 +243,7 @@ impl Evaluator {
             (session.refusals, session.unconfirmed) = (refusals.into(), unconfirmed.into());
         }
         let (session, author) = (Arc::new(session), self.author(plugin, controller, parent));
-        let (result, mut logs, cpu) = match errand(author) {
+        let (result, mut logs, cpu) = match errand {
             Errand::Call { finalizing } => {
                 let (call, name) = (self.call(&session, moment), controller.name.to_string());
                 let call = plugin.component.reconcile(call, name, parent.json.clone(), finalizing);

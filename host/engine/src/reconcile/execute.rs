@@ -9,7 +9,7 @@ use pintle_model::contract::Outcome;
 use pintle_model::json;
 use pintle_model::key::Key;
 use pintle_model::marks::{self, Note, hash_of};
-use pintle_model::plan::{self, Action, Drift, LiveState, Plan, Step, Want};
+use pintle_model::plan::{self, Action, Drift, Intent, LiveState, Plan, Step, Want};
 use serde_json::{Value, json};
 
 use super::fight::Fight;
@@ -26,6 +26,7 @@ const WRITES_AT_ONCE: usize = 4;
 pub(super) struct Execution<'a> {
     pub writer: &'a Writer<'a>,
     pub brake: &'a Brake,
+    pub intent: &'a Intent,
     pub read_set: &'a ReadSet,
     pub history: &'a mut History,
     pub progress: Progress,
@@ -52,7 +53,7 @@ impl Execution<'_> {
         if let Some(cause) = &self.read_set.uncertain {
             self.progress.failures.push(self.masked(cause));
             self.progress.barrier.close();
-        } else if let Some(patch) = &plan.note {
+        } else if let Some(patch) = plan.note.as_ref().filter(|_| !self.progress.put_off) {
             self.patch_parent("finalizer", "", patch).await;
             // An amendment of the finalizers was made for the list without ours.
             let amends_parent = intent
@@ -113,8 +114,10 @@ impl Execution<'_> {
             self.progress.put_off |= self.progress.is_whole() && !held.iter().all(is_delete);
             self.progress.barrier.close();
         }
-        if self.is_braked(steps.iter().copied().filter(is_delete).count()).await {
-            steps.retain(|step| !is_delete(step));
+        let intent = self.intent;
+        let is_loss = |step: &&Step| is_delete(step) && !intent.is_routine(&step.key);
+        if self.is_braked(steps.iter().copied().filter(is_loss).count()).await {
+            steps.retain(|step| !is_loss(step));
         }
         steps.retain(|step| !self.is_fought_over(step, state));
 
@@ -128,7 +131,8 @@ impl Execution<'_> {
         others.into_iter().for_each(|(step, setback)| self.take(step, setback));
 
         // A recreate is no repair, and deletes like any other delete.
-        if !immutable.is_empty() && (barrier.is_closed() || self.is_braked(immutable.len()).await) {
+        let losses = immutable.iter().filter(|(step, _)| !intent.is_routine(&step.key)).count();
+        if !immutable.is_empty() && (barrier.is_closed() || self.is_braked(losses).await) {
             self.progress.put_off = true;
             return;
         }
@@ -145,7 +149,7 @@ impl Execution<'_> {
         if parent.entry.terminating || deletes == 0 {
             return false;
         }
-        if self.brake.spares(plugin, parent.uid()) {
+        if self.brake.spares(plugin, parent) {
             let message = format!(
                 "deletes wait, as plugin {} is being rolled back; its status says more",
                 plugin.name()
@@ -153,9 +157,13 @@ impl Execution<'_> {
             self.progress.warn("DeletionHeld", message);
             // The end of the rollback brings a reconcile sooner.
             self.progress.defer(Duration::from_secs(3600));
-        } else if self.history.edits.is_edited_within(brake::window(plugin)) {
+        } else if self.history.edits.is_edited_within(
+            brake::window(plugin),
+            parent,
+            self.brake.now(),
+        ) {
             return false;
-        } else if let Err(message) = self.brake.admit(plugin, parent.owner_id, deletes).await {
+        } else if let Err(message) = self.brake.admit(plugin, parent, deletes).await {
             self.progress.warn("DeletionBraked", message);
             self.progress.defer(brake::POLL);
         } else {

@@ -4,10 +4,13 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use pintle_cluster::cache::Cache;
 use pintle_cluster::events::Told;
 use pintle_model::key::Key;
 use pintle_model::plan::{Parent, Proofs};
+use pintle_model::{json, marks};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::fight::Fights;
@@ -27,6 +30,8 @@ pub(crate) struct History {
     pub(super) echoes: Streak<25>,
     pub(super) fights: Fights,
     pub(super) edits: Edits,
+    /// The stand-in that was found to change nothing that the parent had.
+    pub(super) undisturbed_by: Option<String>,
 }
 
 impl History {
@@ -65,6 +70,8 @@ pub(super) struct Edits {
     left: Option<(String, u64)>,
     /// When the spec was last seen to change, if that was under this revision.
     edited: Option<Instant>,
+    /// An earlier revision has served it in this process, so no edit has gone unseen.
+    upgraded: bool,
 }
 
 impl Edits {
@@ -72,7 +79,7 @@ impl Edits {
     pub fn see(&mut self, parent: &Parent, revision: &str) -> bool {
         let left = self.left.replace((revision.into(), parent.entry.content_hash));
         if left.as_ref().is_none_or(|(old, _)| old != revision) {
-            self.edited = None;
+            (self.edited, self.upgraded) = (None, left.is_some());
         }
         let generation = parent.generation();
         if std::mem::replace(&mut self.generation, generation)
@@ -93,7 +100,23 @@ impl Edits {
         self.generation.iter_mut().for_each(|generation| *generation += 1);
     }
 
-    pub fn is_edited_within(&self, window: Duration) -> bool {
-        self.edited.is_some_and(|when| when.elapsed() < window)
+    /// `now` is in milliseconds since 1970. An edit from before this process is told by the time
+    /// at which someone last wrote to the spec.
+    pub fn is_edited_within(&self, window: Duration, parent: &Parent, now: u64) -> bool {
+        let is_recent = |entry: &Value| {
+            let time = json::text(&entry["time"]).parse::<Timestamp>();
+            let age = |time: Timestamp| now.saturating_sub(time.as_millisecond() as u64);
+            entry["fieldsV1"]["f:spec"].is_object()
+                && !json::text(&entry["manager"]).starts_with(marks::PREFIX)
+                && time.is_ok_and(|time| Duration::from_millis(age(time)) < window)
+        };
+        match self.edited {
+            Some(when) => when.elapsed() < window,
+            None if self.upgraded || parent.generation() <= Some(1) => false,
+            None => {
+                let live = parent.entry.body.as_ref().and_then(|body| body.value().ok());
+                json::items(&live.unwrap_or_default()["metadata"]["managedFields"]).any(is_recent)
+            }
+        }
     }
 }

@@ -7,6 +7,7 @@ mod history;
 mod progress;
 mod retry;
 mod setback;
+mod stand_in;
 mod writer;
 
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use pintle_cluster::events::{self, Events, Repeat};
 use pintle_model::contract::Outcome;
 use pintle_model::description::Controller;
 use pintle_model::key::Key;
+use pintle_model::marks::PAUSED_ANNOTATION;
 use pintle_model::mask::Mask;
 use pintle_model::plan::{Action, Notice, Parent, Plan};
 use pintle_sandbox::Level;
@@ -29,7 +31,7 @@ use tokio::time::Instant;
 use writer::Writer;
 
 use crate::brake::Brake;
-use crate::evaluate::{Decision, Earlier, Evaluation, Evaluator, Read, ReadSet};
+use crate::evaluate::{Decision, Earlier, Evaluation, Evaluator, Read, ReadSet, is_healthy};
 use crate::plugin::Plugin;
 use crate::queue::Ticket;
 use crate::report::{Ending, Failure, Report};
@@ -68,7 +70,7 @@ impl Reconciler {
                 cache.get(key, &Fields::ALL, None).await?
             };
             let Some(entry) = entry else { return Ok(None) };
-            let plugin = routing.plugin_for(entry.uid());
+            let (plugin, stands_in) = routing.plugin_for(key, &entry);
             let serves = |controller: &&Controller| {
                 entry.terminating || controller.selector.matches(|label| entry.label(label))
             };
@@ -78,7 +80,7 @@ impl Reconciler {
                 *history = History { uid: entry.uid().into(), ..History::default() };
             }
             let parent = &Parent::new(plugin.name(), controller, key.clone(), entry)?;
-            let reconcile = Reconcile { with: self, plugin, controller, parent, ticket };
+            let reconcile = Reconcile { with: self, plugin, stands_in, controller, parent, ticket };
             anyhow::Ok(Some(reconcile.run(history).await))
         };
         let error = match reconciled.await {
@@ -99,6 +101,8 @@ impl Reconciler {
 struct Reconcile<'a> {
     with: &'a Reconciler,
     plugin: &'a Arc<Plugin>,
+    /// The rollout has not reached the parent, and the revision that it had is gone.
+    stands_in: bool,
     controller: &'a Controller,
     parent: &'a Parent,
     ticket: &'a Ticket,
@@ -108,9 +112,14 @@ type Notices = Vec<(Notice, Repeat)>;
 
 impl Reconcile<'_> {
     async fn run(&self, history: &mut History) -> Report {
-        let Self { with: Reconciler { evaluator, .. }, plugin, controller, parent, ticket } = *self;
+        let Self { with: Reconciler { evaluator, .. }, plugin, controller, parent, ticket, .. } =
+            *self;
         let mut report = Report::new(plugin, controller, parent.key.clone(), Ending::Postponed);
-        report.conditions = parent.status["conditions"].clone();
+        (report.conditions, report.paused) =
+            (parent.status["conditions"].clone(), parent.is_paused());
+        if self.stands_in {
+            Routing::LIVE.clone_into(&mut report.revision);
+        }
         if history.edits.see(parent, &plugin.revision) {
             (history.echoes, history.retry) =
                 (Default::default(), history.retry.with_fresh_backoff());
@@ -151,6 +160,8 @@ impl Reconcile<'_> {
             }
         };
 
+        notices.extend(report.paused.then(|| paused(parent)));
+
         let attempt = attempt_of(&report);
         let retry;
         (history.retry, retry) = history.retry.after(attempt);
@@ -178,8 +189,23 @@ impl Reconcile<'_> {
             (evaluator.cache(), &evaluator.options().sender, &read_set.mask);
         let writer =
             Writer { cache, plugin, parent, ticket, sender, mask, ledger: Default::default() };
-        let execution =
-            Execution { writer: &writer, brake, read_set, history, progress: Progress::default() };
+        let withheld = self.stands_in
+            && !report.paused
+            && !stand_in::may_serve(plugin, parent, &decision, history);
+        let mut progress = Progress::default();
+        if withheld {
+            progress.barrier.close();
+            progress.put_off = true;
+            progress.notices.push(stand_in::notice(plugin));
+        }
+        let execution = Execution {
+            writer: &writer,
+            brake,
+            intent: &decision.intent,
+            read_set,
+            history,
+            progress,
+        };
         let progress = execution.run(&decision).await;
         let ledger = std::mem::take(&mut *writer.ledger());
         ledger.latest.get(&parent.key).inspect(|entry| history.edits.wrote(entry.content_hash));
@@ -190,7 +216,15 @@ impl Reconcile<'_> {
 
         let Decision { outcome, intent, plan, .. } = decision;
         let complete = outcome == Outcome::Complete;
-        report.healthy = progress.is_whole() && intent.healthy.unwrap_or(complete);
+        // A guest's parent may have been called healthy before its Pods were to be replaced.
+        let is_outdated = self.controller.guest
+            && ledger
+                .latest
+                .get(&parent.key)
+                .is_some_and(|it| it.content_hash != parent.entry.content_hash);
+        report.healthy = (withheld || progress.is_whole())
+            && !is_outdated
+            && is_healthy(evaluator.author(plugin, self.controller, parent), &outcome, &intent);
         let Progress { refusals, stale, failures, awaited, deferred, notices, skipped, .. } =
             progress;
         (report.written, report.skipped, report.retry) = (ledger.written, skipped, deferred);
@@ -274,6 +308,14 @@ impl Reconcile<'_> {
             Level::Error => tracing::error!(plugin, %parent, "{line}"),
         }
     }
+}
+
+fn paused(parent: &Parent) -> (Notice, Repeat) {
+    let warning = parent.entry.terminating;
+    let what = if warning { "its deletion waits" } else { "nothing is written for it" };
+    let message = format!("{what} until the annotation {PAUSED_ANNOTATION} is removed");
+    let repeat = if warning { Repeat::FAILURE } else { Repeat::Never };
+    (Notice { warning, reason: "Paused".into(), message }, repeat)
 }
 
 fn attempt_of(report: &Report) -> Attempt {

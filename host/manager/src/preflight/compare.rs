@@ -8,33 +8,35 @@ use std::sync::Arc;
 
 use pintle_cluster::api::ApiError;
 use pintle_cluster::cache::Fields;
-use pintle_engine::{Failure, Moment, Plugin, is_immutable, percentile};
+use pintle_engine::{Failure, Moment, Plugin, is_healthy, is_immutable};
 use pintle_model::contract::Outcome;
 use pintle_model::description::Controller;
-use pintle_model::json;
+use pintle_model::entry::Entry;
 use pintle_model::key::Key;
 use pintle_model::marks::{self, APPLIED_ANNOTATION};
 use pintle_model::mask::Mask;
 use pintle_model::plan::{
     Action, Author, Child, Intent, LiveState, Parent, Plan, Proofs, Step, Update, Want,
 };
+use pintle_model::{json, workload};
 use serde_json::{Value, json};
 
 use super::fields::{diff, project};
 use super::{Change, Depth, Finding, Preflight, Subject, Verb, Verdict};
 
 /// None if the parent has gone, or was only a guest's.
-pub(super) async fn parent(run: &Preflight, Subject { key, old, new }: Subject) -> Option<Finding> {
-    let finding =
-        |verdict, cause, changes| Some(Finding { parent: key.clone(), verdict, cause, changes });
+pub(super) async fn parent(run: &Preflight, subject: Subject) -> Option<Finding> {
+    let Subject { key, old, new, is_served } = subject;
     let Some(new) = new else {
         let cause =
             old.filter(|old| !old.guest).map(|_| "the new revision does not serve it".into())?;
-        return finding(Verdict::Failing, Some(cause), Vec::new());
+        let (verdict, cause, changes) = (Verdict::Failing, Some(cause), Vec::new());
+        return Some(Finding { parent: key, verdict, cause, changes, is_served, before: None });
     };
-    let mut comparison = Comparison { run, mask: Mask::default(), changes: Vec::new() };
+    let mut comparison =
+        Comparison { run, mask: Mask::default(), changes: Vec::new(), before: None };
     let compared = comparison.compare(&key, old.as_ref(), &new).await;
-    let Comparison { mask, mut changes, .. } = comparison;
+    let Comparison { mask, mut changes, before, .. } = comparison;
     for change in &mut changes {
         let in_secret = change.object.is_secret();
         change.fields =
@@ -45,14 +47,18 @@ pub(super) async fn parent(run: &Preflight, Subject { key, old, new }: Subject) 
     changes.sort_by(|a, b| {
         (a.action == Verb::Status, &a.object).cmp(&(b.action == Verb::Status, &b.object))
     });
-    match compared {
-        Ok(Ended::Gone) => None,
-        Ok(Ended::Fails(cause)) => finding(Verdict::Failing, Some(mask.apply(&cause)), changes),
-        Ok(Ended::Waits(what)) => finding(Verdict::Changed, Some(mask.apply(&what)), changes),
-        Ok(Ended::Compared) if changes.is_empty() => finding(Verdict::Unchanged, None, changes),
-        Ok(Ended::Compared) => finding(Verdict::Changed, None, changes),
-        Err(error) => finding(Verdict::Unchecked, Some(mask.apply(&format!("{error:#}"))), changes),
-    }
+    let (verdict, cause) = match compared {
+        Ok(Ended::Gone) => return None,
+        Ok(Ended::Fails(cause)) => (Verdict::Failing, Some(cause)),
+        Ok(Ended::Waits(what)) => (Verdict::Changed, Some(what)),
+        Ok(Ended::Halts(what)) if changes.is_empty() => (Verdict::Skipped, Some(what)),
+        Ok(Ended::Halts(what)) => (Verdict::Changed, Some(what)),
+        Ok(Ended::Compared) if changes.is_empty() => (Verdict::Unchanged, None),
+        Ok(Ended::Compared) => (Verdict::Changed, None),
+        Err(error) => (Verdict::Unchecked, Some(format!("{error:#}"))),
+    };
+    let cause = cause.map(|cause| mask.apply(&cause));
+    Some(Finding { parent: key, verdict, cause, changes, is_served, before })
 }
 
 enum Ended {
@@ -60,6 +66,8 @@ enum Ended {
     Compared,
     /// The old revision completes, and the new one stops short.
     Waits(String),
+    /// The new revision stops short, and the old one is not known to get further.
+    Halts(String),
     Fails(String),
 }
 
@@ -67,6 +75,8 @@ struct Comparison<'a> {
     run: &'a Preflight,
     mask: Mask,
     changes: Vec<Change>,
+    /// The parent, and whether it is healthy as it stands.
+    before: Option<(Entry, bool)>,
 }
 
 /// What one revision answered.
@@ -113,7 +123,10 @@ impl<'r> Comparison<'r> {
             None => None,
         };
         let mut new = self.ask(&run.new, new, &parent, moment).await?;
-        let spared = percentile(parent.uid()) < run.spared;
+        let spared = run.spared.contains(key, &parent.entry);
+        let Answer { author, outcome, intent } = old.as_ref().unwrap_or(&new);
+        let is_healthy = !parent.is_paused() && is_healthy(*author, outcome, intent);
+        self.before = Some((parent.entry.clone(), is_healthy));
         let old_fails = old.as_ref().is_some_and(|old| old.cause().is_some());
 
         let completed = old.as_ref().is_some_and(|old| matches!(old.outcome, Outcome::Complete));
@@ -136,15 +149,20 @@ impl<'r> Comparison<'r> {
             };
             steps.retain(|step| (spared && step.action == Action::Delete) || !shared(step));
         }
-        let mut cause = new.cause().filter(|_| !old_fails);
+        // With no old revision, a spec or a name that is refused may always have been.
+        let is_standing = old_fails || (run.depth != Depth::Fields && old.is_none());
+        let is_invalid = matches!(new.outcome, Outcome::Invalid(_));
+        let mut cause = new.cause().filter(|_| !(old_fails || (is_standing && is_invalid)));
         for step in steps {
             match &step.action {
-                Action::Refuse { message, .. } if !old_fails => {
+                Action::Refuse { message, .. } if !is_standing => {
                     _ = cause.get_or_insert(format!("{}: {message}", step.key))
                 }
                 _ => self.judge(step, &state, &before).await?,
             }
         }
+        let deletes = self.changes.iter_mut().filter(|change| change.deletes());
+        deletes.for_each(|change| change.routine = new.intent.is_routine(&change.object));
         if let Some(patch) =
             plan.status.filter(|_| old.is_none_or(|old| old.intent.status != new.intent.status))
         {
@@ -157,7 +175,14 @@ impl<'r> Comparison<'r> {
                 Ended::Waits(format!("it would wait, so what follows is not seen: {what}"))
             }
             (None, Outcome::Paused) if completed => Ended::Waits("it would be paused".into()),
-            (None, _) => Ended::Compared,
+            (None, Outcome::Complete) => Ended::Compared,
+            (None, Outcome::Paused) => Ended::Halts("the plugin leaves it alone".into()),
+            (None, Outcome::Waiting(what)) => {
+                Ended::Halts(format!("it waits, so what follows is not seen: {what}"))
+            }
+            (None, Outcome::Failed(cause) | Outcome::Invalid(cause)) => {
+                Ended::Halts(format!("it fails already: {cause}"))
+            }
         })
     }
 
@@ -316,14 +341,13 @@ impl<'r> Comparison<'r> {
     }
 
     fn change(&mut self, action: Verb, key: &Key, old: &Value, new: &Value) {
-        let workload =
-            ["Deployment", "StatefulSet", "DaemonSet"].iter().any(|kind| key.kind.is("apps", kind));
         let rolls = action == Verb::Update && old["spec"]["template"] != new["spec"]["template"];
         let fields = if self.run.depth == Depth::Fields { diff(old, new) } else { Vec::new() };
         self.changes.push(Change {
             action,
             object: key.clone(),
-            restarts: workload && (rolls || action == Verb::Recreate),
+            restarts: workload::is_workload(&key.kind) && (rolls || action == Verb::Recreate),
+            routine: false,
             fields,
         });
     }

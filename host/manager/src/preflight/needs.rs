@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Context;
 use pintle_cluster::crds;
 use pintle_engine::Plugin;
 use pintle_model::description::{Description, Verb};
 use pintle_model::grants::Grant;
-use pintle_model::json::{self, text};
+use pintle_model::json::text;
 use pintle_model::key::Kind;
+use pintle_model::schema;
 use pintle_model::selector::Selector;
 use serde_json::Value;
 
@@ -68,79 +68,59 @@ fn beyond(old: &Description, new: &Description) -> Vec<String> {
     more.into_iter().collect()
 }
 
-/// What is in the new revision's CRDs, and neither in the cluster's nor in the old revision's.
-pub(super) async fn unserved(
+/// What stands between the new revision and its CRDs.
+#[derive(Default)]
+pub(super) struct CrdFindings {
+    /// What is in its CRDs, and neither in the cluster's nor in the old revision's.
+    pub unserved: Vec<String>,
+    /// The stored values that would be dropped when the host installs them.
+    pub pruned: Vec<String>,
+}
+
+pub(super) async fn check_crds(
     Preflight { engine, old, new, installs_crds, .. }: &Preflight,
-) -> anyhow::Result<Vec<String>> {
+) -> anyhow::Result<CrdFindings> {
+    let mut found = CrdFindings::default();
     let before = match old {
-        Some(old) if old.component.digest() == new.component.digest() => return Ok(Vec::new()),
-        Some(old) if old.crd_hash().await? == new.crd_hash().await? => return Ok(Vec::new()),
+        Some(old) if old.component.digest() == new.component.digest() => return Ok(found),
+        Some(old) if old.crd_hash().await? == new.crd_hash().await? => return Ok(found),
         Some(old) => old.crds().await?,
         None => Vec::new(),
     };
-    let mut unserved = Vec::new();
     let mut changed = new.crds().await?;
     changed.retain(|crd| !before.contains(crd));
     for crd in &changed {
-        let name = text(&crd["metadata"]["name"]);
-        let key = Kind::crd().key("", name);
-        let live =
-            engine.api().get_value(&key.path()).await.with_context(|| format!("reading {key}"))?;
+        let live = crds::read(engine.api(), crd).await?;
         if *installs_crds && live.as_ref().is_none_or(crds::is_ours) {
+            if let Some(live) = live.filter(|live| crds::is_replaced_by(live, crd)) {
+                found.pruned.extend(crds::losses(engine.api(), &live, crd).await?);
+            }
             continue;
         }
-        let old = before.iter().find(|old| old["metadata"]["name"] == name);
+        let old = before.iter().find(|old| old["metadata"]["name"] == crd["metadata"]["name"]);
         let lived_without = old.map(|old| lacks(old, live.as_ref())).unwrap_or_default();
-        unserved.extend(
+        found.unserved.extend(
             lacks(crd, live.as_ref()).into_iter().filter(|lack| !lived_without.contains(lack)),
         );
     }
-    Ok(unserved)
+    Ok(found)
 }
 
 fn lacks(wanted: &Value, live: Option<&Value>) -> Vec<String> {
-    fn served(crd: &Value) -> impl Iterator<Item = (&str, &Value)> {
-        let versions =
-            json::items(&crd["spec"]["versions"]).filter(|version| version["served"] == true);
-        versions.map(|version| (text(&version["name"]), &version["schema"]["openAPIV3Schema"]))
-    }
-
     let name = text(&wanted["metadata"]["name"]);
     let Some(live) = live else { return vec![format!("the CRD {name}")] };
     let mut lacks = Vec::new();
-    for (version, schema) in served(wanted) {
-        match served(live).find(|(other, _)| *other == version) {
-            Some((_, live)) => pruned(&format!("{name}/{version} "), schema, live, &mut lacks),
+    for (version, wanted) in schema::served(wanted) {
+        match schema::served(live).find(|(other, _)| *other == version) {
+            Some((_, live)) => lacks.extend(
+                schema::lacking(wanted, live)
+                    .iter()
+                    .map(|field| format!("{name}/{version} {field}")),
+            ),
             None => lacks.push(format!("{name}/{version}")),
         }
     }
     lacks
-}
-
-/// The fields of `wanted` that the server would drop.
-fn pruned(path: &str, wanted: &Value, live: &Value, found: &mut Vec<String>) {
-    let at_root = path.ends_with(' ');
-    let open = live["x-kubernetes-preserve-unknown-fields"] == true
-        || live["additionalProperties"] == true;
-    for (name, wanted) in json::members(&wanted["properties"]) {
-        if at_root && ["apiVersion", "kind", "metadata"].contains(&name.as_str()) {
-            continue;
-        }
-        let path = format!("{path}{}{name}", if at_root { "" } else { "." });
-        match [&live["properties"][name], &live["additionalProperties"]]
-            .into_iter()
-            .find(|it| it.is_object())
-        {
-            Some(live) => pruned(&path, wanted, live, found),
-            None if open => {}
-            None => found.push(path),
-        }
-    }
-    for inner in ["items", "additionalProperties"] {
-        if wanted[inner].is_object() && live[inner].is_object() {
-            pruned(&format!("{path}[*]"), &wanted[inner], &live[inner], found);
-        }
-    }
 }
 
 #[cfg(test)]

@@ -1,15 +1,15 @@
-//! What a preflight found, and whether that holds a revision. Every text in it is masked.
+//! What a preflight found. Every text in it is masked.
 
 use std::fmt;
 
-use pintle_model::json;
+use pintle_model::entry::Entry;
 use pintle_model::key::Key;
 use serde::{Deserialize, Serialize};
 
 use super::{Depth, Field, Preflight};
 
 /// How many things a message names.
-const NAMED: usize = 3;
+pub(super) const NAMED: usize = 3;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -23,10 +23,25 @@ pub struct Report {
     pub more_access: Vec<String>,
     /// The CRDs, versions and fields that the revision needs and the cluster lacks.
     pub unserved: Vec<String>,
+    /// The stored values that installing its CRDs would drop.
+    pub pruned: Vec<String>,
     /// What could not be looked at, besides single parents.
     pub gaps: Vec<String>,
     /// The parents that are not unchanged.
     pub parents: Vec<Finding>,
+    /// Some revision has served a parent before, or may have.
+    #[serde(skip)]
+    pub(crate) is_upgrade: bool,
+    #[serde(skip)]
+    pub(crate) affected: Vec<Affected>,
+}
+
+/// A parent that has been served, and whose objects the new revision would change.
+#[derive(Debug)]
+pub(crate) struct Affected {
+    pub key: Key,
+    pub entry: Entry,
+    pub is_healthy: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,18 +51,37 @@ pub struct Counts {
     pub changed_parents: usize,
     pub failing_parents: usize,
     pub unchecked_parents: usize,
+    pub skipped_parents: usize,
 
     pub created: usize,
     pub updated: usize,
     pub deleted: usize,
     pub recreated: usize,
+    /// Those of the deleted and recreated that the plugin calls routine.
+    pub routine: usize,
     pub restarts: usize,
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.unchanged_parents += other.unchanged_parents;
+        self.changed_parents += other.changed_parents;
+        self.failing_parents += other.failing_parents;
+        self.unchecked_parents += other.unchecked_parents;
+        self.skipped_parents += other.skipped_parents;
+        self.created += other.created;
+        self.updated += other.updated;
+        self.deleted += other.deleted;
+        self.recreated += other.recreated;
+        self.routine += other.routine;
+        self.restarts += other.restarts;
+    }
 }
 
 impl Counts {
     /// The objects that count against the deletion budget and the brake.
     pub fn lost(&self) -> usize {
-        self.deleted + self.recreated
+        (self.deleted + self.recreated).saturating_sub(self.routine)
     }
 }
 
@@ -56,10 +90,15 @@ pub struct Finding {
     #[serde(flatten, serialize_with = "identify")]
     pub parent: Key,
     pub verdict: Verdict,
-    /// Why it is failing or unchecked, or what it would start to wait for.
+    /// Why it is failing, unchecked or skipped, or what it would wait for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
     pub changes: Vec<Change>,
+    #[serde(skip)]
+    pub(super) is_served: bool,
+    /// The parent, and whether it is healthy as it stands.
+    #[serde(skip)]
+    pub(super) before: Option<(Entry, bool)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -71,6 +110,8 @@ pub enum Verdict {
     Failing,
     /// The cluster did not answer a read.
     Unchecked,
+    /// The plugin does not get as far as its objects, so a change to them would not be seen.
+    Skipped,
 }
 
 #[derive(Debug, Serialize)]
@@ -80,6 +121,9 @@ pub struct Change {
     pub object: Key,
     /// Whether a workload's Pods would be replaced.
     pub restarts: bool,
+    /// Whether the plugin calls it routine to delete the object.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub routine: bool,
     pub fields: Vec<Field>,
 }
 
@@ -96,15 +140,6 @@ pub enum Verb {
     Status,
 }
 
-/// Why a revision may not go ahead unasked.
-#[derive(Debug, PartialEq)]
-pub struct Objection {
-    pub reason: &'static str,
-    pub message: String,
-    /// It may end with no change to the spec.
-    pub passing: bool,
-}
-
 impl Report {
     pub(super) fn new(Preflight { old, new, .. }: &Preflight) -> Self {
         Self {
@@ -115,72 +150,28 @@ impl Report {
             counts: Counts::default(),
             more_access: Vec::new(),
             unserved: Vec::new(),
+            pruned: Vec::new(),
             gaps: Vec::new(),
             parents: Vec::new(),
+            is_upgrade: old.is_some(),
+            affected: Vec::new(),
         }
     }
 
-    /// What a host would hold the revision for, access aside. With no old revision, which goes on
-    /// serving meanwhile, only deletions are worse than running nothing.
-    pub fn objection(&self, deletion_budget: u32) -> Option<Objection> {
-        let failing = self.first(Verdict::Failing).map(|first| {
-            let message = format!(
-                "it fails on {} where the running revision does not ({first})",
-                plural(self.counts.failing_parents, "parent")
-            );
-            Objection { reason: "Fails", message, passing: false }
-        });
-        let unserved = (!self.unserved.is_empty()).then(|| {
-            let message = format!(
-                "it needs what the cluster does not serve ({}), which `pintle crds` prints",
-                some_of(&self.unserved, self.unserved.len())
-            );
-            Objection { reason: "CrdOutdated", message, passing: true }
-        });
-        let compared = [failing, unserved, self.incomplete()]
-            .into_iter()
-            .filter(|_| self.old_revision.is_some());
-        [self.deletions(deletion_budget)].into_iter().chain(compared).flatten().reduce(
-            |all, next| Objection {
-                message: format!("{}; {}", all.message, next.message),
-                passing: all.passing && next.passing,
-                ..all
-            },
-        )
-    }
-
-    pub(crate) fn objection_to_rollback(&self, deletion_budget: u32) -> Option<Objection> {
-        self.deletions(deletion_budget).or_else(|| self.incomplete())
-    }
-
-    fn deletions(&self, budget: u32) -> Option<Objection> {
-        let count = self.counts.lost();
-        let lost = self
-            .parents
-            .iter()
-            .flat_map(|finding| &finding.changes)
-            .filter(|change| change.loses());
-        let lost: Vec<_> = lost.take(NAMED).map(|change| change.object.to_string()).collect();
-        (count > budget as usize).then(|| {
-            let (objects, lost) = (plural(count, "object"), some_of(&lost, count));
-            let message = format!("it would delete or recreate {objects} ({lost}), and the deletion budget is {budget}");
-            Objection { reason: "Deletes", message, passing: false }
-        })
-    }
-
-    fn incomplete(&self) -> Option<Objection> {
-        let cause = self.gaps.first().cloned().or_else(|| self.first(Verdict::Unchecked))?;
-        Some(Objection {
-            reason: "Unchecked",
-            message: format!("it could not be checked in full ({cause})"),
-            passing: true,
-        })
-    }
-
-    fn first(&self, verdict: Verdict) -> Option<String> {
-        let Finding { parent, cause, .. } =
-            self.parents.iter().find(|finding| finding.verdict == verdict)?;
-        Some(format!("{parent}: {}", json::shorten(cause.as_deref()?, 500)))
+    /// Takes in the report on another host's parents.
+    pub fn absorb(&mut self, other: Self) {
+        self.counts += other.counts;
+        self.is_upgrade |= other.is_upgrade;
+        self.parents.extend(other.parents);
+        for (ours, theirs) in [
+            (&mut self.more_access, other.more_access),
+            (&mut self.unserved, other.unserved),
+            (&mut self.pruned, other.pruned),
+            (&mut self.gaps, other.gaps),
+        ] {
+            ours.retain(|it| !theirs.contains(it));
+            ours.extend(theirs);
+        }
     }
 
     pub(super) fn note_gap(&mut self, gap: String) {
@@ -196,6 +187,7 @@ impl Report {
             Verdict::Changed => &mut counts.changed_parents,
             Verdict::Failing => &mut counts.failing_parents,
             Verdict::Unchecked => &mut counts.unchecked_parents,
+            Verdict::Skipped => &mut counts.skipped_parents,
         } += 1;
         let count =
             |verb: Verb| finding.changes.iter().filter(|change| change.action == verb).count();
@@ -203,13 +195,19 @@ impl Report {
         counts.updated += count(Verb::Update) + count(Verb::Send);
         counts.deleted += count(Verb::Delete);
         counts.recreated += count(Verb::Recreate);
-
+        counts.routine += finding.changes.iter().filter(|change| change.routine).count();
         counts.restarts += finding.changes.iter().filter(|change| change.restarts).count();
         if depth == Depth::Fields {
             return self.parents.extend((finding.verdict != Verdict::Unchanged).then_some(finding));
         }
+        let is_changed = finding.changes.iter().any(|change| change.action != Verb::Status);
+        if let Some((entry, is_healthy)) =
+            finding.before.take().filter(|_| is_changed && finding.is_served)
+        {
+            self.affected.push(Affected { key: finding.parent.clone(), entry, is_healthy });
+        }
         finding.changes.retain(Change::loses);
-        if matches!(finding.verdict, Verdict::Failing | Verdict::Unchecked)
+        if (finding.is_served && matches!(finding.verdict, Verdict::Failing | Verdict::Unchecked))
             || !finding.changes.is_empty()
         {
             // The first by name, so that a second run words its message the same.
@@ -232,27 +230,13 @@ impl Report {
     }
 }
 
-impl Objection {
-    pub fn to_access(more: &[String]) -> Option<Self> {
-        let message = format!("it asks for more access ({})", more.join(", "));
-        (!more.is_empty()).then(|| Self {
-            reason: "MoreAccess",
-            message: json::shorten(&message, 2000),
-            passing: false,
-        })
-    }
-
-    pub(crate) fn to_unknown_access() -> Self {
-        let message =
-            "the revision before it cannot be loaded, so it may ask for more access than that had"
-                .into();
-        Self { reason: "MoreAccess", message, passing: false }
-    }
-}
-
 impl Change {
-    fn loses(&self) -> bool {
+    pub(super) fn deletes(&self) -> bool {
         matches!(self.action, Verb::Delete | Verb::Recreate)
+    }
+
+    pub(super) fn loses(&self) -> bool {
+        self.deletes() && !self.routine
     }
 }
 
@@ -276,6 +260,9 @@ impl fmt::Display for Counts {
         if self.unchecked_parents > 0 {
             write!(f, ", {} unchecked", self.unchecked_parents)?;
         }
+        if self.skipped_parents > 0 {
+            write!(f, ", {} skipped", self.skipped_parents)?;
+        }
         write!(
             f,
             "; objects: {created} created, {updated} updated, {deleted} deleted, {recreated} recreated"
@@ -293,18 +280,4 @@ fn identify<S: serde::Serializer>(key: &Key, serializer: S) -> Result<S::Ok, S::
         ("name", name.name()),
     ];
     serializer.collect_map(parts.into_iter().filter(|(_, value)| !value.is_empty()))
-}
-
-fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-fn some_of(names: &[String], total: usize) -> String {
-    let named = &names[..names.len().min(NAMED)];
-    let rest = if total > named.len() {
-        format!(" and {} more", total - named.len())
-    } else {
-        String::new()
-    };
-    named.join(", ") + &rest
 }

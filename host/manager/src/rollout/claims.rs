@@ -68,7 +68,8 @@ pub(super) fn check(engine: &Engine, plugin: &Plugin) -> anyhow::Result<()> {
     engine.check_claims(plugin)?;
     for (name, entry) in engine.cache().peek_all(&resource::kind()) {
         // One that cannot be read is not run by this host either.
-        let other = Resource::parse(entry).ok().filter(|_| name.name() != plugin.name());
+        let other = Resource::parse(entry).ok();
+        let other = other.filter(|other| name.name() != plugin.name() && !other.is_entry());
         let record = other.as_ref().and_then(|it| it.record(&engine.options().namespaces));
         if let Some(kind) =
             plugin.description.shared_claim(record.into_iter().flat_map(Record::claims))

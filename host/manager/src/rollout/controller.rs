@@ -4,14 +4,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pintle_cluster::tasks::{backoff, lock, pause};
+use pintle_engine::plugin::describe;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::sleep;
 
 use super::claims::Claims;
 use super::host::Host;
-use super::moves::Rollout;
+use super::moves::Mover;
 use super::observe::TICK;
+use super::order::Order;
 use super::record::Record;
+use super::record_map::Requests;
+use super::revisions::Running;
+use crate::preflight;
 
 pub(crate) struct PluginController {
     host: Arc<Host>,
@@ -19,7 +24,7 @@ pub(crate) struct PluginController {
     wake: Arc<Notify>,
     /// Dropped once the plugin runs, or is known not to.
     starting: Option<oneshot::Sender<()>>,
-    rollout: Rollout,
+    mover: Mover,
     claims: Claims,
 }
 
@@ -30,8 +35,8 @@ impl PluginController {
         wake: Arc<Notify>,
         starting: oneshot::Sender<()>,
     ) -> Self {
-        let rollout = Rollout::new(host.clone(), &name);
-        Self { host, name, wake, starting: Some(starting), rollout, claims: Claims::default() }
+        let mover = Mover::new(host.clone(), &name);
+        Self { host, name, wake, starting: Some(starting), mover, claims: Claims::default() }
     }
 
     /// Ends when the plugin has been removed.
@@ -41,8 +46,12 @@ impl PluginController {
         loop {
             let led = gate.is_open();
             let turn = Box::pin(self.turn()).await;
-            self.starting = None;
             let error = turn.as_ref().err().map(|error| format!("{error:#}"));
+            // With its record out of reach, it may well have been served.
+            if error.is_some() && self.starting.is_some() {
+                self.host.set_absence(&self.name, Some(error.clone()));
+                self.starting = None;
+            }
             if let Some(error) = error.as_ref().filter(|_| error != last_error) {
                 tracing::warn!(plugin = self.name, "{error}");
             }
@@ -50,7 +59,7 @@ impl PluginController {
                 Ok(None) => break,
                 Ok(Some(delay)) => delay,
                 // A rollout must be watched even while some chore keeps failing.
-                Err(_) if self.rollout.store.record.rolling().is_some() => TICK,
+                Err(_) if self.mover.store.record.rolling().is_some() => TICK,
                 Err(_) => {
                     pause(backoff(Duration::from_millis(250), Duration::from_secs(32)), failures)
                 }
@@ -67,46 +76,106 @@ impl PluginController {
 
     /// Returns how long to wait for the next one, if there is to be one.
     async fn turn(&mut self) -> anyhow::Result<Option<Duration>> {
-        let Self { host, name, wake, rollout, claims, .. } = self;
-        claims.parents.extend(rollout.store.stored_claims()?);
-        let Some(order) = rollout.store.read()? else { return self.retire().await };
-        let leads = host.leads();
-        let mut running = rollout.revisions.route(&rollout.store.record, &order).await;
-        running.plugins().for_each(|plugin| claims.add(plugin));
-        if running.stable.is_some() {
-            self.starting = None;
+        let (host, wake) = (self.host.clone(), self.wake.clone());
+        let gate = &host.engine.options().gate;
+        let term = Some(gate.term()).filter(|_| gate.is_open());
+        let order = self.mover.store.read(term).await?;
+        self.claims.parents.extend(self.mover.store.record.claims().cloned());
+        let Some(order) = order else { return self.retire().await };
+        let key = self.mover.store.publisher.key.clone();
+        tokio::select! {
+            biased;
+            delay = self.serve(&order, term) => delay.map(Some),
+            () = order.superseded(&host, &key, &wake) => Ok(Some(Duration::ZERO)),
         }
-        let delay = match leads || order.uid.is_none() {
-            true => rollout.advance(&order, &mut running, wake).await,
-            false => Ok(rollout.stand_by()),
-        };
-        running.plugins().for_each(|plugin| claims.add(plugin));
-        let (delay, Rollout { store, revisions, .. }) = (delay?, rollout);
-        lock(&host.phases).insert(name.clone(), store.record.phases()[0].0);
+    }
+
+    async fn serve(&mut self, order: &Order, term: Option<u64>) -> anyhow::Result<Duration> {
+        let Mover { store, revisions, .. } = &mut self.mover;
+        (revisions.term, revisions.record_uid) =
+            (term, store.map.stored.as_ref().map(|it| it.uid.clone()));
+        let mut running = revisions.route(&store.record, order).await;
+        store.show_phases();
+        self.note_service(order, &running).await;
+        if term.is_none() {
+            self.mover.stand_by();
+            self.mover.revisions.loader.sweep();
+            return Ok(TICK);
+        }
+        let delay = self.mover.advance(order, &mut running).await;
+        self.note_service(order, &running).await;
+        let Self { host, name, mover: Mover { store, revisions, .. }, claims, .. } = self;
+        let published = store.publish(order).await;
+        revisions.record_uid = store.map.stored.as_ref().map(|it| it.uid.clone());
+        revisions.archive(&store.record, order, &running).await;
+        let delay = delay?;
         revisions.loader.sweep();
-        if leads {
-            revisions.install_crds(&store.record, &running).await?;
-            claims.release_parents(&host.engine, name, &store.record).await?;
-            store.leave().await?;
+        revisions.install_crds(&store.record, order, &running).await?;
+        let approval = store.map.requests().approval.filter(|_| !store.record.is_at_rest());
+        // One that has come during this turn has not been looked at.
+        let undo = store.map.requests().undo.filter(|it| order.undo.as_ref() != Some(it));
+        store.map.spend(Requests { approval, undo }).await?;
+        claims.release_parents(&host.engine, name, &store.record).await?;
+        store.publisher.leave(false).await?;
+        published.map(|()| delay)
+    }
+
+    /// Tells the readiness probe and the webhooks whether the plugin runs.
+    async fn note_service(&mut self, order: &Order, running: &Running) {
+        running.stable.iter().chain(&running.candidate).for_each(|it| self.claims.add(&it.plugin));
+        let absence = match self.host.engine.runtime(&self.name) {
+            Some(_) => None,
+            None => Some(self.shortfall(order, running).await),
+        };
+        self.host.set_absence(&self.name, absence);
+        self.starting = None;
+    }
+
+    /// Why a plugin that does not run is missed, if it has been served before.
+    async fn shortfall(&mut self, order: &Order, running: &Running) -> Option<String> {
+        let Mover { store, revisions, .. } = &mut self.mover;
+        if store.record.stable.is_some() {
+            return running.fault.clone();
         }
-        Ok(Some(delay))
+        // A host of the first release has left no record, but it has left its writes.
+        let fault = revisions.wanted(&store.record, order, running.baseline).await.fault?;
+        let description = describe(order.bundled()?).await.ok()?;
+        for controller in description.controllers.iter().filter(|it| !it.guest) {
+            let Ok(parents) = preflight::parents(&self.host.engine, controller).await else {
+                continue;
+            };
+            for (key, _) in parents {
+                if preflight::is_served(&self.host.engine, &self.name, controller, &key)
+                    .await
+                    .unwrap_or(true)
+                {
+                    return Some(fault);
+                }
+            }
+        }
+        None
     }
 
     async fn retire(&mut self) -> anyhow::Result<Option<Duration>> {
-        let Self { host, name, rollout: Rollout { store, revisions, .. }, claims, .. } = self;
+        let Self { host, name, mover: Mover { store, revisions, .. }, claims, .. } = self;
         if host.engine.runtime(name).is_some() {
             host.engine.remove(name).await;
             tracing::info!(plugin = name, "removed");
         }
         lock(&host.phases).remove(name);
-        (store.record, revisions.loader) = Default::default();
+        host.set_absence(name, None);
+        (store.record, revisions.loader, self.starting) = Default::default();
         if !host.leads() {
             return Ok(Some(TICK));
         }
         claims.release_parents(&host.engine, name, &Record::default()).await?;
         claims.release_targets(&host.engine, name).await?;
-        store.leave().await?;
+        if store.map.stored.is_some() {
+            revisions.prune_archive(&[]).await;
+        }
+        store.map.delete().await?;
+        store.publisher.leave(true).await?;
         // Another host may still be at work on it.
-        Ok(host.engine.cache().peek(&store.key).map(|_| TICK))
+        Ok(host.engine.cache().peek(&store.publisher.key).filter(|it| it.terminating).map(|_| TICK))
     }
 }

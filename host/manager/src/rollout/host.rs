@@ -6,21 +6,35 @@ use std::sync::{Arc, Mutex};
 
 use pintle_cluster::tasks::lock;
 use pintle_engine::Engine;
+use pintle_model::key::{Key, Kind};
+use pintle_model::marks;
 use pintle_model::spec::Spec;
 use pintle_sandbox::Component;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
 
 use super::loader::Sources;
-use super::record::Phase;
+use super::phase::Phase;
+use super::record_map::RecordWatch;
+
+/// On each ConfigMap of an installation: see [`Installation::label`].
+pub(super) const INSTALLATION_LABEL: &str = "pintle.dev/installation";
 
 pub(crate) struct Host {
     pub engine: Engine,
     pub sources: Sources,
-    pub install_crds: bool,
+    pub installation: Installation,
+    /// The ClusterRole with which the bundle's entries are to be deleted.
+    pub entry_owner: Option<String>,
     /// The bundle, by plugin.
     pub files: Mutex<BTreeMap<String, Arc<File>>>,
-    pub phases: Arc<Mutex<BTreeMap<String, Phase>>>,
+    pub phases: Arc<Mutex<BTreeMap<String, Vec<Phase>>>>,
+    pub service: watch::Sender<Service>,
+    pub records: RecordWatch,
     /// Held from a check of claims until the engine knows of them.
     pub claiming: tokio::sync::Mutex<()>,
+    /// Held while a component is being archived, as that has it all in memory.
+    pub archiving: tokio::sync::Mutex<()>,
 }
 
 impl Host {
@@ -31,6 +45,63 @@ impl Host {
     /// Whether this process may write.
     pub fn leads(&self) -> bool {
         self.engine.options().gate.is_open()
+    }
+
+    /// Says that a plugin runs, or else whether that keeps this host from being ready, and why.
+    pub fn set_absence(&self, plugin: &str, absence: Option<Option<String>>) {
+        self.service.send_if_modified(|Service { absent, .. }| {
+            let before = match &absence {
+                Some(absence) => absent.insert(plugin.into(), absence.clone()),
+                None => absent.remove(plugin),
+            };
+            before != absence
+        });
+    }
+}
+
+/// All replicas of one host, with the settings that `pintle diff` and `pintle rollout` need.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Installation {
+    pub namespace: String,
+    pub name: String,
+    pub installs_crds: bool,
+    pub protects_namespace: bool,
+    /// The chart's ConfigMap and the checksum that it had for the leader's Pod, as `NAME/CHECKSUM`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bundle: Option<String>,
+}
+
+impl Installation {
+    pub(super) fn is(&self, other: &Self) -> bool {
+        (&self.namespace, &self.name) == (&other.namespace, &other.name)
+    }
+
+    /// A hash, as the name may be too long for a label.
+    pub(super) fn label(&self) -> String {
+        hex::encode(marks::hash::<8>(&[&self.name]))
+    }
+
+    pub(super) fn config_map(&self, suffix: &str) -> Key {
+        Kind::config_map().key(&self.namespace, &format!("{}-{suffix}", self.name))
+    }
+}
+
+/// How far a host serves the plugins that it is asked for.
+#[derive(Clone, Debug, Default)]
+pub struct Service {
+    /// Each plugin that was there at the start runs, or is known not to.
+    pub loaded: bool,
+    /// Those that do not run. One that has been served before has the cause.
+    pub absent: BTreeMap<String, Option<String>>,
+}
+
+impl Service {
+    /// Why this host must not take an earlier one's place.
+    pub fn shortfall(&self) -> Option<String> {
+        self.absent.iter().find_map(|(plugin, cause)| {
+            Some(format!("plugin {plugin} cannot be served: {}", cause.as_ref()?))
+        })
     }
 }
 

@@ -1,4 +1,5 @@
-//! Gets a revision from the bundle, a registry or the cache, and keeps those that are in use.
+//! Gets a revision from the bundle, the cache, the archive or a registry, and keeps those that are
+//! in use.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,9 +13,9 @@ use pintle_model::spec::{Source, Spec};
 use pintle_sandbox::{Component, Sandbox};
 use tokio::time::Instant;
 
+use super::archive::Archive;
 use super::record::{Record, Release};
-use super::resource::{self, Resource};
-use crate::oci::{Reference, Registries};
+use crate::oci::{Artifact, Reference, Registries};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
@@ -29,6 +30,16 @@ pub struct Sources {
 pub(super) struct Loaded {
     pub release: Release,
     pub plugin: Arc<Plugin>,
+    /// It came from the archive, which proves nothing about its source.
+    is_archived: bool,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub(super) struct LoadFault {
+    pub message: String,
+    /// The archive did not answer, so the revision is not known to be lost.
+    pub is_passing: bool,
 }
 
 /// A revision to load.
@@ -37,11 +48,18 @@ pub(super) struct Ask {
     spec: Spec,
     /// None for a tag that is yet to be resolved, or a file that is not in the bundle.
     digest: Option<String>,
+    /// What it must turn out to be, if it is on record. Only then may it come from the archive.
+    revision: Option<String>,
 }
 
 impl Ask {
-    pub fn recorded(release: &Release) -> Self {
-        Self { spec: release.spec.clone(), digest: Some(release.digest.clone()) }
+    pub fn recorded(Release { spec, digest, revision, .. }: &Release) -> Self {
+        Self { spec: spec.clone(), digest: Some(digest.clone()), revision: Some(revision.clone()) }
+    }
+
+    fn is_met_by(&self, Loaded { release, is_archived, .. }: &Loaded) -> bool {
+        (&release.spec, Some(&release.digest)) == (&self.spec, self.digest.as_ref())
+            && (self.revision.is_some() || !is_archived)
     }
 
     /// A reference that is on record keeps its digest, so a tag that moves upgrades nothing.
@@ -56,7 +74,7 @@ impl Ask {
                 })
                 .map(|release| release.digest.clone()),
         };
-        Self { spec: Spec { approval: None, ..spec.clone() }, digest }
+        Self { spec: spec.without_controls(), digest, revision: None }
     }
 }
 
@@ -65,7 +83,7 @@ pub(super) struct Loader(Vec<Attempt>);
 
 struct Attempt {
     ask: Ask,
-    result: Result<Loaded, String>,
+    result: Result<Loaded, LoadFault>,
     failures: u32,
     retry: Instant,
     used: bool,
@@ -73,12 +91,10 @@ struct Attempt {
 
 impl Loader {
     /// What failed is tried again only after a pause.
-    pub async fn get(&mut self, ask: Ask, mut request: Request<'_>) -> Result<Loaded, String> {
-        let answers = |attempt: &Attempt| {
-            attempt.ask == ask
-                || attempt.result.as_ref().is_ok_and(|it| Ask::recorded(&it.release) == ask)
-        };
-        let found = self.0.iter().position(answers);
+    pub async fn get(&mut self, ask: Ask, mut request: Request<'_>) -> Result<Loaded, LoadFault> {
+        let meets = |attempt: &Attempt| attempt.result.as_ref().is_ok_and(|it| ask.is_met_by(it));
+        let found = self.0.iter().position(meets);
+        let found = found.or_else(|| self.0.iter().position(|attempt| attempt.ask == ask));
         if let Some(attempt) = found
             .map(|i| &mut self.0[i])
             .filter(|it| it.result.is_ok() || Instant::now() < it.retry)
@@ -87,9 +103,13 @@ impl Loader {
             return attempt.result.clone();
         }
         let mut loaded = self.0.iter().filter_map(|attempt| attempt.result.as_ref().ok());
-        let same = loaded.find(|loaded| Some(&loaded.release.digest) == ask.digest.as_ref());
-        request.at_hand = same.map(|loaded| loaded.plugin.component.clone());
-        let result = Box::pin(request.load(&ask)).await.map_err(|error| format!("{error:#}"));
+        let is_same = |loaded: &&Loaded| Some(&loaded.release.digest) == ask.digest.as_ref();
+        let same = loaded.find(|it| is_same(it) && (ask.revision.is_some() || !it.is_archived));
+        request.at_hand = same.map(|it| (it.plugin.component.clone(), it.is_archived));
+        let result = Box::pin(request.load(&ask)).await.map_err(|error| {
+            let other = |error| LoadFault { message: format!("{error:#}"), is_passing: false };
+            error.downcast().unwrap_or_else(other)
+        });
         let failures = found.map_or(0, |i| self.0.swap_remove(i).failures + 1);
         let retry =
             Instant::now() + pause(backoff(Duration::from_secs(1), LONGEST_PAUSE), failures);
@@ -109,7 +129,9 @@ pub(super) struct Request<'a> {
     sources: &'a Sources,
     name: &'a str,
     bundled: Option<Component>,
-    at_hand: Option<Component>,
+    archive: Option<Archive<'a>>,
+    /// A component of the same digest, and whether that came from the archive.
+    at_hand: Option<(Component, bool)>,
 }
 
 impl<'a> Request<'a> {
@@ -118,32 +140,23 @@ impl<'a> Request<'a> {
         sources: &'a Sources,
         name: &'a str,
         bundled: Option<Component>,
+        archive: Option<Archive<'a>>,
     ) -> Self {
-        Self { engine, sources, name, bundled, at_hand: None }
+        Self { engine, sources, name, bundled, archive, at_hand: None }
     }
 
-    async fn load(&self, Ask { spec, digest }: &Ask) -> anyhow::Result<Loaded> {
+    pub async fn load(&self, ask @ Ask { spec, .. }: &Ask) -> anyhow::Result<Loaded> {
         let name = self.name;
-        let (component, digest) = match (&self.at_hand, &spec.source, digest) {
-            (Some(component), _, Some(digest)) => (component.clone(), digest.clone()),
-            (_, Some(source), digest) => self.pull(source, digest.as_deref()).await?,
-            (_, None, Some(digest)) => {
-                let bundled = self.bundled.clone().filter(|component| component.digest() == digest);
-                let component = bundled.or_else(|| self.sources.sandbox.load_cached(digest));
-                (
-                    component.with_context(|| format!("{digest} is no longer in the bundle"))?,
-                    digest.clone(),
-                )
-            }
-            (_, None, None) => {
-                anyhow::bail!("the host's bundle has no plugin named {name}; set spec.source.oci")
-            }
-        };
+        let (component, digest, is_archived) = self.component(ask).await?;
         let plugin = Plugin::new(component, spec.clone()).await?;
         ensure!(
             plugin.name() == name,
             "metadata.name is {name}, and must be the plugin's name, {}",
             plugin.name()
+        );
+        ensure!(
+            !is_archived || ask.revision.as_ref() == Some(&plugin.revision),
+            "its archived component has been altered"
         );
         let release = Release {
             revision: plugin.revision.clone(),
@@ -152,14 +165,47 @@ impl<'a> Request<'a> {
             spec: spec.clone(),
             parent_kinds: plugin.description.claims().cloned().collect(),
         };
-        Ok(Loaded { release, plugin })
+        Ok(Loaded { release, plugin, is_archived })
     }
 
-    async fn pull(
+    /// With its release's digest, and whether it came from the archive.
+    async fn component(
         &self,
-        source: &Source,
-        digest: Option<&str>,
-    ) -> anyhow::Result<(Component, String)> {
+        Ask { spec, digest, revision }: &Ask,
+    ) -> anyhow::Result<(Component, String, bool)> {
+        let sandbox = &self.sources.sandbox;
+        if let Some(digest) = digest {
+            let bundled = self.bundled.clone().filter(|component| component.digest() == digest);
+            let local = || bundled.or_else(|| sandbox.load_cached(digest)).map(|it| (it, false));
+            let local = self.at_hand.clone().or_else(|| spec.source.is_none().then(local)?);
+            if let Some((component, is_archived)) = local {
+                return Ok((component, digest.clone(), is_archived));
+            }
+            if let Some(archive) = self.archive.filter(|_| revision.is_some()) {
+                let passing = |error| LoadFault { message: format!("{error:#}"), is_passing: true };
+                if let Some(wasm) = archive.read(digest).await.map_err(passing)? {
+                    let component =
+                        sandbox.load(wasm).await.context("cannot load its archived component")?;
+                    return Ok((component, digest.clone(), true));
+                }
+            }
+        }
+        let Some(source) = &spec.source else {
+            anyhow::bail!(match digest {
+                Some(digest) => format!("{digest} is neither in the bundle nor archived"),
+                None => format!(
+                    "the host's bundle has no {0}.wasm; add it, or set spec.source.oci",
+                    self.name
+                ),
+            });
+        };
+        let Artifact { digest, wasm } = self.pull(source, digest.as_deref()).await?;
+        let component =
+            sandbox.load(wasm).await.with_context(|| format!("cannot load {}", source.oci))?;
+        Ok((component, digest.to_string(), false))
+    }
+
+    pub async fn pull(&self, source: &Source, digest: Option<&str>) -> anyhow::Result<Artifact> {
         let mut reference: Reference = source.oci.parse().context("spec.source.oci is wrong")?;
         if let Some(digest) = digest {
             reference = reference.pinned(digest.parse()?);
@@ -183,28 +229,6 @@ impl<'a> Request<'a> {
                 faults += &format!("; the pull {key} is not used: {error:#}");
             }
         }
-        let artifact = registries
-            .fetch(&reference)
-            .await
-            .map_err(|error| anyhow::anyhow!("{error:#}{faults}"))?;
-        let component = self.sources.sandbox.load(artifact.wasm).await;
-        Ok((
-            component.with_context(|| format!("cannot load {}", source.oci))?,
-            artifact.digest.to_string(),
-        ))
+        registries.fetch(&reference).await.map_err(|error| anyhow::anyhow!("{error:#}{faults}"))
     }
-}
-
-/// What the Plugin resource of this one's name has on record as stable, if there is such a thing.
-pub async fn running_revision(
-    engine: &Engine,
-    sources: &Sources,
-    like: &Plugin,
-) -> anyhow::Result<Option<Arc<Plugin>>> {
-    let entry = engine.cache().fetch(&resource::kind().key("", like.name())).await?;
-    let Some(resource) = entry.map(Resource::parse).transpose()? else { return Ok(None) };
-    let record = resource.record(&engine.options().namespaces);
-    let Some(stable) = record.and_then(|record| record.stable.as_ref()) else { return Ok(None) };
-    let request = Request::new(engine, sources, like.name(), Some(like.component.clone()));
-    Ok(Some(request.load(&Ask::recorded(stable)).await?.plugin))
 }

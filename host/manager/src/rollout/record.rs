@@ -1,44 +1,98 @@
-//! Where a plugin's rollout stands. It is a stored format: a Plugin's status holds it.
+//! Where a plugin's rollout stands. It is a stored format: a ConfigMap in the host's namespace holds
+//! it, and a Plugin's status has a copy.
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use pintle_model::key::Kind;
+use pintle_model::share::Share;
 use pintle_model::spec::Spec;
 use serde::{Deserialize, Serialize};
 
+use super::host::Installation;
 use crate::preflight::Counts;
+
+/// The cause of a rejection that a user has asked for.
+pub(super) const UNDONE: &str = "it was undone with `pintle rollout undo`";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Record {
-    /// Those of the host that keeps this record; empty for all.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// The host that keeps this record.
+    #[serde(skip_serializing_if = "is_default")]
+    pub host: Option<Installation>,
+    /// The namespaces that it serves; empty for all.
+    #[serde(skip_serializing_if = "is_default")]
     pub namespaces: Vec<String>,
+    /// Of the user's Plugin. Zero for the bundle's file.
     pub observed_generation: u64,
-    /// What serves every parent that the candidate does not.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// The last good revision, which serves every parent that the candidate does not.
+    #[serde(skip_serializing_if = "is_default")]
     pub stable: Option<Release>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// The stable one before that, for an undo.
+    #[serde(skip_serializing_if = "is_default")]
+    pub previous: Option<Release>,
+    #[serde(skip_serializing_if = "is_default")]
     pub candidate: Option<Candidate>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// How many of the step's parents have passed, and how many it has.
+    #[serde(skip_serializing_if = "is_default")]
+    pub progress: Option<(usize, usize)>,
+    #[serde(skip_serializing_if = "is_default")]
     pub rollback: Option<Rollback>,
+    /// The steps that were cut short, until their parents are healthy again. Those are owed their
+    /// health, so the next rollout must not excuse them for lacking it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recovering: Option<Step>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub detour: Option<Detour>,
     /// Of the latest candidate.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "is_default")]
     pub preflight: Option<Counts>,
     /// Why the spec, or a revision named here, cannot run.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "is_default")]
     pub fault: Option<String>,
     /// How to release the deletion brake, while it is engaged.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "is_default")]
     pub brake: Option<String>,
-    /// Why some kinds that the plugin needs are not being kept current.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub failing_watches: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub suspended: bool,
     /// Whether any revision is at work.
     pub running: bool,
+    /// The latest moves, oldest first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub history: Vec<HistoryEntry>,
+    #[serde(flatten)]
+    pub observed: Observed,
+}
+
+/// What a process finds out again by itself. Only the status has it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Observed {
+    /// Why some kinds that the plugin needs are not being kept current.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failing_watches: Vec<String>,
+    /// Why the record or a component could not be stored in the host's namespace.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unsaved: Option<String>,
+    /// But for the paused ones.
+    #[serde(skip_serializing_if = "is_default")]
     pub parents: usize,
+    #[serde(skip_serializing_if = "is_default")]
     pub healthy_parents: usize,
+    #[serde(skip_serializing_if = "is_default")]
+    pub paused_parents: usize,
+    /// The first few of those.
+    #[serde(skip_serializing_if = "is_default")]
+    pub paused: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HistoryEntry {
+    pub time: String,
+    pub phase: String,
+    pub message: String,
 }
 
 /// All that it takes to load one revision again.
@@ -49,7 +103,7 @@ pub struct Release {
     pub version: String,
     /// The manifest's, if it comes from a registry, and otherwise the file's.
     pub digest: String,
-    /// Without the approval.
+    /// Without the approval and the suspension.
     pub spec: Spec,
     /// The kinds whose objects may bear the host's finalizers.
     pub parent_kinds: Vec<Kind>,
@@ -76,10 +130,8 @@ pub enum State {
 pub struct Hold {
     pub reason: String,
     pub message: String,
-    /// The value of `spec.approval` that lifts it.
+    /// The approval that lifts it.
     pub approval: String,
-    /// Of the spec that was checked.
-    pub generation: u64,
     /// Whether the stable revision was there to compare with.
     pub compared: bool,
     /// Its cause may pass with no change to the spec.
@@ -87,16 +139,34 @@ pub struct Hold {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Step {
-    pub percent: u8,
+    /// The candidate's parents.
+    #[serde(flatten)]
+    pub share: Share,
+    /// Its place among the spec's steps, from 1.
+    #[serde(skip_serializing_if = "is_default")]
+    pub number: usize,
+    /// Its deadline counts from here.
     pub started: Timestamp,
+    /// The lowest percentile of a healthy parent that the candidate changes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub witness: Option<u8>,
     /// The candidate's parents that were not healthy before, each by the start of its UID.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    #[serde(skip_serializing_if = "is_default")]
     pub unhealthy: BTreeSet<String>,
     /// Those that were failing before.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    #[serde(skip_serializing_if = "is_default")]
     pub failing: BTreeSet<String>,
+    /// Since when it has been done, while it soaks or the next one waits for approval.
+    #[serde(skip_serializing_if = "is_default")]
+    pub healthy_since: Option<Timestamp>,
+    /// How often its soak has had to begin again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub relapses: u8,
+    /// What the next step waits for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hold: Option<Hold>,
 }
 
 /// Parents that are back on the stable revision, which may not yet delete anything of theirs.
@@ -104,82 +174,23 @@ pub struct Step {
 pub struct Rollback {
     /// The one that they have left.
     pub revision: String,
-    pub percent: u8,
+    #[serde(flatten)]
+    pub share: Share,
     /// Absent until the deletes have been counted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub hold: Option<Hold>,
 }
 
-/// In the order of how much each needs a person.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Phase {
-    Running,
-    Preflight,
-    RollingOut,
-    RollingBack,
-    Braked,
-    Held,
-    RolledBack,
-    RollbackHeld,
-    Failed,
-}
-
-impl std::fmt::Display for Phase {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{self:?}")
-    }
+/// A revision that is rolled out in place of the one that the spec asks for. Once it is stable,
+/// the spec's is on record as rejected.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Detour {
+    pub rejected: Release,
+    pub cause: String,
+    pub to: Release,
 }
 
 impl Record {
-    /// Each phase that it is in, with what to tell the user. The first is the one to show.
-    pub fn phases(&self) -> Vec<(Phase, String)> {
-        let candidate = self.candidate.as_ref().map(|Candidate { release, state }| {
-            let revision = &release.revision;
-            match state {
-                State::Preflight => (Phase::Preflight, format!("checking revision {revision}")),
-                State::Held { hold } => {
-                    (Phase::Held, format!("revision {revision} is held: {}", hold.advice()))
-                }
-                State::RollingOut { step } => (
-                    Phase::RollingOut,
-                    format!("revision {revision} serves {}% of the parents", step.percent),
-                ),
-                State::Rejected { cause } => {
-                    let again = "to try it again, raise spec.rollout.attempt";
-                    (
-                        Phase::RolledBack,
-                        format!("revision {revision} was rolled back: {cause}; {again}"),
-                    )
-                }
-            }
-        });
-        let rollback = self.rollback.as_ref().map(|Rollback { revision, hold, .. }| match hold {
-            None => (Phase::RollingBack, format!("leaving revision {revision}")),
-            Some(hold) => {
-                let message = format!(
-                    "the parents have left revision {revision}, but deletes are held: {}",
-                    hold.advice()
-                );
-                (Phase::RollbackHeld, message)
-            }
-        });
-        let ended = |(phase, _): &(Phase, String)| *phase == Phase::RolledBack;
-        let (rejected, active): (Vec<_>, Vec<_>) = candidate.into_iter().partition(ended);
-        let fault = self.fault.clone().map(|fault| (Phase::Failed, fault));
-        let brake = self.brake.clone().map(|advice| (Phase::Braked, advice));
-        let mut phases: Vec<_> =
-            fault.into_iter().chain(active).chain(rollback).chain(rejected).chain(brake).collect();
-        if phases.is_empty() {
-            phases.push(match &self.stable {
-                Some(stable) => {
-                    (Phase::Running, format!("revision {} serves every parent", stable.revision))
-                }
-                None => (Phase::Preflight, "loading".into()),
-            });
-        }
-        phases
-    }
-
     /// The candidate, if it is being rolled out.
     pub fn rolling(&self) -> Option<(&Release, &Step)> {
         match &self.candidate {
@@ -188,8 +199,31 @@ impl Record {
         }
     }
 
+    /// The candidate with the cause, if it has been rejected.
+    pub fn rejected(&self) -> Option<(&Release, &str)> {
+        match &self.candidate {
+            Some(Candidate { release, state: State::Rejected { cause } }) => Some((release, cause)),
+            _ => None,
+        }
+    }
+
     pub fn state(&self) -> Option<&State> {
         self.candidate.as_ref().map(|candidate| &candidate.state)
+    }
+
+    /// What waits for approval.
+    pub fn hold(&self) -> Option<&Hold> {
+        let of_candidate = match self.state() {
+            Some(State::Held { hold }) => Some(hold),
+            Some(State::RollingOut { step }) => step.hold.as_ref(),
+            _ => None,
+        };
+        of_candidate.or(self.rollback.as_ref().and_then(|rollback| rollback.hold.as_ref()))
+    }
+
+    /// Whether no move is under way or waits.
+    pub fn is_at_rest(&self) -> bool {
+        self.rollback.is_none() && matches!(self.state(), None | Some(State::Rejected { .. }))
     }
 
     /// The kinds that the revisions at work have as parents.
@@ -198,30 +232,44 @@ impl Record {
         releases.flat_map(|release| &release.parent_kinds)
     }
 
-    /// The percentage of parents that the stable revision may delete nothing of.
-    pub fn spared(&self) -> u8 {
-        self.rollback.as_ref().map_or(0, |rollback| rollback.percent)
+    /// The parents that the stable revision may delete nothing of.
+    pub fn spared(&self) -> Share {
+        self.rollback.as_ref().map(|rollback| rollback.share.clone()).unwrap_or_default()
+    }
+
+    /// Whether a rejection holds for this release too. Where the rejected one brought other
+    /// settings, those may be the fault, so they stay out under any component.
+    pub fn bars(&self, rejected: &Release, release: &Release) -> bool {
+        let has_its_settings = |other: &Release| other.spec.has_effect_of(&rejected.spec);
+        let settings_are_suspect = self.stable.as_ref().is_some_and(|it| !has_its_settings(it));
+        rejected.spec.rollout.attempt == release.spec.rollout.attempt
+            && (rejected.revision == release.revision
+                || (settings_are_suspect && has_its_settings(release)))
     }
 
     pub fn promote(&mut self, release: Release) {
-        (self.stable, self.candidate, self.rollback) = (Some(release), None, None);
+        self.previous = self.stable.replace(release).or(self.previous.take());
+        (self.candidate, self.progress, self.rollback, self.recovering) = (None, None, None, None);
     }
 
     /// Gives the candidate's parents back. With a cause it stays on record, as rejected.
     pub fn roll_back(&mut self, cause: Option<String>) {
-        let Some((release, step)) = self.rolling() else { return };
-        let (release, percent) = (release.clone(), step.percent.max(self.spared()));
-        self.rollback = (percent > 0).then(|| Rollback {
-            revision: release.revision.clone(),
-            percent,
-            hold: None,
-        });
+        let Some(Candidate { release, state }) = self.candidate.take() else { return };
+        if let State::RollingOut { step } = state
+            && !step.share.is_empty()
+        {
+            let (revision, share) = (release.revision.clone(), self.spared().union(&step.share));
+            self.rollback = Some(Rollback { revision, share, hold: None });
+            let recovering = self.recovering.get_or_insert_default();
+            recovering.share = step.share.union(&recovering.share);
+            recovering.unhealthy.extend(step.unhealthy);
+            recovering.failing.extend(step.failing);
+        }
+        self.progress = None;
         self.candidate = cause.map(|cause| Candidate { release, state: State::Rejected { cause } });
     }
 }
 
-impl Hold {
-    fn advice(&self) -> String {
-        format!("{}; to go ahead, set spec.approval to \"{}\"", self.message, self.approval)
-    }
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

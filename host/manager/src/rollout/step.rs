@@ -1,29 +1,41 @@
 //! Judges one step of a rollout by how its parents stand. It does no I/O.
 
-use pintle_engine::{Job, Standing, percentile};
+use pintle_engine::{Job, Standing};
+use pintle_model::entry::Entry;
 use pintle_model::key::Key;
+use pintle_model::share::{Share, percentile};
+use pintle_model::spec::{self, Reach};
 
 use super::record::Step;
+use crate::preflight::Affected;
 
 /// A parent, with how it stood after its last reconcile.
 pub(super) struct Member {
     pub job: Job,
     pub key: Key,
-    pub uid: String,
+    pub entry: Entry,
     pub standing: Option<Standing>,
 }
 
 impl Member {
-    /// Short, as a status may hold thousands. Two that clash are merely both excused.
     pub fn tag(&self) -> String {
-        self.uid.chars().take(8).collect()
+        tag(&self.entry)
+    }
+
+    pub fn is_in(&self, share: &Share) -> bool {
+        share.contains(&self.key, &self.entry)
     }
 
     pub fn under(&self, revision: &str) -> Option<&Standing> {
         self.standing
             .as_ref()
-            .filter(|standing| standing.revision == revision && standing.uid == self.uid)
+            .filter(|standing| standing.revision == revision && standing.uid == self.entry.uid())
     }
+}
+
+/// Short, as a record may hold thousands. Two that clash are merely both excused.
+fn tag(parent: &Entry) -> String {
+    parent.uid().chars().take(8).collect()
 }
 
 /// The parents that keep a step from being done.
@@ -44,48 +56,102 @@ pub(super) enum Verdict {
 }
 
 impl Step {
-    pub(super) fn tally<'a>(&self, candidate: &str, members: &'a [Member]) -> Tally<'a> {
+    /// The step before the first, which has no parent.
+    pub(super) fn before(
+        steps: &[spec::Step],
+        affected: &[Affected],
+        recovering: Option<&Self>,
+    ) -> Self {
+        let reserved: Vec<_> = steps.iter().filter_map(spec::Step::group).cloned().collect();
+        let witnesses = affected.iter().filter(|Affected { key, entry, is_healthy }| {
+            (*is_healthy || recovering.is_some_and(|it| it.owes_health(key, entry)))
+                && !reserved.iter().any(|group| group.contains(key, entry))
+        });
+        let witness = witnesses.map(|it| percentile(it.entry.uid())).min();
+        Self { share: Share { reserved, ..Share::default() }, witness, ..Self::default() }
+    }
+
+    /// Whether the parent was well when this step took it in.
+    fn owes_health(&self, key: &Key, parent: &Entry) -> bool {
+        let tag = tag(parent);
+        self.share.contains(key, parent)
+            && !self.unhealthy.contains(&tag)
+            && !self.failing.contains(&tag)
+    }
+
+    pub(super) fn tally<'a>(&self, revision: &str, members: &'a [Member]) -> Tally<'a> {
         let mut tally = Tally::default();
-        for member in members.iter().filter(|member| percentile(&member.uid) < self.percent) {
-            match member.under(candidate) {
+        for member in members.iter().filter(|member| member.is_in(&self.share)) {
+            match member.under(revision) {
                 _ if self.failing.contains(&member.tag()) => {}
+                Some(
+                    Standing { paused: true, .. } | Standing { namespace_terminating: true, .. },
+                ) => {}
                 Some(Standing { problem: Some(problem), .. }) => {
                     tally.failing.push((member, problem))
                 }
                 None | Some(Standing { provisional: true, .. }) => tally.unseen.push(member),
-                Some(Standing { healthy: false, .. })
-                    if !self.unhealthy.contains(&member.tag()) =>
-                {
-                    tally.unhealthy.push(member)
-                }
+                Some(_) if self.unhealthy.contains(&member.tag()) => {}
+                Some(Standing { unknown: true, .. }) => tally.unseen.push(member),
+                Some(Standing { healthy: false, .. }) => tally.unhealthy.push(member),
                 Some(_) => {}
             }
         }
         tally
     }
 
-    /// The first of the `steps` that takes in more parents, with how those stand under `stable`.
-    pub(super) fn widened(&self, steps: &[u8], stable: &str, members: &[Member]) -> Self {
-        let outside: Vec<_> = members
-            .iter()
-            .map(|m| (percentile(&m.uid), m))
-            .filter(|(place, _)| *place >= self.percent)
-            .collect();
-        let first = outside.iter().map(|(place, _)| *place).min().unwrap_or(u8::MAX);
-        let percent = steps.iter().copied().find(|percent| *percent > first).unwrap_or(100);
-        let mut step = Self { percent, ..self.clone() };
-        for (_, member) in outside.iter().filter(|(place, _)| *place < percent) {
-            match member.under(stable) {
-                Some(Standing { problem: Some(_), .. }) => step.failing.insert(member.tag()),
+    /// The index of the first of the `steps` that is still to come, and the share that it leads to.
+    ///
+    /// A step proves nothing unless it changes a healthy parent. So where the first percentage
+    /// would have none, the one that reaches such a parent stops there at first.
+    pub(super) fn next(&self, steps: &[spec::Step]) -> (usize, Share) {
+        let (mut share, mut is_first) = (self.share.clone(), true);
+        for (index, step) in steps.iter().enumerate() {
+            match &step.reach {
+                Reach::Group(group) if !share.groups.contains(group) => {
+                    share.reserved.retain(|other| other != group);
+                    share.groups.push(group.clone());
+                    return (index, share);
+                }
+                Reach::Group(_) => {}
+                &Reach::Percent(percent) if percent > share.percent => {
+                    let ahead = self
+                        .witness
+                        .filter(|it| !is_first && (share.percent..percent).contains(it));
+                    share.percent = ahead.map_or(percent, |witness| witness + 1);
+                    return (index, share);
+                }
+                Reach::Percent(_) => is_first = false,
+            }
+        }
+        // Groups that have left the spec since the rollout began.
+        (steps.len(), Share::all())
+    }
+
+    /// Notes which of the parents that are about to join are not well under `baseline`.
+    pub(super) fn excuse_the_ill(
+        &mut self,
+        joining: &[&Member],
+        baseline: &str,
+        recovering: Option<&Self>,
+    ) {
+        let is_owed =
+            |it: &Member| recovering.is_some_and(|step| step.owes_health(&it.key, &it.entry));
+        for member in joining.iter().filter(|member| !is_owed(member)) {
+            match member.under(baseline) {
+                Some(Standing { problem: Some(_), .. }) => self.failing.insert(member.tag()),
                 Some(Standing { healthy: true, .. } | Standing { unknown: true, .. }) => false,
-                _ => step.unhealthy.insert(member.tag()),
+                _ => self.unhealthy.insert(member.tag()),
             };
         }
-        step
     }
 }
 
 impl Tally<'_> {
+    pub fn len(&self) -> usize {
+        self.failing.len() + self.unhealthy.len() + self.unseen.len()
+    }
+
     /// `late` is the deadline in seconds, once it has passed.
     pub fn verdict(&self, budget: usize, late: Option<u32>) -> Verdict {
         let Self { failing, unhealthy, unseen } = self;
@@ -119,21 +185,33 @@ impl Tally<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use pintle_model::json::Index;
     use pintle_model::key::Kind;
+    use pintle_model::received::Received;
+    use serde_json::{Value, json};
+
+    use super::*;
 
     fn member(place: u8, revision: &str, healthy: bool, problem: Option<&str>) -> Member {
         let uid = (0..).map(|i: u32| i.to_string()).find(|uid| percentile(uid) == place).unwrap();
-        let key = Kind::namespaced("a/v1", "Site", "sites").key("n", "s");
+        let object = json!({"metadata": {"namespace": "n", "name": "s", "uid": uid, "resourceVersion": "1"}});
+        let index = Index::new(object.to_string().into_bytes()).unwrap();
+        let kind = Kind::namespaced("a/v1", "Site", "sites");
+        let Received { key, entry, .. } = Received::new(&kind, index.root(), false).unwrap();
         let (revision, problem) = (revision.into(), problem.map(String::from));
-        let standing =
-            Standing { uid: uid.clone(), revision, healthy, problem, ..Standing::default() };
+        let standing = Some(Standing { uid, revision, healthy, problem, ..Standing::default() });
         Member {
             job: Job { controller: "site".into(), name: key.name.clone() },
             key,
-            uid,
-            standing: Some(standing),
+            entry,
+            standing,
         }
+    }
+
+    fn of_ten(joining: &Member, recovering: Option<&Step>) -> Step {
+        let mut step = Step { share: Share { percent: 10, ..Share::default() }, ..Step::default() };
+        step.excuse_the_ill(&[joining], "old", recovering);
+        step
     }
 
     #[test]
@@ -153,13 +231,8 @@ mod tests {
             (ill, "new", failing, 0, None, reject("failed: boom")),
             (failing, "new", failing, 0, None, Verdict::Done),
         ] {
-            let outside = || member(60, "old", true, None);
-            let step = Step::default().widened(
-                &[10],
-                "old",
-                &[member(3, "old", before.0, before.1), outside()],
-            );
-            let members = [member(3, revision, after.0, after.1), outside()];
+            let step = of_ten(&member(3, "old", before.0, before.1), None);
+            let members = [member(3, revision, after.0, after.1), member(60, "old", true, None)];
             assert_eq!(
                 step.tally("new", &members).verdict(budget, late),
                 expected,
@@ -172,7 +245,7 @@ mod tests {
     fn health_from_before_the_writes_does_not_count() {
         let mut members = [member(3, "new", true, None)];
         members[0].standing.as_mut().unwrap().provisional = true;
-        let step = Step { percent: 10, ..Step::default() };
+        let step = of_ten(&member(3, "old", true, None), None);
         assert_eq!(step.tally("new", &members).verdict(0, None), Verdict::Wait);
     }
 
@@ -180,18 +253,40 @@ mod tests {
     fn a_parent_that_the_cluster_did_not_answer_for_is_neither_excused_nor_passed() {
         let mut members = [member(3, "old", false, None)];
         members[0].standing.as_mut().unwrap().unknown = true;
-        let step = Step::default().widened(&[10], "old", &members);
+        let step = of_ten(&members[0], None);
         members[0].standing.as_mut().unwrap().revision = "new".into();
         assert_eq!(step.tally("new", &members).verdict(0, None), Verdict::Wait);
     }
 
     #[test]
-    fn steps_with_no_parent_are_passed_over() {
-        let members = [member(10, "old", true, None), member(20, "old", true, None)];
-        let first = Step::default().widened(&[10, 25, 50], "old", &members);
+    fn a_parent_that_an_earlier_step_made_ill_is_not_excused() {
+        let earlier = of_ten(&member(3, "old", true, None), None);
+        let step = of_ten(&member(3, "old", false, None), Some(&earlier));
         assert_eq!(
-            (first.percent, first.widened(&[10, 25, 50], "old", &members).percent),
-            (25, 100)
+            step.tally("new", &[member(3, "new", false, None)]).verdict(0, None),
+            Verdict::Wait
         );
+    }
+
+    #[test]
+    fn steps_come_in_order_and_the_first_change_is_a_small_one() {
+        let shares = |steps: Value, witness| {
+            let steps = serde_json::from_value::<spec::Rollout>(json!({"steps": steps}))
+                .unwrap()
+                .all_steps();
+            let (mut step, mut shares) =
+                (Step { witness, ..Step::before(&steps, &[], None) }, Vec::new());
+            while !step.share.is_all() {
+                step.share = step.next(&steps).1;
+                shares.push((step.share.percent, step.share.groups.len()));
+            }
+            shares
+        };
+        assert_eq!(shares(json!([10, 50]), Some(3)), [(10, 0), (50, 0), (100, 0)]);
+        assert_eq!(shares(json!([10, 50]), Some(20)), [(10, 0), (21, 0), (50, 0), (100, 0)]);
+        assert_eq!(shares(json!([10, 50]), Some(70)), [(10, 0), (50, 0), (71, 0), (100, 0)]);
+        assert_eq!(shares(json!([]), Some(70)), [(100, 0)]);
+        let named = json!([{"namespaces": ["staging"]}, 10, {"selector": "team=payments"}]);
+        assert_eq!(shares(named, None), [(0, 1), (10, 1), (100, 1), (100, 2)]);
     }
 }

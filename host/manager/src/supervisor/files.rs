@@ -1,6 +1,7 @@
 //! Reads the bundle's files as they change, and files them under their plugins' names.
 //!
 //! Invariant: a component that does not load changes nothing; the last good one of its path stays.
+//! At the start there is none, and the plugin is filed as broken, so that it does not pass for removed.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use pintle_cluster::tasks::lock;
 use pintle_engine::plugin::describe;
+use pintle_model::key::is_dns_label;
 use pintle_model::spec::Spec;
 
 use crate::bundle::{self, Bundle, Stamp};
@@ -66,6 +68,13 @@ impl Files {
                 Ok(None) => _ = self.good.remove(path),
                 Err(error) => {
                     tracing::error!("{error:#}");
+                    if generation == 0 {
+                        self.good.extend(
+                            self.broken(path, &error)
+                                .map(|(name, file)| (path.clone(), (name, file, stamp.clone()))),
+                        );
+                        continue;
+                    }
                     // Broken settings do not bring back a component that was deleted.
                     let deleted = stamp.component.is_absent();
                     self.good.retain(|other, (_, file, _)| {
@@ -101,7 +110,8 @@ impl Files {
             }
             None if !stamp.settings.is_readable(&settings)? => return Ok(None),
             None => match bundle::read_spec(&settings)? {
-                (_, Spec { source: None, .. }) => return Ok(None),
+                (_, Spec { source: None, .. }) if generation > 0 => return Ok(None),
+                (_, Spec { source: None, .. }) => anyhow::bail!("{} is missing", path.display()),
                 (name, _) => (
                     name.with_context(|| {
                         format!("{}: metadata.name is missing", settings.display())
@@ -115,8 +125,25 @@ impl Files {
             false => Ok(Spec::default()),
         });
         let spec = spec.map_err(|error| format!("{error:#}"));
-        let is_served = self.only.is_empty() || self.only.contains(&name);
+        let is_served = self.serves(&name);
         Ok(is_served.then_some((name, File { path: path.into(), component, spec, generation })))
+    }
+
+    /// Named by its settings, or else by its file.
+    fn broken(&self, path: &Path, error: &anyhow::Error) -> Option<(String, Arc<File>)> {
+        let named = bundle::read_spec(&bundle::settings_of(path)).ok().and_then(|(name, _)| name);
+        let name = named.or_else(|| Some(path.file_stem()?.to_str()?.into()))?;
+        let file = File {
+            path: path.into(),
+            component: None,
+            spec: Err(format!("{error:#}")),
+            generation: 0,
+        };
+        (is_dns_label(&name) && self.serves(&name)).then(|| (name, Arc::new(file)))
+    }
+
+    fn serves(&self, name: &String) -> bool {
+        self.only.is_empty() || self.only.contains(name)
     }
 
     fn publish(&self) -> Vec<String> {
@@ -124,9 +151,10 @@ impl Files {
         let before = std::mem::take(&mut *files);
         let is_incumbent =
             |name: &String, path: &PathBuf| before.get(name).is_some_and(|file| file.path == *path);
-        let (incumbents, others): (Vec<_>, Vec<_>) =
-            self.good.iter().partition(|(path, (name, ..))| is_incumbent(name, path));
-        for (path, (name, file, _)) in incumbents.into_iter().chain(others) {
+        let mut all: Vec<_> = self.good.iter().collect();
+        let is_broken = |file: &File| file.component.is_none() && file.spec.is_err();
+        all.sort_by_key(|(path, (name, file, _))| (is_broken(file), !is_incumbent(name, path)));
+        for (path, (name, file, _)) in all {
             let first = &files.entry(name.clone()).or_insert_with(|| file.clone()).path;
             if first != path {
                 tracing::error!(

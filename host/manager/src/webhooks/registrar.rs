@@ -24,6 +24,7 @@ use tokio::time::{Instant, sleep};
 use super::certificate::Certificate;
 use super::endpoint::Endpoint;
 use super::selectors;
+use crate::rollout::Service;
 
 const MANAGER: &str = "pintle.dev/webhooks";
 /// For every API server to have seen a changed configuration.
@@ -41,6 +42,7 @@ pub(super) struct Registrar {
     engine: Engine,
     endpoint: Endpoint,
     served: watch::Sender<Option<Certificate>>,
+    service: watch::Receiver<Service>,
     /// The last that the Secret held, and since when the API server has trusted it.
     newest: Option<(Certificate, Option<Instant>)>,
     /// What was last sent and what the server made of it, for one that drops a field.
@@ -59,26 +61,29 @@ impl Registrar {
         engine: Engine,
         endpoint: Endpoint,
         served: watch::Sender<Option<Certificate>>,
+        service: watch::Receiver<Service>,
     ) -> Self {
-        Self { engine, endpoint, served, newest: None, written: BTreeSet::new() }
+        Self { engine, endpoint, served, service, newest: None, written: BTreeSet::new() }
     }
 
-    /// Until `loaded`, it removes nothing: a restart must not let objects in unchecked.
-    pub async fn run(mut self, mut loaded: watch::Receiver<bool>) {
+    /// Until the plugins are loaded it removes nothing: a restart must not let objects in unchecked.
+    pub async fn run(mut self) {
         let (engine, mut reported, mut restless) = (self.engine.clone(), String::new(), 0u32);
         let (mut plugins, gate) = (engine.plugin_changes(), &engine.options().gate);
         loop {
             plugins.mark_unchanged();
-            let (began, open, ready) = (Instant::now(), gate.is_open(), *loaded.borrow());
+            let (began, open, ready) =
+                (Instant::now(), gate.is_open(), self.service.borrow_and_update().loaded);
             let outcome = match self.round(open && ready).await {
                 Ok(seen) => {
                     let changes = seen.iter().map(|seen| Box::pin(seen.changed(engine.api())));
+                    let rest = if self.is_changing_over() { SPREAD } else { ROUND };
                     tokio::select! {
                         (watched, ..) = futures::future::select_all(changes) => watched,
                         _ = plugins.changed() => Ok(()),
-                        true = async { loaded.wait_for(|loaded| *loaded).await.is_ok() }, if !ready => Ok(()),
+                        Ok(()) = self.service.changed() => Ok(()),
                         () = gate.opened(), if !open => Ok(()),
-                        () = sleep(if self.is_changing_over() { SPREAD } else { ROUND }) => Ok(()),
+                        () = sleep(rest) => Ok(()),
                     }
                 }
                 Err(error) => Err(error),
@@ -163,9 +168,10 @@ impl Registrar {
         let Some((newest, _)) = &self.newest else { return Ok(()) };
         let served = self.served.borrow().as_ref().map(|served| served.pem.clone());
         let earlier: Vec<_> = live.bundles().chain(served).collect();
-        let mut wanted =
-            self.webhooks(phase, &BASE64_STANDARD.encode(newest.bundle(&earlier, now)));
+        let bundle = BASE64_STANDARD.encode(newest.bundle(&earlier, now));
+        let mut wanted = self.webhooks(phase, &bundle);
         let note = selectors::share(&mut wanted, &live.object);
+        wanted.extend(self.orphans(&live.object, &bundle));
         let outcome = |live: &Seen| {
             pintle_model::marks::hash(&[json!([wanted, live.object["webhooks"]]).to_string()])
         };
@@ -182,6 +188,20 @@ impl Registrar {
             self.written.insert(outcome(live));
         }
         Ok(())
+    }
+
+    /// The webhooks of the plugins that are asked for and do not run here. They stay, as another
+    /// replica may answer them, and what they check must not get in unchecked.
+    fn orphans(&self, live: &Value, bundle: &str) -> Vec<Value> {
+        let service = self.service.borrow();
+        let absent = || service.absent.keys().filter(|it| self.engine.runtime(it).is_none());
+        let is_orphan = |webhook: &&Value| {
+            absent().any(|it| json::text(&webhook["name"]).ends_with(&format!(".{it}.pintle.dev")))
+        };
+        let mut orphans: Vec<_> =
+            json::items(&live["webhooks"]).filter(is_orphan).cloned().collect();
+        orphans.iter_mut().for_each(|it| it["clientConfig"]["caBundle"] = bundle.into());
+        orphans
     }
 
     fn webhooks(&self, phase: Phase, bundle: &str) -> Vec<Value> {

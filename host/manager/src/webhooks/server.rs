@@ -25,6 +25,7 @@ use tokio_util::sync::CancellationToken;
 use super::certificate::Certificate;
 use super::endpoint::Endpoint;
 use super::registrar::Registrar;
+use crate::rollout::Service;
 use crate::server::{Limits, serve};
 
 /// An object and the one that it replaces, each as large as the API server takes, and a margin.
@@ -88,14 +89,17 @@ impl Webhooks {
         Self { observer: Box::new(observer), ..self }
     }
 
-    /// Registers and serves until it is stopped. `loaded` turns true once the engine has all
-    /// the plugins that it is going to start with.
+    /// Registers and serves until it is stopped.
     ///
     /// The server has a thread of its own, so that a backlog of reconciles delays no answer.
-    pub fn start(self, engine: &Engine, loaded: watch::Receiver<bool>) -> anyhow::Result<Serving> {
+    pub fn start(
+        self,
+        engine: &Engine,
+        service: watch::Receiver<Service>,
+    ) -> anyhow::Result<Serving> {
         let Self { listener, endpoint, observer } = self;
         let (served, certificate) = watch::channel(None);
-        tokio::spawn(Registrar::new(engine.clone(), endpoint, served).run(loaded));
+        tokio::spawn(Registrar::new(engine.clone(), endpoint, served, service).run());
         let server = Arc::new(Server { engine: engine.clone(), observer, turns: Mutex::default() });
         tokio::spawn(server.clone().note_plugins());
 

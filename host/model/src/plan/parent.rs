@@ -9,7 +9,7 @@ use crate::description::Controller;
 use crate::entry::Entry;
 use crate::json;
 use crate::key::Key;
-use crate::marks::OwnerId;
+use crate::marks::{self, OwnerId, PAUSED_ANNOTATION};
 
 #[derive(Clone, Debug)]
 pub struct Parent {
@@ -57,6 +57,19 @@ impl Parent {
 
     pub fn generation(&self) -> Option<u64> {
         self.metadata["generation"].as_u64()
+    }
+
+    /// Any value but `false` pauses, so that a `True` or a reason never goes unheard.
+    pub fn is_paused(&self) -> bool {
+        let value = self.metadata["annotations"][PAUSED_ANNOTATION].as_str();
+        value.is_some_and(|value| !value.eq_ignore_ascii_case("false"))
+    }
+
+    /// Whether the host has written to it for this plugin, as it does to give it a status.
+    pub fn bears_write_of(&self, plugin: &str) -> bool {
+        let live = self.entry.body.as_ref().and_then(|body| body.value().ok()).unwrap_or_default();
+        let signature = marks::signature(plugin);
+        json::items(&live["metadata"]["managedFields"]).any(|entry| entry["manager"] == signature)
     }
 
     pub fn has_finalizer(&self, name: &str) -> bool {

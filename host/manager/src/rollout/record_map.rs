@@ -1,0 +1,251 @@
+//! The ConfigMap in the host's namespace that holds one plugin's record, and what `pintle rollout`
+//! has asked of it.
+//!
+//! A host that is refused such a ConfigMap keeps its record in memory, and says so.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::Context;
+use http::Method;
+use pintle_cluster::api::{Api, ApiError};
+use pintle_cluster::list;
+use pintle_cluster::tasks::lock;
+use pintle_cluster::watch::Watch;
+use pintle_model::entry::is_later;
+use pintle_model::json::{self, text};
+use pintle_model::key::{Key, Kind, escape};
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::host::{Host, INSTALLATION_LABEL, Installation};
+use super::record::{Observed, Record};
+use super::resource::MANAGER;
+
+/// Has the plugin's name.
+pub(super) const RECORD_LABEL: &str = "pintle.dev/record";
+/// How often a record is read while there is no watch, and a refused one is tried again.
+const POLL: Duration = Duration::from_secs(10);
+/// More than the time between two bookmarks.
+const SILENCE: Duration = Duration::from_secs(150);
+
+/// A record's ConfigMap as it was last seen.
+#[derive(Clone)]
+pub(super) struct Stored {
+    pub key: Key,
+    pub uid: String,
+    pub version: String,
+    pub record: Record,
+    pub requests: Requests,
+}
+
+/// What `pintle rollout` leaves for the host, which takes each away once it is spent.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Requests {
+    pub approval: Option<String>,
+    /// The revision to undo.
+    pub undo: Option<String>,
+}
+
+impl Stored {
+    pub fn parse(object: &Value) -> anyhow::Result<Self> {
+        let (metadata, data) = (&object["metadata"], &object["data"]);
+        let key = Kind::config_map().key(text(&metadata["namespace"]), text(&metadata["name"]));
+        let record = serde_json::from_str(text(&data["record"])).with_context(|| {
+            format!("{key} cannot be read, and may be a newer host's; delete it to start from the live objects")
+        })?;
+        let [approval, undo] = ["approval", "undo"].map(|key| data[key].as_str().map(String::from));
+        let [uid, version] = ["uid", "resourceVersion"].map(|key| text(&metadata[key]).to_owned());
+        Ok(Self { key, uid, version, record, requests: Requests { approval, undo } })
+    }
+
+    /// Merges into this version's data. None if there is another version by now.
+    pub async fn patch(&self, api: &Api, data: Value) -> anyhow::Result<Option<Self>> {
+        let patch = json!({"metadata": {"resourceVersion": self.version}, "data": data});
+        match api.merge(&self.key.path(), MANAGER, &patch).await {
+            Err(error) if matches!(error.code, 404 | 409) => Ok(None),
+            reply => Self::of_reply(reply, &self.key).map(Some),
+        }
+    }
+
+    fn of_reply(reply: Result<bytes::Bytes, ApiError>, key: &Key) -> anyhow::Result<Self> {
+        Self::parse(&serde_json::from_slice(&reply.with_context(|| format!("writing {key}"))?)?)
+    }
+}
+
+pub(super) struct RecordMap {
+    api: Api,
+    key: Key,
+    labels: Value,
+    pub stored: Option<Stored>,
+    /// None when it must be read again.
+    read_at: Option<Instant>,
+    /// Why there is none, and when that was found.
+    refused: Option<(String, Instant)>,
+}
+
+impl RecordMap {
+    pub fn new(Host { engine, installation, .. }: &Host, plugin: &str) -> Self {
+        Self {
+            api: engine.api().clone(),
+            key: installation.config_map(&format!("rollout-{plugin}")),
+            labels: json!({INSTALLATION_LABEL: installation.label(), RECORD_LABEL: plugin}),
+            stored: None,
+            read_at: None,
+            refused: None,
+        }
+    }
+
+    pub fn refusal(&self) -> Option<&str> {
+        self.refused.as_ref().map(|(cause, _)| &**cause)
+    }
+
+    pub fn requests(&self) -> Requests {
+        self.stored.as_ref().map(|stored| stored.requests.clone()).unwrap_or_default()
+    }
+
+    /// Reads it again if that is `forced`, or if it may have changed.
+    pub async fn refresh(&mut self, watch: &RecordWatch, forced: bool) -> anyhow::Result<()> {
+        let known = self.stored.as_ref().map(|stored| &*stored.version);
+        let is_current = |read_at: Instant| match watch.has_news(&self.key, known) {
+            Some(has_news) => !has_news,
+            None => read_at.elapsed() < POLL,
+        };
+        if !forced && self.read_at.is_some_and(is_current) {
+            return Ok(());
+        }
+        self.read_at = None;
+        match self.api.get_value(&self.key.path()).await {
+            Ok(object) => self.stored = object.as_ref().map(Stored::parse).transpose()?,
+            Err(error) if error.code == 403 && self.stored.is_none() => self.note_refusal(&error),
+            Err(error) => return Err(error).with_context(|| format!("reading {}", self.key)),
+        }
+        self.refused = self.refused.take().filter(|_| self.stored.is_none());
+        self.read_at = Some(Instant::now());
+        Ok(())
+    }
+
+    /// Returns false if someone else has written it since it was read.
+    pub async fn write(&mut self, record: &Record) -> anyhow::Result<bool> {
+        let record = Record { observed: Observed::default(), ..record.clone() };
+        let data = || anyhow::Ok(json!({"record": serde_json::to_string_pretty(&record)?}));
+        let written = match &self.stored {
+            Some(stored) if stored.record == record => return Ok(true),
+            Some(stored) => stored.patch(&self.api, data()?).await,
+            None if self.refused.as_ref().is_some_and(|(_, when)| when.elapsed() < POLL * 6) => {
+                return Ok(true);
+            }
+            None => {
+                let mut object = self.key.stub();
+                (object["metadata"]["labels"], object["data"]) = (self.labels.clone(), data()?);
+                let path = self.key.kind.path(self.key.name.namespace());
+                match self.api.create(&format!("{path}?fieldManager={MANAGER}"), &object).await {
+                    Err(error) if error.code == 409 => Ok(None),
+                    Err(error) if !error.is_transient() => {
+                        self.note_refusal(&error);
+                        return Ok(true);
+                    }
+                    reply => Stored::of_reply(reply, &self.key).map(Some),
+                }
+            }
+        };
+        self.take(written)
+    }
+
+    /// Takes away the requests but for those that are `left`.
+    pub async fn spend(&mut self, left: Requests) -> anyhow::Result<()> {
+        let Some(stored) = self.stored.as_ref().filter(|it| it.requests != left) else {
+            return Ok(());
+        };
+        let written =
+            stored.patch(&self.api, json!({"approval": left.approval, "undo": left.undo})).await;
+        self.take(written).map(drop)
+    }
+
+    pub async fn delete(&mut self) -> anyhow::Result<()> {
+        let Some(Stored { key, uid, version, .. }) = &self.stored else { return Ok(()) };
+        self.read_at = None;
+        match self.api.delete(key, uid, version).await {
+            Err(error) if error.code == 403 => tracing::warn!("{key} is left behind: {error}"),
+            Err(error) if error.code == 404 => {}
+            reply => _ = reply.with_context(|| format!("deleting {key}"))?,
+        }
+        self.stored = None;
+        Ok(())
+    }
+
+    /// A write that did not succeed may have happened, so the ConfigMap is then read again.
+    fn take(&mut self, written: anyhow::Result<Option<Stored>>) -> anyhow::Result<bool> {
+        let read_at = self.read_at.take();
+        let Some(stored) = written? else { return Ok(false) };
+        (self.stored, self.read_at, self.refused) = (Some(stored), read_at, None);
+        Ok(true)
+    }
+
+    fn note_refusal(&mut self, error: &ApiError) {
+        let cause =
+            format!("a restart has no last good revision, as {} is refused: {error}", self.key);
+        if self.refused.replace((cause.clone(), Instant::now())).is_none() {
+            tracing::warn!("{cause}");
+        }
+    }
+}
+
+/// Follows the versions of an installation's records, so that none is read while it stays the same.
+#[derive(Default)]
+pub(crate) struct RecordWatch(Mutex<Option<BTreeMap<String, String>>>);
+
+impl RecordWatch {
+    pub async fn run(&self, api: &Api, installation: &Installation) -> ! {
+        loop {
+            let ended = self.follow(api, installation).await;
+            *lock(&self.0) = None;
+            if let Err(error) = &ended {
+                tracing::debug!("the records are polled, as they cannot be watched: {error:#}");
+            }
+            sleep(if ended.is_ok() { POLL / 10 } else { POLL * 3 }).await;
+        }
+    }
+
+    /// Whether the record is other than the `known` version. None while that cannot be told.
+    fn has_news(&self, key: &Key, known: Option<&str>) -> Option<bool> {
+        Some(match (lock(&self.0).as_ref()?.get(key.name.name()), known) {
+            (Some(seen), Some(known)) => is_later(seen, known),
+            (seen, known) => seen.is_some() != known.is_some(),
+        })
+    }
+
+    async fn follow(&self, api: &Api, installation: &Installation) -> anyhow::Result<()> {
+        let (path, list) = list_own(api, installation, RECORD_LABEL).await?;
+        let identify =
+            |it: &Value| ["name", "resourceVersion"].map(|key| text(&it["metadata"][key]).into());
+        *lock(&self.0) = Some(json::items(&list["items"]).map(|it| identify(it).into()).collect());
+        let (media, version) =
+            (list::media(&Kind::config_map(), ""), &list["metadata"]["resourceVersion"]);
+        let mut watch = Watch::open(api, &path, &media, text(version)).await?;
+        while let Some(event) = timeout(SILENCE, watch.next()).await.unwrap_or(Ok(None))? {
+            let [name, version] = identify(&serde_json::from_str(event.object().json())?);
+            let mut versions = lock(&self.0);
+            if event.is("DELETED") {
+                versions.get_or_insert_default().remove(&name);
+            } else if !event.is("BOOKMARK") {
+                versions.get_or_insert_default().insert(name, version);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The metadata of the installation's ConfigMaps that also match a selector, and the list's path.
+pub(super) async fn list_own(
+    api: &Api,
+    installation: &Installation,
+    selector: &str,
+) -> anyhow::Result<(String, Value)> {
+    let (kind, label) = (Kind::config_map(), installation.label());
+    let selector = escape(&format!("{INSTALLATION_LABEL}={label},{selector}"));
+    let path = format!("{}?labelSelector={selector}", kind.path(&installation.namespace));
+    let reply = api.request(Method::GET, &path, &list::media(&kind, "List"), Vec::new()).await?;
+    Ok((path, serde_json::from_slice(&reply)?))
+}
