@@ -111,7 +111,9 @@ fn show(table: &mut Table, column: &str, fleet: &Fleet, start: &Weight) -> anyho
     ensure!(children >= parents, "{column} made only {children} objects for {parents} parents");
     let is_for_child = |write: &&Request| {
         let resource = write.resource.split('/').next().unwrap_or_default();
-        resource != "events" && !fleet.parent_resources.contains(resource)
+        resource != "events"
+            && !write.is_bookkeeping()
+            && !fleet.parent_resources.contains(resource)
     };
     let for_children = start.writes.iter().filter(is_for_child).count();
     let each = |writes: usize, count: usize| format!("{:.2}", writes as f64 / count as f64);

@@ -192,9 +192,10 @@ impl Running {
 }
 
 impl Weight {
-    /// The writes that made an object, Events aside.
+    /// The writes that made a child.
     pub fn creations(&self) -> impl Iterator<Item = &Request> {
-        self.writes.iter().filter(|write| write.code == 201 && write.resource != "events")
+        let is_child = |write: &&Request| write.resource != "events" && !write.is_bookkeeping();
+        self.writes.iter().filter(|write| write.code == 201).filter(is_child)
     }
 
     pub fn memory(&self) -> String {

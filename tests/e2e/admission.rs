@@ -363,9 +363,10 @@ fn a_host_that_is_told_to_stop_still_answers_a_review_under_way() {
 fn a_standby_fails_no_apply_through_a_swap_and_two_rotations() {
     let stage = Stage::new("stream");
     let (api, secret) = (&stage.api, format!("{}-tls", stage.name()));
-    let leader = stage.host(free_port(), "leader").args(["--leader-elect"]).start();
+    let leader = stage.host(free_port(), "v1").args(["--leader-elect"]).start();
     leader.wait_for_log("serving webhooks");
-    let standby = stage.host(stage.port, "v1").args(["--leader-elect"]).start();
+    // It follows the leader, whatever its own bundle says.
+    let standby = stage.host(stage.port, "other").args(["--leader-elect"]).start();
     stage.wait_for_answers_by("v1");
 
     struct StopOnDrop<'a>(&'a AtomicBool);
@@ -386,7 +387,7 @@ fn a_standby_fails_no_apply_through_a_swap_and_two_rotations() {
                 std::thread::sleep(std::time::Duration::from_millis(20));
             }
         });
-        standby.set_spec("puppet", &stamped("v2"));
+        leader.set_spec("puppet", &stamped("v2"));
         stage.wait_for_answers_by("v2");
 
         let aged =
@@ -396,7 +397,7 @@ fn a_standby_fails_no_apply_through_a_swap_and_two_rotations() {
         stage.home.delete("Secret", &secret);
         eventually("a lost certificate is replaced", || rotated(2));
     });
-    assert_eq!(standby.writes().len(), 0, "a standby writes nothing");
+    assert_eq!(standby.all_writes().len(), 0, "a standby writes nothing");
 
     // With only the newest certificate trusted, a new connection shows that it is the one served.
     drop(leader);

@@ -26,11 +26,15 @@ fn the_image_converges_every_sample_with_the_charts_rights_and_uninstalls_cleanl
     let api = cluster.api();
     let release = Release::install(&cluster, json!({"plugins": all_enabled()}));
     let (host, root) = release.run_pod();
+    for name in products().unwrap() {
+        let entry = api.wait("Plugin", &name, |plugin| plugin["status"]["phase"] == "Running");
+        assert_eq!(entry["status"]["origin"], "Bundle");
+    }
     assert_converges(&host, &apply_samples(api));
     api.apply_yaml(
         "{apiVersion: pintle.dev/v1alpha1, kind: Plugin, metadata: {name: maps}, spec: {}}",
     );
-    api.wait("Plugin", "maps", |plugin| plugin["status"]["phase"] == "Running");
+    api.wait("Plugin", "maps", |plugin| plugin["status"]["origin"] == "Resource");
     assert_eq!(forbidden(&host), [""; 0]);
     let compiled = fs::read_dir(root.join("var/cache/pintle/compiled")).map_or(0, Iterator::count);
     assert_eq!(compiled, 0, "the image's plugins were not precompiled");
@@ -57,6 +61,17 @@ fn the_image_converges_every_sample_with_the_charts_rights_and_uninstalls_cleanl
     host.assert_no_writes_since(writes);
     assert!(webhooks().iter().map(|it| &it["webhooks"]).eq(&registered));
 
+    // Helm returns before a new Pod leads, and until then the old one's word does not count.
+    let status = || {
+        let mut command = cluster.command("pintle");
+        output(command.args(["rollout", "status", "jaeger", "--watch=false"]))
+    };
+    assert!(status().contains("serves every parent"));
+    let mut upgrade = helm(&cluster);
+    upgrade.args(["upgrade", "pintle", "--reuse-values", "--set=image.tag=next"]);
+    output(upgrade.arg(repo().join("deploy/chart")));
+    assert!(status().contains("waiting for a Pod with the new image"));
+
     let kept = || {
         let kinds = ["CustomResourceDefinition", "Deployment", "StatefulSet"];
         let objects = kinds.map(|kind| api.within("").list(kind)).concat();
@@ -71,6 +86,36 @@ fn the_image_converges_every_sample_with_the_charts_rights_and_uninstalls_cleanl
     assert_eq!(webhooks(), [Value::Null; 0]);
     assert_eq!(api.within(NAMESPACE).list("Secret"), [Value::Null; 0]);
     assert_eq!(kept(), before);
+    eventually("only the user's Plugin is left", || api.list("Plugin").len() == 1);
+    api.get("Plugin", "maps");
+}
+
+#[test]
+fn the_last_good_revision_keeps_its_rights_when_new_values_switch_them_off() {
+    let cluster = ControlPlane::start();
+    let stream =
+        json!({"oauthProxyImageStream": {"namespace": "openshift", "name": "oauth-proxy"}});
+    let release = Release::install(
+        &cluster,
+        json!({"plugins": {"jaeger": {"enabled": true, "config": stream}}}),
+    );
+    let (host, _root) = release.run_pod();
+    cluster.api().wait("Plugin", "jaeger", |plugin| plugin["status"]["phase"] == "Running");
+    host.kill();
+    let may_read_streams = || {
+        let mut upgrade = helm(&cluster);
+        output(
+            upgrade
+                .args(["upgrade", "pintle", "--set=plugins.jaeger.enabled=true"])
+                .arg(repo().join("deploy/chart")),
+        );
+        cluster.api().get("ClusterRole", "pintle-jaeger")["rules"]
+            .to_string()
+            .contains("imagestreams")
+    };
+    assert!(may_read_streams());
+    cluster.api().within(NAMESPACE).delete("ConfigMap", "pintle-rollout-jaeger");
+    assert!(!may_read_streams());
 }
 
 #[test]
@@ -96,6 +141,9 @@ fn works_with_roles_alone() {
     assert!(!host.log().contains("ReconcileFailed") && !host.log().contains("WriteRefused"));
     let within_namespaces = forbidden(&host).into_iter().filter(|it| it.contains("/namespaces/"));
     assert_eq!(within_namespaces.collect::<Vec<_>>(), [""; 0]);
+    let mut status = cluster.command("pintle");
+    assert!(output(status.args(["rollout", "status", "loki"])).contains("serves every parent"));
+    assert!(!host.log().contains("not archived") && !host.log().contains("no last good revision"));
     let bindings = cluster.api().list("ClusterRoleBinding");
     assert!(!bindings.iter().any(|it| it["subjects"].to_string().contains(NAMESPACE)));
 }

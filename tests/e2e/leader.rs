@@ -10,7 +10,9 @@ const BRIEF: u64 = 3;
 
 #[test]
 fn a_leader_that_is_stopped_hands_over_to_a_warm_standby() {
-    let site = Site::new("handover");
+    // The standby installs the Plugin CRD, which other tests do not expect.
+    let cluster = ControlPlane::start();
+    let site = Site::on(&cluster, "handover");
     let leader = site.host("first", HOUR).start();
     site.reconciles("before");
     let health = format!("127.0.0.1:{}", free_port());
@@ -20,7 +22,8 @@ fn a_leader_that_is_stopped_hands_over_to_a_warm_standby() {
         matches!(http_get(&format!("http://{health}/readyz")), Some((200, _)))
     });
     site.reconciles("beside");
-    standby.assert_no_writes_since(0);
+    standby.settle();
+    assert_eq!(standby.all_writes().len(), 0);
     let lists = || {
         let requests = standby.requests();
         requests.iter().filter(|it| it.verb == "list" && it.resource == "puppets").count()
@@ -31,7 +34,6 @@ fn a_leader_that_is_stopped_hands_over_to_a_warm_standby() {
     site.wait_for_leader("second");
     site.reconciles("after");
     let mut written: Vec<_> = standby.settle().into_iter().map(|write| write.name).collect();
-    // It installs this CRD too, unless another test's host has.
     written.retain(|name| name != "plugins.pintle.dev");
     assert_eq!(written, ["after"]);
     assert_eq!(lists(), 1);
@@ -124,7 +126,12 @@ fn each_share_has_its_own_lease_and_watches_only_its_namespace() {
     for (site, host) in sites.iter().zip(&hosts) {
         site.reconciles("a");
         let read = |it: &&Request| ["puppets", "configmaps", "secrets"].contains(&&*it.resource);
-        for request in host.requests().iter().filter(read).filter(|it| it.verb != "get") {
+        for request in host
+            .requests()
+            .iter()
+            .filter(read)
+            .filter(|it| it.verb != "get" && !it.is_bookkeeping())
+        {
             assert_eq!(request.namespace, site.api.namespace(), "{request}");
         }
     }
@@ -143,19 +150,24 @@ fn outside_a_cluster_there_is_no_election() {
 }
 
 /// A namespace that holds both the parents and the Lease.
-struct Site {
+struct Site<'a> {
+    cluster: &'a ControlPlane,
     api: Api,
 }
 
-impl Site {
+impl<'a> Site<'a> {
     fn new(name: &str) -> Self {
-        ControlPlane::shared().install_crds("puppet");
-        Self { api: ControlPlane::shared().namespace(name) }
+        Self::on(ControlPlane::shared(), name)
     }
 
-    fn host(&self, pod: &str, seconds: u64) -> HostBuilder<'static> {
+    fn on(cluster: &'a ControlPlane, name: &str) -> Self {
+        cluster.install_crds("puppet");
+        Self { cluster, api: cluster.namespace(name) }
+    }
+
+    fn host(&self, pod: &str, seconds: u64) -> HostBuilder<'a> {
         let namespace = self.api.namespace();
-        let host = ControlPlane::shared().host().plugin("puppet").namespace(namespace);
+        let host = self.cluster.host().plugin("puppet").namespace(namespace);
         host.args(["--leader-elect", "--lease-name=lease", &format!("--lease-duration={seconds}")])
             .env("POD_NAMESPACE", namespace)
             .env("POD_NAME", pod)

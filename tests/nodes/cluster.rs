@@ -57,6 +57,16 @@ impl Cluster {
         kubectl
     }
 
+    pub fn pintle(&self, arguments: &[&str]) -> Command {
+        let mut pintle = pintle();
+        pintle
+            .args(arguments)
+            .arg("--kubeconfig")
+            .arg(&self.kubeconfig)
+            .args(["--context", &self.context]);
+        pintle
+    }
+
     pub fn helm(&self, namespace: &str) -> Command {
         let mut helm = Command::new(program("helm"));
         // Variables such as HELM_KUBEAPISERVER would win over the context.

@@ -29,6 +29,8 @@ pub enum Source {
     Program(PathBuf, &'static [&'static str]),
     /// What `deploy/Containerfile` makes of the host under test and these components.
     Host(Vec<(&'static str, PathBuf)>),
+    /// The same with one built plugin, in which a word is replaced by another of its length.
+    EditedHost(&'static str, [&'static str; 2]),
 }
 
 impl Image {
@@ -39,6 +41,14 @@ impl Image {
             Source::Archive(file) => return Ok(file.clone()),
             Source::Program(file, command) => program_root(file, command, &root)?,
             Source::Host(plugins) => host_root(plugins, &folder.join("dist"), &root)?,
+            Source::EditedHost(name, [old, new]) => {
+                let (mut wasm, file) = (fs::read(plugin(name))?, folder.join("edited.wasm"));
+                let at = wasm.windows(old.len()).position(|bytes| bytes == old.as_bytes());
+                let at = at.with_context(|| format!("the plugin {name} has no {old}"))?;
+                wasm[at..at + old.len()].copy_from_slice(new.as_bytes());
+                fs::create_dir_all(folder).and_then(|()| fs::write(&file, wasm))?;
+                host_root(&[(name, file)], &folder.join("dist"), &root)?
+            }
         };
         let run = |program, arguments: &[&str]| {
             try_output(Command::new(try_program(program)?).args(arguments).current_dir(folder))

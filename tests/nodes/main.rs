@@ -66,6 +66,10 @@ fn run(args: Args) -> anyhow::Result<ExitCode> {
         args.upgrade_from.is_none() || selection.has("loki/upgrade"),
         "--upgrade-from is for loki/upgrade; name that check or its part"
     );
+    ensure!(
+        args.kubeconfig.is_none() || !selection.has("upgrades/helm"),
+        "the part upgrades makes images of its own, so it runs only in the sealed cluster"
+    );
     if let (Some(kubeconfig), Some(context)) = (&args.kubeconfig, &args.context) {
         if args.needs {
             return Ok(ExitCode::SUCCESS);

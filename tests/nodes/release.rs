@@ -58,11 +58,17 @@ impl<'a> Release<'a> {
 
     /// Runs `helm upgrade --install`, and does not wait.
     pub fn apply(&self, image: &str, config: &Value) {
+        self.apply_spec(image, json!({"config": config}));
+    }
+
+    /// As [`Self::apply`], with any fields of the plugin's spec.
+    pub fn apply_spec(&self, image: &str, mut spec: Value) {
+        spec["enabled"] = true.into();
         let (repository, tag) = image::split(image).unwrap();
         let values = json!({
             "image": {"repository": repository, "tag": tag},
             "watchNamespaces": [self.api.namespace()],
-            "plugins": {self.plugin: {"enabled": true, "config": config}},
+            "plugins": {self.plugin: spec},
         });
         let file = self.cluster.folder.join("values.json");
         fs::write(&file, values.to_string()).unwrap();

@@ -36,6 +36,19 @@ impl Request {
             && !self.resource.ends_with("reviews")
             && self.resource != "leases"
     }
+
+    /// Whether it is for the host's own account of a rollout: a Plugin, a record, an archived
+    /// component, or an Event about one of those.
+    pub fn is_bookkeeping(&self) -> bool {
+        let is_ours = ["-rollout-", "-wasm-"].iter().any(|part| self.name.contains(part))
+            || self.uri.contains("labelSelector=pintle.dev");
+        match self.resource.as_str() {
+            "plugins" | "plugins/status" => true,
+            "configmaps" => is_ours,
+            "events" => is_ours || self.namespace == "default",
+            _ => false,
+        }
+    }
 }
 
 impl fmt::Display for Request {

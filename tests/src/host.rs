@@ -160,25 +160,34 @@ impl Host {
     }
 
     /// The requests for which [`Request::is_write`] holds, refused ones too.
-    pub fn writes(&self) -> Vec<Request> {
+    pub fn all_writes(&self) -> Vec<Request> {
         self.requests().into_iter().filter(Request::is_write).collect()
     }
 
-    /// Waits until the host has made no write for two seconds, and returns its writes so far.
+    /// Those that the plugins have brought about.
+    pub fn writes(&self) -> Vec<Request> {
+        self.all_writes().into_iter().filter(|write| !write.is_bookkeeping()).collect()
+    }
+
+    /// Waits until the host has made no write for two seconds, and returns its [`Self::writes`].
     #[track_caller]
     pub fn settle(&self) -> Vec<Request> {
         let (mut count, mut since) = (0, Instant::now());
         let settled = poll(PATIENCE, || {
-            let writes = self.writes();
+            let writes = self.all_writes();
             if writes.len() != count {
                 (count, since) = (writes.len(), Instant::now());
             }
             (since.elapsed() >= QUIET).then_some(writes)
         });
         assert!(self.is_running(), "the host has exited");
-        let Some(writes) = settled else {
-            panic!("the host keeps writing:\n{}", lines(&self.writes()[count.saturating_sub(10)..]))
+        let Some(mut writes) = settled else {
+            panic!(
+                "the host keeps writing:\n{}",
+                lines(&self.all_writes()[count.saturating_sub(10)..])
+            )
         };
+        writes.retain(|write| !write.is_bookkeeping());
         writes
     }
 

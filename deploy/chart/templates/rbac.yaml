@@ -26,8 +26,12 @@ metadata:
   {{- range $plugin, $file := include "pintle.bundle" . | fromJson }}
     {{- $cluster := list }}
     {{- $namespaced := list }}
+    {{- /* The last good revision goes on serving until the new one has passed, so it keeps its rights. */}}
+    {{- $stored := lookup "v1" "ConfigMap" $.Release.Namespace (printf "%s-rollout-%s" (include "pintle.operatorName" $) $plugin) }}
+    {{- $stable := dig "data" "record" "{}" $stored | fromJson | dig "stable" "spec" "config" dict }}
     {{- range $.Files.Get (printf "rules/%s.yaml" $plugin) | fromYamlArray }}
       {{- $on := include "pintle.isOn" (dict "config" (dig "spec" "config" dict $file) "switches" .when) }}
+      {{- $on = or $on (include "pintle.isOn" (dict "config" $stable "switches" .when)) }}
       {{- if and $on (or $.Values.installCRDs (ne .scope "crds")) }}
         {{- if and $.Values.watchNamespaces (eq .scope "namespace") }}
           {{- $namespaced = append $namespaced .rule }}

@@ -67,8 +67,10 @@ async fn diff(args: Args) -> Exit {
     let (api, home) = (Api::new(client.clone(), Default::default()), client.default_namespace());
     // Watches would go on trying for minutes.
     api.get("/version").await?;
-    let hosts = Rollout::find(&api, new.name(), args.host_namespace.as_deref(), home).await;
-    let mut hosts = match hosts {
+    let hosts =
+        Rollout::find(&api, new.name(), &args.namespace, args.host_namespace.as_deref(), home)
+            .await;
+    let hosts = match hosts {
         Err(error) if args.host_namespace.is_none() => {
             return Err(
                 error.context("cannot find the host; name its namespace with --host-namespace")
@@ -76,7 +78,6 @@ async fn diff(args: Args) -> Exit {
         }
         hosts => hosts.inspect_err(|error| eprintln!("warning: {error:#}")).unwrap_or_default(),
     };
-    hosts.retain(|host| narrowed(&host.record.namespaces, &args.namespace).is_some());
     if hosts.is_empty() && args.host_namespace.is_none() {
         eprintln!(
             "warning: no host has {} on record, so one is taken to run in {home}; see --host-namespace",
@@ -130,7 +131,7 @@ async fn prepare(
     let options = match host {
         Some(Rollout { host, record, .. }) => Options {
             host_namespace: host.namespace.clone(),
-            namespaces: narrowed(&record.namespaces, &args.namespace).unwrap_or_default(),
+            namespaces: narrowed(&record.namespaces, &args.namespace),
             watched_namespaces: Some(record.namespaces.clone()),
             protect_host_namespace: host.protects_namespace,
             ..Options::default()
@@ -186,13 +187,12 @@ async fn prepare(
     Ok(Preflight { old, installs_crds, ..Preflight::new(engine, new, Depth::Fields) })
 }
 
-/// The namespaces in both lists, where an empty one is all. None if they share none.
-fn narrowed(served: &[String], asked: &[String]) -> Option<Vec<String>> {
-    if served.is_empty() || asked.is_empty() {
-        return Some([served, asked].concat());
+/// The namespaces in both lists, where an empty one is all.
+fn narrowed(served: &[String], asked: &[String]) -> Vec<String> {
+    match served.is_empty() || asked.is_empty() {
+        true => [served, asked].concat(),
+        false => asked.iter().filter(|it| served.contains(it)).cloned().collect(),
     }
-    let both: Vec<_> = asked.iter().filter(|it| served.contains(it)).cloned().collect();
-    (!both.is_empty()).then_some(both)
 }
 
 fn text(report: &Report, held: &[Objection]) -> Vec<String> {

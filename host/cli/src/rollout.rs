@@ -129,7 +129,8 @@ struct Finder<'a> {
 impl Finder<'_> {
     async fn find(&self) -> anyhow::Result<Vec<Rollout>> {
         let Target { plugin, host_namespace, .. } = self.target;
-        let found = Rollout::find(&self.api, plugin, host_namespace.as_deref(), &self.home).await?;
+        let found =
+            Rollout::find(&self.api, plugin, &[], host_namespace.as_deref(), &self.home).await?;
         ensure!(
             !found.is_empty(),
             "no host has the plugin {plugin} on record; see `kubectl get plugins` and --host-namespace"

@@ -46,5 +46,6 @@ pub use loader::Sources;
 pub use phase::Phase;
 pub(crate) use publish::withdraw_stale_entries;
 pub use record::{HistoryEntry, Record};
+pub(crate) use record_map::has_run;
 pub(crate) use resource::Resource;
 pub use resource::{kind, let_go};

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use backon::Retryable;
 use files::Files;
+use futures::future::join_all;
 use pintle_cluster::api::ApiError;
 use pintle_cluster::cache::{Follower, Health};
 use pintle_cluster::crds::{self, Update};
@@ -104,7 +105,11 @@ impl Supervisor {
             running: HashMap::new(),
         };
         let mut starting = Vec::new();
-        for name in bundled {
+        // Of two that claim a kind, the one that has it goes first.
+        let have_run = join_all(bundled.iter().map(|name| rollout::has_run(&host, name))).await;
+        let mut bundled: Vec<_> = have_run.into_iter().zip(bundled).collect();
+        bundled.sort_by_key(|(has_run, _)| !has_run);
+        for (_, name) in bundled {
             let is_pulled = lock(&host.files)
                 .get(&name)
                 .is_some_and(|file| file.spec.as_ref().is_ok_and(|spec| spec.source.is_some()));
@@ -123,7 +128,7 @@ impl Supervisor {
         );
 
         let start = async {
-            futures::future::join_all(starting).await;
+            join_all(starting).await;
             host.service.send_modify(|service| service.loaded = true);
             withdraw_stale_entries(&host).await;
         };

@@ -188,6 +188,7 @@ steps:
       Deployment/traces: {spec: {template: {spec: {securityContext: {fsGroup: 10001}}}}}
 - name: OpenShift picks the group
   serve: [Route]
+  patch: {Jaeger/traces: {metadata: {annotations: {jaegertracing.io/platform: openshift}}}}
   expect:
     objects:
       Deployment/traces: {spec: {template: {spec: {securityContext: {$not: {fsGroup: {$any: true}}}}}}}

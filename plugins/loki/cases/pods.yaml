@@ -18,6 +18,9 @@ steps:
           config.yaml:
             $not: {$contains: cluster.local}
             $yaml: {memberlist: {join_members: ["logs-gossip-ring.default.svc:7946"]}}
-- name: OpenShift chooses the group itself, whatever the gates say
+- name: running Pods keep their group when Routes come to be served
   serve: [Route]
+  expect: {unchanged: [StatefulSet/*]}
+- name: for new ones OpenShift chooses it, whatever the gates say
+  delete: [StatefulSet/*]
   expect: {objects: {StatefulSet/*: {spec: {template: {spec: {securityContext: {fsGroup: null}}}}}}}

@@ -40,9 +40,8 @@ fn stored_children_stay_and_get_only_what_their_plugin_now_wants() {
     let mut writes = host.settle();
     assert_eq!(differences(), [""; 0]);
 
-    let is_the_hosts_own = |write: &Request| {
-        ["events", "plugins/status", "customresourcedefinitions"].contains(&&*write.resource)
-    };
+    let is_the_hosts_own =
+        |write: &Request| ["events", "customresourcedefinitions"].contains(&&*write.resource);
     let is_a_products_status =
         |write: &Request| write.resource.ends_with("/status") && write.resource != "relics/status";
     writes.retain(|write| !is_the_hosts_own(write) && !is_a_products_status(write));
@@ -139,6 +138,13 @@ fn stored_marks_still_prune_withdraw_and_tear_down() {
     }
     let _host = state.start_host();
 
+    // That host kept no revision, so the edit cannot be told from the upgrade.
+    let held = api("").wait("Plugin", "jaeger", |plugin| plugin["status"]["phase"] == "Held");
+    assert!(text(&held["status"]["message"]).contains("archive-es-index-cleaner"), "{held}");
+    for plugin in ["jaeger", "maps"] {
+        api("").wait("Plugin", plugin, |plugin| plugin["status"]["approval"].is_string());
+        output(state.cluster.command("pintle").args(["rollout", "approve", plugin]));
+    }
     api("tracing").wait_gone("CronJob", "archive-es-index-cleaner");
     api("search").wait_gone("Secret", "maps-atlas-maps-user");
 

@@ -25,11 +25,13 @@ fn a_converged_cluster_gets_no_write_even_across_a_restart() {
         .filter(|write| !write.resource.starts_with("puppets") && write.resource != "events");
     assert_eq!(children.count(), 5, "{writes:#?}");
 
-    let calls = stage.host.log().matches("called").count();
+    let (calls, all) = (stage.host.log().matches("called").count(), stage.host.all_writes().len());
     stage.host.restart();
     pintle_tests::eventually("the new host has called", || {
         stage.host.log().matches("called").count() > calls
     });
+    stage.host.settle();
+    assert_eq!(stage.host.all_writes().len(), all, "its record is not written either");
     stage.api.patch(
         "Deployment",
         "web",

@@ -53,13 +53,20 @@ fn shows_fields_and_no_secret_and_exits_as_kubectl_diff_does() {
         (ran.status.code().unwrap(), said)
     };
 
-    for against in [&["--against", running.to_str().unwrap()][..], &[]] {
+    // With another namespace named, no record is found, and the live objects are the baseline.
+    for against in [&["--against", running.to_str().unwrap()][..], &["--host-namespace=other"], &[]]
+    {
         let (code, said) = diff(&old, against);
-        assert_eq!(code, 0, "{said}");
+        assert_eq!(code, 2, "{said}");
+        assert_says(
+            &said,
+            &["/paused is skipped", "1 unchanged", "1 skipped", "could not be judged"],
+        );
         let (code, said) = diff(&new, &[against, &["-o", "json"]].concat());
         let report: Value = serde_json::from_str(&said).expect(&said);
         let counts = json!({
-            "unchangedParents": 1, "changedParents": 1, "failingParents": 0, "uncheckedParents": 0,
+            "unchangedParents": 0, "changedParents": 1, "failingParents": 0, "uncheckedParents": 0,
+            "skippedParents": 1, "routine": 0,
             "created": 1, "updated": 2, "deleted": 1, "recreated": 1, "restarts": 2,
         });
         assert_eq!((code, &report["counts"]), (1, &counts), "{said}");
@@ -94,5 +101,43 @@ fn shows_fields_and_no_secret_and_exits_as_kubectl_diff_does() {
         &["would wait", "a licence"],
     );
     assert_eq!(diff(&json!({"config": {"nonsense": 1}}), &[]).0, 2);
+    api.delete("Puppet", "paused");
+    assert_eq!(diff(&old, &[]).0, 0);
     assert!(!cluster.requests(&user).iter().any(Request::is_write));
+}
+
+#[test]
+fn finds_the_hosts_namespace_config_and_revision_by_itself() {
+    let stage = Stage::new("finds");
+    let home = stage.cluster.namespace("home");
+    stage.cluster.install_crds("jaeger");
+    stage.api.apply(&json!({"apiVersion": "jaegertracing.io/v1", "kind": "Jaeger", "metadata": {"name": "traces"}, "spec": {}}));
+    let spec = |image: &str| json!({"config": {"images": {"allInOne": image}}});
+    let host = stage
+        .host()
+        .plugin("jaeger")
+        .spec("jaeger", &spec("old:1"))
+        .env("POD_NAMESPACE", home.namespace())
+        .start();
+    stage.api.wait("Deployment", "traces", |_| true);
+    host.settle();
+
+    let folder = Scratch::new().unwrap();
+    let [wasm, config] =
+        ["jaeger.wasm", "new.yaml"].map(|name| folder.join(name).display().to_string());
+    fs::copy(plugin("jaeger"), &wasm).unwrap();
+    let file =
+        json!({"apiVersion": "pintle.dev/v1alpha1", "kind": "Plugin", "spec": spec("new:2")});
+    fs::write(&config, file.to_string()).unwrap();
+    let (code, said) = stage.pintle(&["diff", &wasm, "--config", &config]);
+    assert_eq!(code, 1, "{said}");
+    assert_says(&said, &["- old:1", "+ new:2", "against revision"]);
+    let (code, said) = stage.pintle(&["diff", &wasm]);
+    assert_eq!(code, 0, "{said}");
+
+    // Jaeger takes the instances of a host in another namespace for another operator's.
+    let (code, said) =
+        stage.pintle(&["diff", &wasm, "--config", &config, "--host-namespace=wrong"]);
+    assert_eq!(code, 2, "{said}");
+    assert_says(&said, &["/traces is skipped", "0 unchanged"]);
 }

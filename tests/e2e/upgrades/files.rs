@@ -79,6 +79,7 @@ fn a_broken_or_unfinished_file_leaves_the_running_version() {
     writeln!(file, "spec: {}", version(2, &[])).unwrap();
     drop(file);
     wait_for_version(&api, "a", 2);
+    host.settle();
     assert_eq!(swaps(&host), 2);
 }
 
@@ -106,6 +107,7 @@ fn a_file_that_is_replaced_or_cannot_be_read_is_not_removed() {
     assert_says(&host.wait_for_log("cannot read"), &["puppet.yaml"]);
     api.apply(&parent("Puppet", "b", json!([])));
     wait_for_version(&api, "b", 2);
+    host.settle();
     assert_eq!((swaps(&host), &api.get("ConfigMap", "a")["metadata"]["uid"]), (2, &uid));
 }
 

@@ -1,17 +1,24 @@
-//! Changing what runs: bundle files, Plugin resources, preflight, rollout and the brake.
+//! Changing what runs: bundle files, Plugin resources, new Pods, preflight, rollout and the brake.
 //!
 //! A puppet's config stands in for its version, as it can add steps to every parent's own.
 
 mod brake;
+mod controls;
 mod diff;
+mod entries;
 mod files;
+mod fleet;
+mod fooled;
+mod kills;
+mod pods;
 mod pulled;
 mod resources;
 mod staged;
 
 use std::fs;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, TryLockError};
 
+use fleet::{Fleet, Origin, gated};
 use pintle_tests::*;
 
 fn config_map(name: &str, data: Value) -> Value {
@@ -57,14 +64,14 @@ fn altered(name: &str, picks: fn(&[u8]) -> bool, letter: u8) -> Vec<u8> {
     (0..wasm.len()).map(|i| if picks(&wasm[i..]) { letter } else { wasm[i] }).collect()
 }
 
-/// The writes to anything but Plugins and Events.
+/// The plugin's writes, but for its Events.
 fn changes(host: &Host) -> Vec<Request> {
     let mut writes = host.writes();
-    writes.retain(|write| !write.resource.starts_with("plugins") && write.resource != "events");
+    writes.retain(|write| write.resource != "events");
     writes
 }
 
-/// A namespace on a control plane that serves Plugins. They are cluster-wide, so tests take turns.
+/// A namespace on a control plane that serves Plugins. They are cluster-wide, so a test has it to itself.
 struct Stage {
     cluster: &'static ControlPlane,
     api: Api,
@@ -73,22 +80,28 @@ struct Stage {
 
 impl Stage {
     fn new(prefix: &str) -> Self {
-        static TURN: Mutex<()> = Mutex::new(());
-        static CLUSTER: LazyLock<ControlPlane> = LazyLock::new(|| {
+        static CLUSTERS: [(Mutex<()>, OnceLock<ControlPlane>); 3] =
+            [const { (Mutex::new(()), OnceLock::new()) }; 3];
+        let take = |(turn, cluster): &'static (Mutex<()>, _)| match turn.try_lock() {
+            Ok(turn) => Some((turn, cluster)),
+            Err(TryLockError::Poisoned(turn)) => Some((turn.into_inner(), cluster)),
+            Err(TryLockError::WouldBlock) => None,
+        };
+        let (turn, cluster) = poll(PATIENCE * 10, || CLUSTERS.iter().find_map(take)).unwrap();
+        let cluster: &ControlPlane = OnceLock::get_or_init(cluster, || {
             let cluster = ControlPlane::start();
             cluster.api().apply(&pintle_manager::rollout::crd());
             cluster.install_crds("puppet");
             cluster
         });
-        let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        let api = CLUSTER.namespace(prefix);
+        let api = cluster.namespace(prefix);
         for left in api.list("Plugin") {
             let name = text(&left["metadata"]["name"]);
             api.delete("Plugin", name);
             api.try_patch("Plugin", name, &json!({"metadata": {"finalizers": null}})).ok();
             api.wait_gone("Plugin", name);
         }
-        Self { cluster: &CLUSTER, api, _turn: turn }
+        Self { cluster, api, _turn: turn }
     }
 
     fn host(&self) -> HostBuilder<'static> {
@@ -122,14 +135,74 @@ impl Stage {
         self.api.wait("Plugin", "puppet", reached)["status"].take()
     }
 
-    /// Restarts the host, and asserts that it changes nothing, the Plugin's status included.
+    /// Restarts the host, and asserts that it changes nothing, its record and the status included.
     #[track_caller]
     fn assert_resumes_quietly(&self, host: &mut Host) {
-        let (writes, started) = (host.settle().len(), host.log().matches("running").count());
+        let starts =
+            |host: &Host| host.log().matches("Widget (test.example/v1) is not served").count();
+        host.settle();
+        let (writes, started) = (host.all_writes().len(), starts(host));
         host.restart();
-        eventually("the plugin runs again", || host.log().matches("running").count() > started);
-        let later = host.settle().split_off(writes);
-        assert!(later.iter().all(|write| write.resource == "events"), "{later:#?}");
+        eventually("the plugin runs again", || starts(host) > started);
+        host.settle();
+        let later = host.all_writes().split_off(writes);
+        assert!(
+            later.iter().all(|it| it.resource == "events" && !it.is_bookkeeping()),
+            "{later:#?}"
+        );
+    }
+
+    /// The exit status and output of `pintle`.
+    fn pintle(&self, arguments: &[&str]) -> (i32, String) {
+        let ran = self.cluster.command("pintle").args(arguments).output().unwrap();
+        (ran.status.code().unwrap(), String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap())
+    }
+
+    /// Runs `pintle rollout VERB puppet`, and returns its output once it has exited with `code`.
+    #[track_caller]
+    fn rollout(&self, verb: &str, code: i32) -> String {
+        let patience = (verb == "status").then_some("--timeout=180s");
+        let (exit, said) =
+            self.pintle(&[&["rollout", verb, "puppet"], patience.as_slice()].concat());
+        assert_eq!(exit, code, "{said}");
+        said
+    }
+
+    /// The names of the host's own ConfigMaps that have this in them.
+    fn own(&self, part: &str) -> Vec<String> {
+        let all = self.api.list("ConfigMap").into_iter();
+        all.map(|it| text(&it["metadata"]["name"]).to_owned())
+            .filter(|it| it.contains(part))
+            .collect()
+    }
+
+    /// Deletes them: `-wasm-` for the archive, and `-rollout-` for the record.
+    fn lose(&self, part: &str) {
+        let names = self.own(part);
+        assert!(!names.is_empty());
+        names.iter().for_each(|name| self.api.delete("ConfigMap", name));
+    }
+}
+
+/// A host's probes and metrics.
+struct Probe(String);
+
+impl Probe {
+    fn new() -> Self {
+        Self(format!("127.0.0.1:{}", free_port()))
+    }
+
+    fn flags(&self) -> [&str; 4] {
+        ["--health-listen", &self.0, "--metrics-listen", &self.0]
+    }
+
+    fn page(&self, path: &str) -> String {
+        http_get(&format!("http://{}{path}", self.0)).unwrap_or_default().1
+    }
+
+    #[track_caller]
+    fn wait(&self, path: &str, words: &str) {
+        eventually(&format!("{path} says {words}"), || self.page(path).contains(words));
     }
 }
 

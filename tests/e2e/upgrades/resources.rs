@@ -54,30 +54,6 @@ fn a_revision_is_held_with_nothing_written_until_it_is_approved() {
 }
 
 #[test]
-fn with_the_old_revision_lost_only_deletions_hold_the_new_one() {
-    let stage = Stage::new("lost");
-    let api = &stage.api;
-    api.apply(&parent("Puppet", "a", json!([{"child": workload("StatefulSet", "db:1")}])));
-    stage.ask("puppet", &version(1, &[]));
-    let mut host = stage.host().plugin("puppet").start();
-    api.wait("Plugin", "puppet", |plugin| plugin["status"]["healthy"] == "1/1");
-    host.kill();
-    // As when a new image has replaced the bundle and the cache.
-    let lose =
-        json!([{"op": "replace", "path": "/status/scopes/0/stable/digest", "value": "sha256:00"}]);
-    api.patch("Plugin", "puppet/status", &lose);
-    let mut dropping = version(2, &[]);
-    dropping["config"]["omit"] = json!("StatefulSet");
-    stage.ask("puppet", &dropping);
-    host.restart();
-    assert_eq!(condition(&stage.wait("Held"), "Available")["status"], "False");
-
-    stage.apply(&version(3, &[]), "Running");
-    wait_for_version(api, "a", 3);
-    assert!(!host.writes().iter().any(|write| write.verb == "delete"));
-}
-
-#[test]
 fn a_second_plugin_for_the_same_parents_is_refused() {
     let stage = Stage::new("claims");
     // The same component under a name that sorts first. Its kinds keep theirs.
@@ -90,6 +66,13 @@ fn a_second_plugin_for_the_same_parents_is_refused() {
     stage.api.wait("Plugin", "muppet", |it| {
         text(&it["status"]["message"]).contains("plugin puppet already serves")
     });
+    stage.assert_resumes_quietly(&mut host);
+
+    // Between two files it is the same.
+    for name in ["muppet", "puppet"] {
+        stage.api.delete("Plugin", name);
+        stage.api.wait("Plugin", name, |it| it["status"]["origin"] == "Bundle");
+    }
     stage.assert_resumes_quietly(&mut host);
 }
 

@@ -16,12 +16,14 @@ pub const PART: Part = Part {
     name: "jaeger",
     plugin: "jaeger",
     programs: &["all-in-one"],
-    images: |_| {
-        let source = Source::Program(repo().join("target/tools/go/all-in-one"), &["all-in-one"]);
-        Ok(vec![Image { name: IMAGE, source }])
-    },
+    images: |_| Ok(vec![image()]),
     checks: &[("defaults", defaults), ("options", options), ("openshift", openshift)],
 };
+
+pub fn image() -> Image {
+    let source = Source::Program(repo().join("target/tools/go/all-in-one"), &["all-in-one"]);
+    Image { name: IMAGE, source }
+}
 
 fn defaults(cluster: &Cluster) {
     let release = start(cluster, &json!({}));

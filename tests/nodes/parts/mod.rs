@@ -3,6 +3,7 @@
 mod host;
 mod jaeger;
 mod loki;
+mod upgrades;
 
 use crate::Args;
 use crate::cluster::Cluster;
@@ -10,7 +11,7 @@ use crate::image::{self, Image, Source};
 use anyhow::ensure;
 use std::collections::BTreeSet;
 
-const PARTS: &[Part] = &[host::PART, jaeger::PART, loki::PART];
+const PARTS: &[Part] = &[host::PART, jaeger::PART, loki::PART, upgrades::PART];
 
 pub struct Part {
     name: &'static str,
@@ -74,6 +75,8 @@ impl Selection {
         for part in &self.parts {
             images.extend((part.images)(args)?);
         }
+        images.sort_by_key(|image| image.name);
+        images.dedup_by_key(|image| image.name);
         Ok(images)
     }
 }

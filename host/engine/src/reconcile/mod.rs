@@ -129,6 +129,8 @@ impl Reconcile<'_> {
             return report;
         }
 
+        let knows_children =
+            self.stands_in && stand_in::knows_all_children(evaluator, plugin).await;
         let moment = evaluator.moment();
         let earlier = Earlier {
             proofs: &history.proofs,
@@ -152,7 +154,15 @@ impl Reconcile<'_> {
                 // Even a plugin that asks for no delay at all leaves the others some time.
                 let delay = delays.into_iter().flatten().min().map(|delay| delay.max(100));
                 report.wake_at = delay.map(|delay| moment.now.saturating_add(delay));
-                self.write(decision, &read_set, history, &mut report).await
+                let withheld = self.stands_in
+                    && !report.paused
+                    && !stand_in::may_serve(plugin, parent, &decision, knows_children, history);
+                let notices = self.write(decision, withheld, &read_set, history, &mut report).await;
+                // Nothing else would wake it when the lists are back.
+                if withheld && !knows_children {
+                    report.retry = Some(LONGEST_BLIND_PAUSE);
+                }
+                notices
             }
             Err(failure) => {
                 report.ending = Ending::Failed(failure);
@@ -177,9 +187,11 @@ impl Reconcile<'_> {
         report
     }
 
+    /// What is `withheld` gets only repairs.
     async fn write(
         &self,
         decision: Decision,
+        withheld: bool,
         read_set: &ReadSet,
         history: &mut History,
         report: &mut Report,
@@ -189,9 +201,6 @@ impl Reconcile<'_> {
             (evaluator.cache(), &evaluator.options().sender, &read_set.mask);
         let writer =
             Writer { cache, plugin, parent, ticket, sender, mask, ledger: Default::default() };
-        let withheld = self.stands_in
-            && !report.paused
-            && !stand_in::may_serve(plugin, parent, &decision, history);
         let mut progress = Progress::default();
         if withheld {
             progress.barrier.close();

@@ -8,14 +8,21 @@ use pintle_model::contract::Outcome;
 use pintle_model::plan::{Action, Notice, Parent};
 
 use super::history::History;
-use crate::evaluate::Decision;
+use crate::evaluate::{Decision, Evaluator};
 use crate::plugin::Plugin;
+
+/// Waits for the lists. A parent whose children are yet to be listed would pass for a new one.
+pub(super) async fn knows_all_children(evaluator: &Evaluator, plugin: &Plugin) -> bool {
+    let (_, unlisted) = evaluator.list_written(plugin).await;
+    unlisted.is_empty()
+}
 
 /// Once a revision has been found to disturb nothing of a parent's, it also serves that parent's edits.
 pub(super) fn may_serve(
     plugin: &Plugin,
     parent: &Parent,
     decision: &Decision,
+    knows_children: bool,
     history: &mut History,
 ) -> bool {
     let Decision { outcome, state, plan, .. } = decision;
@@ -27,7 +34,7 @@ pub(super) fn may_serve(
             && all(|action| !matches!(action, Action::Update(_) | Action::Delete))
             && !parent.bears_write_of(plugin.name())
     };
-    if agrees || is_new() {
+    if knows_children && (agrees || is_new()) {
         history.undisturbed_by = Some(plugin.revision.clone());
     }
     parent.entry.terminating || history.undisturbed_by.as_ref() == Some(&plugin.revision)

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::{Context, bail, ensure};
 use pintle_cluster::api::{Api, ApiError};
 use pintle_engine::{Engine, Plugin};
-use pintle_model::json::{self, Index};
-use pintle_model::key::{Kind, escape};
+use pintle_model::json::Index;
+use pintle_model::key::Kind;
 use pintle_model::received::Received;
 use pintle_sandbox::Component;
 use serde_json::{Value, json};
@@ -16,7 +16,7 @@ use super::host::Installation;
 use super::loader::{Ask, Request, Sources};
 use super::phase::Phase;
 use super::record::{Record, UNDONE};
-use super::record_map::{RECORD_LABEL, Stored};
+use super::record_map::{Stored, list_records};
 use super::resource::{self, Resource, overlap};
 
 /// On the chart's ConfigMap: the checksum that its Pods are started with.
@@ -45,11 +45,12 @@ pub enum Progress {
 }
 
 impl Rollout {
-    /// Finds the hosts that run a plugin. The Plugin's status names them. Failing that, their
+    /// Finds the hosts that run a plugin in any of `namespaces`, which is empty for all. The Plugin's status names them. Failing that, their
     /// records are looked for in every namespace, or else in `home`.
     pub async fn find(
         api: &Api,
         plugin: &str,
+        namespaces: &[String],
         host_namespace: Option<&str>,
         home: &str,
     ) -> anyhow::Result<Vec<Self>> {
@@ -92,6 +93,7 @@ impl Rollout {
             };
             found.extend(listed?.into_iter().filter_map(|it| rollout(it.record.clone(), Some(it))));
         }
+        found.retain(|it| overlap(&it.record.namespaces, namespaces));
         for (index, one) in found.iter().enumerate() {
             // Anyone can make such a ConfigMap in a namespace of their own.
             if let Some(other) = found[..index]
@@ -246,21 +248,6 @@ async fn read_plugin(api: &Api, name: &str) -> anyhow::Result<Option<Resource>> 
     let mut received = Received::new(&key.kind, index.root(), true)?;
     received.entry.body = received.body();
     Resource::parse(received.entry).map(Some).with_context(|| format!("reading {key}"))
-}
-
-/// One that names another namespace than its own is no host's, and is passed over.
-async fn list_records(api: &Api, plugin: &str, namespace: &str) -> anyhow::Result<Vec<Stored>> {
-    let selector = escape(&format!("{RECORD_LABEL}={plugin}"));
-    let path = format!("{}?labelSelector={selector}", Kind::config_map().path(namespace));
-    let list =
-        api.get_value(&path).await.context("looking for the host's record")?.unwrap_or_default();
-    let is_genuine = |it: &Stored| {
-        it.record.host.as_ref().is_some_and(|host| host.namespace == it.key.name.namespace())
-    };
-    Ok(json::items(&list["items"])
-        .filter_map(|it| Stored::parse(it).ok())
-        .filter(is_genuine)
-        .collect())
 }
 
 fn is_forbidden(error: &anyhow::Error) -> bool {

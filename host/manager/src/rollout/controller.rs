@@ -14,7 +14,7 @@ use super::moves::Mover;
 use super::observe::TICK;
 use super::order::Order;
 use super::record::Record;
-use super::record_map::Requests;
+use super::record_map::{self, Requests};
 use super::revisions::Running;
 use crate::preflight;
 
@@ -106,7 +106,15 @@ impl PluginController {
         self.note_service(order, &running).await;
         let Self { host, name, mover: Mover { store, revisions, .. }, claims, .. } = self;
         let published = store.publish(order).await;
-        revisions.record_uid = store.map.stored.as_ref().map(|it| it.uid.clone());
+        let record_uid = store.map.stored.as_ref().map(|it| it.uid.clone());
+        if std::mem::replace(&mut revisions.record_uid, record_uid).is_none()
+            && revisions.record_uid.is_some()
+        {
+            let deleted = record_map::delete_superseded(host, name).await;
+            deleted.unwrap_or_else(|error| {
+                tracing::debug!("a superseded record may be left: {error:#}")
+            });
+        }
         revisions.archive(&store.record, order, &running).await;
         let delay = delay?;
         revisions.loader.sweep();

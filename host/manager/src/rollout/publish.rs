@@ -21,6 +21,9 @@ use super::status::status;
 /// How long a host that may not make an entry does without.
 const REFUSED_FOR: Duration = Duration::from_secs(60);
 
+/// More than a Plugin needs, with a few conflicts.
+const WRITES_AT_ONCE: usize = 8;
+
 pub(super) struct Publisher {
     host: Arc<Host>,
     /// Of the Plugin, whether or not there is one.
@@ -43,9 +46,13 @@ impl Publisher {
 
     /// Does nothing once the Plugin asks for something other than the order.
     pub async fn publish(&mut self, order: &Order, record: &Record) -> anyhow::Result<()> {
-        let context = format!("updating {}", self.key);
-        while self.publish_once(order, record).await.with_context(|| context.clone())? {}
-        Ok(())
+        for _ in 0..WRITES_AT_ONCE {
+            let wrote = self.publish_once(order, record).await;
+            if !wrote.with_context(|| format!("updating {}", self.key))? {
+                return Ok(());
+            }
+        }
+        anyhow::bail!("{} keeps changing, or does not keep its status", self.key)
     }
 
     /// Makes one of the writes that are needed, and returns whether there was one.

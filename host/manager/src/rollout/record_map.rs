@@ -19,12 +19,13 @@ use pintle_model::key::{Key, Kind, escape};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::archive::Archive;
 use super::host::{Host, INSTALLATION_LABEL, Installation};
 use super::record::{Observed, Record};
-use super::resource::MANAGER;
+use super::resource::{MANAGER, overlap};
 
 /// Has the plugin's name.
-pub(super) const RECORD_LABEL: &str = "pintle.dev/record";
+const RECORD_LABEL: &str = "pintle.dev/record";
 /// How often a record is read while there is no watch, and a refused one is tried again.
 const POLL: Duration = Duration::from_secs(10);
 /// More than the time between two bookmarks.
@@ -58,19 +59,6 @@ impl Stored {
         let [approval, undo] = ["approval", "undo"].map(|key| data[key].as_str().map(String::from));
         let [uid, version] = ["uid", "resourceVersion"].map(|key| text(&metadata[key]).to_owned());
         Ok(Self { key, uid, version, record, requests: Requests { approval, undo } })
-    }
-
-    /// Merges into this version's data. None if there is another version by now.
-    pub async fn patch(&self, api: &Api, data: Value) -> anyhow::Result<Option<Self>> {
-        let patch = json!({"metadata": {"resourceVersion": self.version}, "data": data});
-        match api.merge(&self.key.path(), MANAGER, &patch).await {
-            Err(error) if matches!(error.code, 404 | 409) => Ok(None),
-            reply => Self::of_reply(reply, &self.key).map(Some),
-        }
-    }
-
-    fn of_reply(reply: Result<bytes::Bytes, ApiError>, key: &Key) -> anyhow::Result<Self> {
-        Self::parse(&serde_json::from_slice(&reply.with_context(|| format!("writing {key}"))?)?)
     }
 }
 
@@ -129,38 +117,19 @@ impl RecordMap {
     /// Returns false if someone else has written it since it was read.
     pub async fn write(&mut self, record: &Record) -> anyhow::Result<bool> {
         let record = Record { observed: Observed::default(), ..record.clone() };
-        let data = || anyhow::Ok(json!({"record": serde_json::to_string_pretty(&record)?}));
-        let written = match &self.stored {
-            Some(stored) if stored.record == record => return Ok(true),
-            Some(stored) => stored.patch(&self.api, data()?).await,
-            None if self.refused.as_ref().is_some_and(|(_, when)| when.elapsed() < POLL * 6) => {
-                return Ok(true);
-            }
-            None => {
-                let mut object = self.key.stub();
-                (object["metadata"]["labels"], object["data"]) = (self.labels.clone(), data()?);
-                let path = self.key.kind.path(self.key.name.namespace());
-                match self.api.create(&format!("{path}?fieldManager={MANAGER}"), &object).await {
-                    Err(error) if error.code == 409 => Ok(None),
-                    Err(error) if !error.is_transient() => {
-                        self.note_refusal(&error);
-                        return Ok(true);
-                    }
-                    reply => Stored::of_reply(reply, &self.key).map(Some),
-                }
-            }
-        };
-        self.take(written)
+        let is_refused = self.refused.as_ref().is_some_and(|(_, when)| when.elapsed() < POLL * 6);
+        if self.stored.as_ref().map_or(is_refused, |stored| stored.record == record) {
+            return Ok(true);
+        }
+        self.put(json!({"record": serde_json::to_string_pretty(&record)?})).await
     }
 
     /// Takes away the requests but for those that are `left`.
     pub async fn spend(&mut self, left: Requests) -> anyhow::Result<()> {
-        let Some(stored) = self.stored.as_ref().filter(|it| it.requests != left) else {
-            return Ok(());
-        };
-        let written =
-            stored.patch(&self.api, json!({"approval": left.approval, "undo": left.undo})).await;
-        self.take(written).map(drop)
+        if self.stored.as_ref().is_some_and(|stored| stored.requests != left) {
+            self.put(json!({"approval": left.approval, "undo": left.undo})).await?;
+        }
+        Ok(())
     }
 
     pub async fn delete(&mut self) -> anyhow::Result<()> {
@@ -175,11 +144,36 @@ impl RecordMap {
         Ok(())
     }
 
-    /// A write that did not succeed may have happened, so the ConfigMap is then read again.
-    fn take(&mut self, written: anyhow::Result<Option<Stored>>) -> anyhow::Result<bool> {
+    /// Merges into the data of the version that was read, or creates the ConfigMap.
+    async fn put(&mut self, data: Value) -> anyhow::Result<bool> {
+        // A write that fails, or is dropped, may still have happened. It is then read again.
         let read_at = self.read_at.take();
-        let Some(stored) = written? else { return Ok(false) };
-        (self.stored, self.read_at, self.refused) = (Some(stored), read_at, None);
+        let reply = match &self.stored {
+            Some(Stored { version, .. }) => {
+                let patch = json!({"metadata": {"resourceVersion": version}, "data": data});
+                self.api.merge(&self.key.path(), MANAGER, &patch).await
+            }
+            None => {
+                let (mut object, path) =
+                    (self.key.stub(), self.key.kind.path(self.key.name.namespace()));
+                (object["metadata"]["labels"], object["data"]) = (self.labels.clone(), data);
+                self.api.create(&format!("{path}?fieldManager={MANAGER}"), &object).await
+            }
+        };
+        match reply {
+            Err(error) if error.code == 409 || (error.code == 404 && self.stored.is_some()) => {
+                return Ok(false);
+            }
+            Err(error) if !error.is_transient() && self.stored.is_none() => {
+                self.note_refusal(&error)
+            }
+            reply => {
+                let reply = reply.with_context(|| format!("writing {}", self.key))?;
+                (self.stored, self.refused) =
+                    (Some(Stored::parse(&serde_json::from_slice(&reply)?)?), None);
+            }
+        }
+        self.read_at = read_at;
         Ok(true)
     }
 
@@ -248,4 +242,49 @@ pub(super) async fn list_own(
     let path = format!("{}?labelSelector={selector}", kind.path(&installation.namespace));
     let reply = api.request(Method::GET, &path, &list::media(&kind, "List"), Vec::new()).await?;
     Ok((path, serde_json::from_slice(&reply)?))
+}
+
+/// Whether a plugin has a stable revision on record. It is only a hint, and false on an error.
+pub(crate) async fn has_run(host: &Host, plugin: &str) -> bool {
+    let mut map = RecordMap::new(host, plugin);
+    map.refresh(&host.records, true).await.ok();
+    map.stored.is_some_and(|stored| stored.record.stable.is_some())
+}
+
+/// Deletes what this host's namespace has on record for the same parents under another name, as it
+/// does after `--namespace` has changed. That revision would be out of date if the name came back.
+pub(super) async fn delete_superseded(host: &Host, plugin: &str) -> anyhow::Result<()> {
+    let (api, own) = (host.engine.api(), &host.installation);
+    for Stored { key, uid, version, record, .. } in
+        list_records(api, plugin, &own.namespace).await?
+    {
+        let installation = record.host.as_ref().filter(|other| !other.is(own));
+        if let Some(installation) =
+            installation.filter(|_| overlap(&record.namespaces, &host.engine.options().namespaces))
+        {
+            api.delete(&key, &uid, &version).await?;
+            tracing::info!(plugin, "deleted {key}, as this host has taken over its parents");
+            Archive { api, installation, plugin }.keep_only(&[]).await?;
+        }
+    }
+    Ok(())
+}
+
+/// A plugin's records in a namespace, or in all if that is empty. One that names another namespace than its own is no host's, and is passed over.
+pub(super) async fn list_records(
+    api: &Api,
+    plugin: &str,
+    namespace: &str,
+) -> anyhow::Result<Vec<Stored>> {
+    let selector = escape(&format!("{RECORD_LABEL}={plugin}"));
+    let path = format!("{}?labelSelector={selector}", Kind::config_map().path(namespace));
+    let list =
+        api.get_value(&path).await.context("looking for the host's record")?.unwrap_or_default();
+    let is_genuine = |it: &Stored| {
+        it.record.host.as_ref().is_some_and(|host| host.namespace == it.key.name.namespace())
+    };
+    Ok(json::items(&list["items"])
+        .filter_map(|it| Stored::parse(it).ok())
+        .filter(is_genuine)
+        .collect())
 }

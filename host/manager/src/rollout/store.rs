@@ -13,7 +13,6 @@ use super::phase::Phase;
 use super::publish::Publisher;
 use super::record::Record;
 use super::record_map::RecordMap;
-use super::resource::Resource;
 use crate::bundle;
 
 pub(super) struct RecordStore {
@@ -24,6 +23,9 @@ pub(super) struct RecordStore {
     pub record: Record,
     /// The term in which this host has read the record as the leader.
     term: Option<u64>,
+    /// Whether the record has been saved for the order that was read last. No other is shown, as
+    /// its status would pass for that order's.
+    is_current: bool,
     /// The moves that have had no Event yet.
     news: Vec<(Phase, String)>,
 }
@@ -31,7 +33,15 @@ pub(super) struct RecordStore {
 impl RecordStore {
     pub fn new(host: Arc<Host>, name: &str) -> Self {
         let (map, publisher) = (RecordMap::new(&host, name), Publisher::new(host.clone(), name));
-        Self { host, map, publisher, record: Record::default(), term: None, news: Vec::new() }
+        Self {
+            host,
+            map,
+            publisher,
+            record: Record::default(),
+            term: None,
+            is_current: false,
+            news: Vec::new(),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -42,7 +52,7 @@ impl RecordStore {
     pub async fn read(&mut self, term: Option<u64>) -> anyhow::Result<Option<Order>> {
         let has_led = term.is_some() && term == self.term;
         self.map.refresh(&self.host.records, term.is_some() && !has_led).await?;
-        self.term = term;
+        (self.term, self.is_current) = (term, false);
         let (plugin, host) = (self.publisher.resource()?, &self.host);
         let namespaces = &host.engine.options().namespaces;
         let observed = std::mem::take(&mut self.record.observed);
@@ -66,8 +76,7 @@ impl RecordStore {
         record.observed_generation =
             order.resource.as_ref().map_or(0, |(_, generation)| *generation);
         let moves = record.note_moves(&self.record, &engine.options().clock.timestamp());
-        let is_current = |plugin: Option<Resource>| order.is_from(plugin.as_ref());
-        if !is_current(self.publisher.resource()?) || !self.map.write(&record).await? {
+        if !order.is_from(self.publisher.resource()?.as_ref()) || !self.map.write(&record).await? {
             return Ok(false);
         }
         for (phase, message) in &moves {
@@ -86,7 +95,7 @@ impl RecordStore {
             }
         }
         self.news.extend(moves);
-        self.record = record;
+        (self.record, self.is_current) = (record, true);
         self.show_phases();
         Ok(true)
     }
@@ -100,6 +109,9 @@ impl RecordStore {
     /// Brings the Plugin's status up to the record, and sends an Event for each move. With no
     /// Plugin, those are about the record's ConfigMap.
     pub async fn publish(&mut self, order: &Order) -> anyhow::Result<()> {
+        if !self.is_current {
+            return Ok(());
+        }
         let published = self.publisher.publish(order, &self.record).await;
         let (engine, key) = (&self.host.engine, &self.publisher.key);
         let plugin = engine.cache().peek(key);

@@ -2,6 +2,7 @@
 
 use pintle_model::spec::Spec;
 
+use super::claims;
 use super::loader::{Ask, Loaded};
 use super::order::Order;
 use super::record::{Record, State};
@@ -57,6 +58,7 @@ impl Revisions {
     pub async fn stand_in(&mut self, record: &Record, order: &Order) -> Option<Loaded> {
         let wanted = self.wanted(record, order, Baseline::LiveObjects).await;
         let target @ Loaded { release, .. } = wanted.target()?;
+        claims::check(&self.host.engine, &target.plugin).ok()?;
         let same = record.candidate.as_ref().filter(|it| it.release.revision == release.revision);
         let is_in_doubt = match same.map(|candidate| &candidate.state) {
             Some(State::Held { hold }) => hold.reason == Objection::MORE_ACCESS,
