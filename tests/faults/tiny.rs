@@ -66,24 +66,24 @@ impl Tiny {
         let (description, child) = (escape(&description), escape(child));
         format!(
             r#"(module
-              (import "pintle:operator/writes@1.0.0" "[constructor]desired" (func $new (result i32)))
-              (import "pintle:operator/writes@1.0.0" "[method]desired.child" (func $child (param i32 i32 i32 i32)))
-              (import "pintle:operator/reads@1.0.0" "[resource-drop]observed" (func $drop (param i32)))
+              (import "pintle:operator/writes@1.1.0" "[constructor]desired" (func $new (result i32)))
+              (import "pintle:operator/writes@1.1.0" "[method]desired.child" (func $child (param i32 i32 i32 i32)))
+              (import "pintle:operator/reads@1.1.0" "[resource-drop]observed" (func $drop (param i32)))
               (memory (export "memory") 4)
               (data (i32.const 64) "{description}")
               (data (i32.const 1024) "{child}")
               (func (export "cabi_realloc") (param i32 i32 i32 i32) (result i32) (i32.const 131072))
               (func $give (call $child (i32.load (i32.const 16)) (i32.const 1024) (i32.const {child_size}) (i32.const 0)))
-              (func (export "pintle:operator/reconciler@1.0.0#describe") (result i32)
+              (func (export "pintle:operator/reconciler@1.1.0#describe") (result i32)
                 (i32.store (i32.const 0) (i32.const 64))
                 (i32.store (i32.const 4) (i32.const {description_size}))
                 {describe}
                 (i32.const 0))
-              (func (export "pintle:operator/reconciler@1.0.0#crds") (result i32) (i32.const 8))
-              (func (export "pintle:operator/reconciler@1.0.0#check-config") (param i32 i32) (result i32) (i32.const 8))
+              (func (export "pintle:operator/reconciler@1.1.0#crds") (result i32) (i32.const 8))
+              (func (export "pintle:operator/reconciler@1.1.0#check-config") (param i32 i32) (result i32) (i32.const 8))
               (func $self
-                (export "pintle:operator/reconciler@1.0.0#reconcile")
-                (export "pintle:operator/reconciler@1.0.0#finalize")
+                (export "pintle:operator/reconciler@1.1.0#reconcile")
+                (export "pintle:operator/reconciler@1.1.0#finalize")
                 (param i32 i32 i32 i32) (param $observed i32) (result i32)
                 (i32.store (i32.const 16) (call $new))
                 {reconcile}

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use pintle_cluster::api::Api;
+use pintle_cluster::api::{Api, ApiError};
 use pintle_engine::{Engine, Options, Plugin};
 use pintle_manager::preflight::{
     Change, Depth, Field, Finding, Objection, Preflight, Report, Verdict,
@@ -71,16 +71,15 @@ async fn diff(args: Args) -> Exit {
         Rollout::find(&api, new.name(), &args.namespace, args.host_namespace.as_deref(), home)
             .await;
     let hosts = match hosts {
-        Err(error) if args.host_namespace.is_none() => {
-            return Err(
-                error.context("cannot find the host; name its namespace with --host-namespace")
-            );
+        Err(error) if error.downcast_ref().is_some_and(|it: &ApiError| it.code == 403) => {
+            eprintln!("warning: {error:#}");
+            Vec::new()
         }
-        hosts => hosts.inspect_err(|error| eprintln!("warning: {error:#}")).unwrap_or_default(),
+        hosts => hosts?,
     };
     if hosts.is_empty() && args.host_namespace.is_none() {
         eprintln!(
-            "warning: no host has {} on record, so one is taken to run in {home}; see --host-namespace",
+            "warning: no host was found for {}, so one is taken to run in {home}; see --host-namespace",
             new.name()
         );
     }

@@ -107,6 +107,19 @@ fn shows_fields_and_no_secret_and_exits_as_kubectl_diff_does() {
 }
 
 #[test]
+fn shows_that_the_stable_revision_would_take_a_canary_back() {
+    let fleet = Fleet::start("canary", Origin::Bundle, &[]);
+    fleet.apply(&fleet.staged(version(2, &gated())), "RollingOut");
+    fleet.wait_for(&fleet.first, 2);
+    let (code, said) = fleet.stage.pintle(&["diff", plugin("puppet").to_str().unwrap()]);
+    assert_eq!(code, 1, "{said}");
+    assert_says(
+        &said,
+        &[&format!("{} unchanged, {} changed", fleet.rest.len(), fleet.first.len())],
+    );
+}
+
+#[test]
 fn finds_the_hosts_namespace_config_and_revision_by_itself() {
     let stage = Stage::new("finds");
     let home = stage.cluster.namespace("home");

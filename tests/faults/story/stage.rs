@@ -93,6 +93,9 @@ impl Stage {
         self.stop_host();
         let world = self.world().unwrap();
         wipe(self.cluster.api(), &world);
+        // With its records, the host would start from the last telling's revisions.
+        let home = self.cluster.api().within(HOME);
+        home.request("DELETE", &home.path("ConfigMap", "").unwrap(), None).unwrap();
         self.swapped = false;
         self.start_host();
     }

@@ -218,6 +218,8 @@ impl<'r> Comparison<'r> {
             match old_child(before, &wish.key) {
                 _ if child.policy.create_only => {}
                 Some(old) if old.policy.create_only => continue,
+                // A user is also shown what differs from both, as a canary's objects do.
+                Some(old) if old.hash == child.hash && self.run.depth == Depth::Fields => continue,
                 Some(old) if old.hash == child.hash && !(recreates && spared) => {}
                 _ if recreates => continue,
                 Some(old) => self.change(Verb::Update, &wish.key, &labelled(old), &labelled(child)),

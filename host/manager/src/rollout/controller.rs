@@ -118,14 +118,17 @@ impl PluginController {
         revisions.archive(&store.record, order, &running).await;
         let delay = delay?;
         revisions.loader.sweep();
-        revisions.install_crds(&store.record, order, &running).await?;
-        let approval = store.map.requests().approval.filter(|_| !store.record.is_at_rest());
+        // No chore's failure keeps the others from being done.
+        let installed = revisions.install_crds(&store.record, order, &running).await;
+        let Requests { approval, undo } = store.map.requests();
+        let approval = approval.filter(|_| !store.record.is_at_rest() || installed.is_err());
         // One that has come during this turn has not been looked at.
-        let undo = store.map.requests().undo.filter(|it| order.undo.as_ref() != Some(it));
-        store.map.spend(Requests { approval, undo }).await?;
-        claims.release_parents(&host.engine, name, &store.record).await?;
-        store.publisher.leave(false).await?;
-        published.map(|()| delay)
+        let undo = undo.filter(|it| order.undo.as_ref() != Some(it));
+        let spent = store.map.spend(Requests { approval, undo }).await;
+        let released = claims.release_parents(&host.engine, name, &store.record).await;
+        // A Plugin that is being deleted stays until its parents are free.
+        let left = if released.is_ok() { store.publisher.leave(false).await } else { released };
+        published.and(installed).and(spent).and(left).map(|()| delay)
     }
 
     /// Tells the readiness probe and the webhooks whether the plugin runs.
