@@ -14,6 +14,7 @@
 //! record says. So a process that starts at any moment does what the last one was doing.
 
 mod archive;
+mod archivist;
 mod canary;
 mod claims;
 mod control;
@@ -22,6 +23,7 @@ mod crd;
 mod decide;
 mod excuse;
 mod host;
+mod installer;
 mod loader;
 mod moves;
 mod observe;
@@ -30,6 +32,7 @@ mod phase;
 mod publish;
 mod record;
 mod record_map;
+mod record_watch;
 mod resource;
 mod revisions;
 mod status;

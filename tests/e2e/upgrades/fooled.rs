@@ -186,7 +186,20 @@ fn a_crd_that_would_prune_a_stored_value_is_held_before_it_is_applied() {
     // Once nothing would be lost, it goes ahead by itself.
     api.patch("Website", "a", &json!({"spec": {"credentials": null}}));
     phase("Running");
-    api.wait("CustomResourceDefinition", "websites.example.com", |crd| {
-        crd["spec"].to_string().contains("kredentials")
+    let has_field = |field: &str| {
+        api.wait("CustomResourceDefinition", "websites.example.com", |crd| {
+            crd["spec"].to_string().contains(field)
+        })
+    };
+    has_field("kredentials");
+
+    // Only an approval lets a value go.
+    let set = json!({"spec": {"kredentials": "login"}});
+    eventually("it is stored", || {
+        api.patch("Website", "a", &set)["spec"]["kredentials"] == "login"
     });
+    host.write_file("website.wasm", &fs::read(plugin("website")).unwrap());
+    phase("Held");
+    output(cluster.command("pintle").args(["rollout", "approve", "website"]));
+    has_field("\"credentials");
 }

@@ -40,6 +40,8 @@ impl Upheaval {
         match (self, chapter) {
             (_, Restart) => false,
             (FrozenLeader, _) => matches!(chapter, Create | Update | Delete),
+            // A refused write rightly rolls the new revision back.
+            (RevokedRight, Swap) => false,
             // It keeps Kubernetes itself from removing a namespace.
             (DeadApiService, DeleteNamespaces) => false,
             _ => true,

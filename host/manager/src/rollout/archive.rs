@@ -4,7 +4,9 @@
 //! A component is cut into parts, each compressed with LZ4. The first is written last, and says how
 //! many there are. Only Wasm is kept, never native code.
 
-use anyhow::{Context, ensure};
+use std::collections::BTreeSet;
+
+use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use http::Method;
 use pintle_cluster::api::Api;
@@ -15,7 +17,6 @@ use pintle_sandbox::MAX_COMPONENT_BYTES;
 use serde_json::json;
 
 use super::host::{INSTALLATION_LABEL, Installation};
-use super::record_map::list_own;
 use super::resource::MANAGER;
 
 /// A ConfigMap holds 1 MiB, and this fits even if it does not compress.
@@ -62,7 +63,6 @@ impl Archive<'_> {
     }
 
     pub async fn write(self, digest: &str, wasm: &[u8]) -> anyhow::Result<()> {
-        ensure!(!wasm.is_empty(), "the component is empty");
         let parts = wasm.chunks(PART_BYTES);
         let count = parts.len().to_string();
         for (index, part) in parts.enumerate().rev() {
@@ -87,9 +87,9 @@ impl Archive<'_> {
     }
 
     /// Deletes all components but these. The first part of each goes first.
-    pub async fn keep_only(self, digests: &[String]) -> anyhow::Result<()> {
+    pub async fn keep_only(self, digests: &BTreeSet<String>) -> anyhow::Result<()> {
         let selector = format!("{PLUGIN_LABEL}={}", self.plugin);
-        let (_, list) = list_own(self.api, self.installation, &selector).await?;
+        let (_, list) = self.installation.list(self.api, &selector).await?;
         for metadata in json::items(&list["items"]).map(|part| &part["metadata"]) {
             if !digests.iter().any(|digest| metadata["labels"][DIGEST_LABEL] == short(digest)) {
                 let key =

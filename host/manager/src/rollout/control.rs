@@ -74,7 +74,7 @@ impl Rollout {
         for shown in
             resource.into_iter().flat_map(|it| it.records).filter_map(|it| rollout(it, None))
         {
-            let key = shown.host.config_map(&format!("rollout-{plugin}"));
+            let key = shown.host.record_key(plugin);
             let stored = match api.get_value(&key.path()).await {
                 Err(error) if error.code == 403 => None,
                 object => object.with_context(|| format!("reading {key}"))?,
@@ -229,7 +229,7 @@ impl Rollout {
 
     /// A request names its revision, so it needs no precondition.
     async fn request(&self, data: Value) -> anyhow::Result<()> {
-        let key = self.host.config_map(&format!("rollout-{}", self.plugin));
+        let key = self.host.record_key(&self.plugin);
         ensure!(
             self.stored.is_some(),
             "{key} is absent, or you may not read it; edit the Plugin's spec instead"

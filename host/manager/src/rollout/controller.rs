@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use pintle_cluster::cache::Health;
 use pintle_cluster::tasks::{backoff, lock, pause};
 use pintle_engine::plugin::describe;
 use tokio::sync::{Notify, oneshot};
@@ -14,7 +15,7 @@ use super::moves::Mover;
 use super::observe::TICK;
 use super::order::Order;
 use super::record::Record;
-use super::record_map::{self, Requests};
+use super::record_map;
 use super::revisions::Running;
 use crate::preflight;
 
@@ -92,8 +93,8 @@ impl PluginController {
 
     async fn serve(&mut self, order: &Order, term: Option<u64>) -> anyhow::Result<Duration> {
         let Mover { store, revisions, .. } = &mut self.mover;
-        (revisions.term, revisions.record_uid) =
-            (term, store.map.stored.as_ref().map(|it| it.uid.clone()));
+        let had_record = store.map.stored.is_some();
+        (revisions.term, revisions.has_archive) = (term, had_record);
         let mut running = revisions.route(&store.record, order).await;
         store.show_phases();
         self.note_service(order, &running).await;
@@ -104,31 +105,35 @@ impl PluginController {
         }
         let delay = self.mover.advance(order, &mut running).await;
         self.note_service(order, &running).await;
-        let Self { host, name, mover: Mover { store, revisions, .. }, claims, .. } = self;
-        let published = store.publish(order).await;
-        let record_uid = store.map.stored.as_ref().map(|it| it.uid.clone());
-        if std::mem::replace(&mut revisions.record_uid, record_uid).is_none()
-            && revisions.record_uid.is_some()
-        {
-            let deleted = record_map::delete_superseded(host, name).await;
-            deleted.unwrap_or_else(|error| {
-                tracing::debug!("a superseded record may be left: {error:#}")
-            });
-        }
-        revisions.archive(&store.record, order, &running).await;
+        let chores = self.do_chores(order, &running, had_record).await;
         let delay = delay?;
-        revisions.loader.sweep();
-        // No chore's failure keeps the others from being done.
-        let installed = revisions.install_crds(&store.record, order, &running).await;
-        let Requests { approval, undo } = store.map.requests();
-        let approval = approval.filter(|_| !store.record.is_at_rest() || installed.is_err());
-        // One that has come during this turn has not been looked at.
-        let undo = undo.filter(|it| order.undo.as_ref() != Some(it));
-        let spent = store.map.spend(Requests { approval, undo }).await;
-        let released = claims.release_parents(&host.engine, name, &store.record).await;
-        // A Plugin that is being deleted stays until its parents are free.
-        let left = if released.is_ok() { store.publisher.leave(false).await } else { released };
-        published.and(installed).and(spent).and(left).map(|()| delay)
+        self.mover.revisions.loader.sweep();
+        chores.map(|()| delay)
+    }
+
+    /// What follows from the record. One that fails keeps no other from being done.
+    async fn do_chores(
+        &mut self,
+        order: &Order,
+        running: &Running,
+        had_record: bool,
+    ) -> anyhow::Result<()> {
+        let Self { host, name, mover: Mover { store, revisions, archivist, .. }, claims, .. } =
+            self;
+        let published = store.publish(order).await;
+        if let Some(stored) = &store.map.stored {
+            if !had_record && let Err(error) = record_map::delete_superseded(host, name).await {
+                tracing::debug!("a superseded record may be left: {error:#}");
+            }
+            archivist.follow(stored, order, running).await;
+        }
+        let installed = revisions.installer.follow(&store.record, running).await;
+        let spent = store.spend_requests(order).await;
+        let released = async {
+            claims.release_parents(&host.engine, name, &store.record).await?;
+            store.publisher.leave(false).await
+        };
+        published.and(installed).and(spent).and(released.await)
     }
 
     /// Tells the readiness probe and the webhooks whether the plugin runs.
@@ -148,17 +153,23 @@ impl PluginController {
         if store.record.stable.is_some() {
             return running.fault.clone();
         }
-        // A host of the first release has left no record, but it has left its writes.
+        // A host that kept no record has still left its writes.
         let fault = revisions.wanted(&store.record, order, running.baseline).await.fault?;
         let description = describe(order.bundled()?).await.ok()?;
         for controller in description.controllers.iter().filter(|it| !it.guest) {
-            let Ok(parents) = preflight::parents(&self.host.engine, controller).await else {
-                continue;
+            let engine = &self.host.engine;
+            let parents = match preflight::parents(engine, controller).await {
+                Ok(parents) => parents,
+                // No other Pod can serve them either.
+                Err(_)
+                    if engine.cache().watch(&controller.parent, "", None) == Health::Forbidden =>
+                {
+                    continue;
+                }
+                Err(_) => return Some(fault),
             };
             for (key, _) in parents {
-                if preflight::is_served(&self.host.engine, &self.name, controller, &key)
-                    .await
-                    .unwrap_or(true)
+                if preflight::is_served(engine, &self.name, controller, &key).await.unwrap_or(true)
                 {
                     return Some(fault);
                 }
@@ -168,8 +179,11 @@ impl PluginController {
     }
 
     async fn retire(&mut self) -> anyhow::Result<Option<Duration>> {
-        let Self { host, name, mover: Mover { store, revisions, .. }, claims, .. } = self;
-        if host.engine.runtime(name).is_some() {
+        let Self { host, name, mover: Mover { store, revisions, archivist, .. }, claims, .. } =
+            self;
+        if let Some(runtime) = host.engine.runtime(name) {
+            // A stand-in is on no record.
+            runtime.routing().plugins().for_each(|plugin| claims.add(plugin));
             host.engine.remove(name).await;
             tracing::info!(plugin = name, "removed");
         }
@@ -182,7 +196,7 @@ impl PluginController {
         claims.release_parents(&host.engine, name, &Record::default()).await?;
         claims.release_targets(&host.engine, name).await?;
         if store.map.stored.is_some() {
-            revisions.prune_archive(&[]).await;
+            archivist.keep_only(&Default::default()).await;
         }
         store.map.delete().await?;
         store.publisher.leave(true).await?;

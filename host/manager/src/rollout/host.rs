@@ -4,18 +4,23 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use http::Method;
+use pintle_cluster::api::Api;
+use pintle_cluster::list;
 use pintle_cluster::tasks::lock;
 use pintle_engine::Engine;
-use pintle_model::key::{Key, Kind};
+use pintle_model::key::{Key, Kind, escape};
 use pintle_model::marks;
 use pintle_model::spec::Spec;
 use pintle_sandbox::Component;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tokio::sync::watch;
 
+use super::archive::Archive;
 use super::loader::Sources;
 use super::phase::Phase;
-use super::record_map::RecordWatch;
+use super::record_watch::RecordWatch;
 
 /// On each ConfigMap of an installation: see [`Installation::label`].
 pub(super) const INSTALLATION_LABEL: &str = "pintle.dev/installation";
@@ -40,6 +45,10 @@ pub(crate) struct Host {
 impl Host {
     pub fn file(&self, plugin: &str) -> Option<Arc<File>> {
         lock(&self.files).get(plugin).cloned()
+    }
+
+    pub(super) fn archive<'a>(&'a self, plugin: &'a str) -> Archive<'a> {
+        Archive { api: self.engine.api(), installation: &self.installation, plugin }
     }
 
     /// Whether this process may write.
@@ -84,6 +93,20 @@ impl Installation {
 
     pub(super) fn config_map(&self, suffix: &str) -> Key {
         Kind::config_map().key(&self.namespace, &format!("{}-{suffix}", self.name))
+    }
+
+    pub(super) fn record_key(&self, plugin: &str) -> Key {
+        self.config_map(&format!("rollout-{plugin}"))
+    }
+
+    /// The metadata of its ConfigMaps that also match a selector, and the list's path.
+    pub(super) async fn list(&self, api: &Api, selector: &str) -> anyhow::Result<(String, Value)> {
+        let (kind, label) = (Kind::config_map(), self.label());
+        let selector = escape(&format!("{INSTALLATION_LABEL}={label},{selector}"));
+        let path = format!("{}?labelSelector={selector}", kind.path(&self.namespace));
+        let reply =
+            api.request(Method::GET, &path, &list::media(&kind, "List"), Vec::new()).await?;
+        Ok((path, serde_json::from_slice(&reply)?))
     }
 }
 

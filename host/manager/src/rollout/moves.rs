@@ -4,8 +4,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use pintle_cluster::crds::Update;
 use tokio::time::{Instant, timeout};
 
+use super::archivist::Archivist;
 use super::canary::{self, Canary};
 use super::claims;
 use super::decide::{self, Facts, Move};
@@ -27,6 +29,7 @@ pub(super) struct Mover {
     host: Arc<Host>,
     pub store: RecordStore,
     pub revisions: Revisions,
+    pub archivist: Archivist,
     canary: Canary,
     observer: Observer,
     /// When holds that may pass are next looked at.
@@ -38,6 +41,7 @@ impl Mover {
         Self {
             store: RecordStore::new(host.clone(), name),
             revisions: Revisions::new(host.clone(), name.into()),
+            archivist: Archivist::new(host.clone(), name),
             canary: Canary::new(host.engine.clone()),
             observer: Observer::new(host.engine.clone()),
             host,
@@ -148,7 +152,7 @@ impl Mover {
         let is_shown = self.host.engine.cache().peek(&self.store.publisher.key).is_some();
         self.observer.fill_in(draft, running, is_shown, moved).await;
         draft.observed.unsaved =
-            self.store.map.refusal().or(self.revisions.archive_fault()).map(String::from);
+            self.store.map.refusal().or(self.archivist.fault()).map(String::from);
     }
 
     async fn make(
@@ -209,10 +213,13 @@ impl Mover {
             ..Preflight::new(self.host.engine.clone(), plugin.clone(), Depth::Counts)
         };
         let report = self.run_preflight(run, draft, order).await?;
-        match report
-            .objection(release.spec.rollout.deletion_budget)
-            .filter(|_| !order.approves(revision))
-        {
+        let objection = report.objection(release.spec.rollout.deletion_budget);
+        let objection = objection.filter(|_| !order.approves(revision));
+        // Only here, with the loss just shown and approved, may a CRD drop a stored value.
+        if objection.is_none() && !report.pruned.is_empty() {
+            self.revisions.installer.install(plugin, Update::Any).await?;
+        }
+        match objection {
             Some(objection) => draft.candidate = held(objection, revision),
             None if old.is_none() && report.affected.is_empty() && draft.recovering.is_none() => {
                 self.revisions.foreseen = Some((revision.clone(), report.counts.lost()));

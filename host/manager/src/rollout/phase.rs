@@ -75,6 +75,10 @@ impl Record {
             State::Held { hold } | State::RollingOut { step: Step { hold: Some(hold), .. } } => {
                 (Phase::Held, format!("revision {revision} is held: {}", advice(hold)))
             }
+            // Its first step waits to see how the parents stand.
+            State::RollingOut { step } if step.share.is_empty() => {
+                (Phase::Preflight, format!("checking revision {revision}"))
+            }
             State::RollingOut { step: Step { share, healthy_since, .. } } => {
                 let soaks =
                     if healthy_since.is_some() { ", which are healthy, and soaks" } else { "" };

@@ -3,33 +3,27 @@
 //!
 //! A host that is refused such a ConfigMap keeps its record in memory, and says so.
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::Context;
-use http::Method;
 use pintle_cluster::api::{Api, ApiError};
-use pintle_cluster::list;
-use pintle_cluster::tasks::lock;
-use pintle_cluster::watch::Watch;
-use pintle_model::entry::is_later;
 use pintle_model::json::{self, text};
 use pintle_model::key::{Key, Kind, escape};
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::Instant;
 
 use super::archive::Archive;
-use super::host::{Host, INSTALLATION_LABEL, Installation};
+use super::host::{Host, INSTALLATION_LABEL};
 use super::record::{Observed, Record};
+use super::record_watch::RecordWatch;
 use super::resource::{MANAGER, overlap};
 
 /// Has the plugin's name.
-const RECORD_LABEL: &str = "pintle.dev/record";
-/// How often a record is read while there is no watch, and a refused one is tried again.
+pub(super) const RECORD_LABEL: &str = "pintle.dev/record";
+/// How often a record is read while there is no watch.
 const POLL: Duration = Duration::from_secs(10);
-/// More than the time between two bookmarks.
-const SILENCE: Duration = Duration::from_secs(150);
+/// How long a host that is refused the ConfigMap does without.
+const REFUSED_FOR: Duration = Duration::from_secs(60);
 
 /// A record's ConfigMap as it was last seen.
 #[derive(Clone)]
@@ -77,7 +71,7 @@ impl RecordMap {
     pub fn new(Host { engine, installation, .. }: &Host, plugin: &str) -> Self {
         Self {
             api: engine.api().clone(),
-            key: installation.config_map(&format!("rollout-{plugin}")),
+            key: installation.record_key(plugin),
             labels: json!({INSTALLATION_LABEL: installation.label(), RECORD_LABEL: plugin}),
             stored: None,
             read_at: None,
@@ -117,7 +111,8 @@ impl RecordMap {
     /// Returns false if someone else has written it since it was read.
     pub async fn write(&mut self, record: &Record) -> anyhow::Result<bool> {
         let record = Record { observed: Observed::default(), ..record.clone() };
-        let is_refused = self.refused.as_ref().is_some_and(|(_, when)| when.elapsed() < POLL * 6);
+        let is_refused =
+            self.refused.as_ref().is_some_and(|(_, when)| when.elapsed() < REFUSED_FOR);
         if self.stored.as_ref().map_or(is_refused, |stored| stored.record == record) {
             return Ok(true);
         }
@@ -186,64 +181,6 @@ impl RecordMap {
     }
 }
 
-/// Follows the versions of an installation's records, so that none is read while it stays the same.
-#[derive(Default)]
-pub(crate) struct RecordWatch(Mutex<Option<BTreeMap<String, String>>>);
-
-impl RecordWatch {
-    pub async fn run(&self, api: &Api, installation: &Installation) -> ! {
-        loop {
-            let ended = self.follow(api, installation).await;
-            *lock(&self.0) = None;
-            if let Err(error) = &ended {
-                tracing::debug!("the records are polled, as they cannot be watched: {error:#}");
-            }
-            sleep(if ended.is_ok() { POLL / 10 } else { POLL * 3 }).await;
-        }
-    }
-
-    /// Whether the record is other than the `known` version. None while that cannot be told.
-    fn has_news(&self, key: &Key, known: Option<&str>) -> Option<bool> {
-        Some(match (lock(&self.0).as_ref()?.get(key.name.name()), known) {
-            (Some(seen), Some(known)) => is_later(seen, known),
-            (seen, known) => seen.is_some() != known.is_some(),
-        })
-    }
-
-    async fn follow(&self, api: &Api, installation: &Installation) -> anyhow::Result<()> {
-        let (path, list) = list_own(api, installation, RECORD_LABEL).await?;
-        let identify =
-            |it: &Value| ["name", "resourceVersion"].map(|key| text(&it["metadata"][key]).into());
-        *lock(&self.0) = Some(json::items(&list["items"]).map(|it| identify(it).into()).collect());
-        let (media, version) =
-            (list::media(&Kind::config_map(), ""), &list["metadata"]["resourceVersion"]);
-        let mut watch = Watch::open(api, &path, &media, text(version)).await?;
-        while let Some(event) = timeout(SILENCE, watch.next()).await.unwrap_or(Ok(None))? {
-            let [name, version] = identify(&serde_json::from_str(event.object().json())?);
-            let mut versions = lock(&self.0);
-            if event.is("DELETED") {
-                versions.get_or_insert_default().remove(&name);
-            } else if !event.is("BOOKMARK") {
-                versions.get_or_insert_default().insert(name, version);
-            }
-        }
-        Ok(())
-    }
-}
-
-/// The metadata of the installation's ConfigMaps that also match a selector, and the list's path.
-pub(super) async fn list_own(
-    api: &Api,
-    installation: &Installation,
-    selector: &str,
-) -> anyhow::Result<(String, Value)> {
-    let (kind, label) = (Kind::config_map(), installation.label());
-    let selector = escape(&format!("{INSTALLATION_LABEL}={label},{selector}"));
-    let path = format!("{}?labelSelector={selector}", kind.path(&installation.namespace));
-    let reply = api.request(Method::GET, &path, &list::media(&kind, "List"), Vec::new()).await?;
-    Ok((path, serde_json::from_slice(&reply)?))
-}
-
 /// Whether a plugin has a stable revision on record. It is only a hint, and false on an error.
 pub(crate) async fn has_run(host: &Host, plugin: &str) -> bool {
     let mut map = RecordMap::new(host, plugin);
@@ -264,7 +201,7 @@ pub(super) async fn delete_superseded(host: &Host, plugin: &str) -> anyhow::Resu
         {
             api.delete(&key, &uid, &version).await?;
             tracing::info!(plugin, "deleted {key}, as this host has taken over its parents");
-            Archive { api, installation, plugin }.keep_only(&[]).await?;
+            Archive { api, installation, plugin }.keep_only(&Default::default()).await?;
         }
     }
     Ok(())

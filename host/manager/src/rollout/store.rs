@@ -12,7 +12,7 @@ use super::order::Order;
 use super::phase::Phase;
 use super::publish::Publisher;
 use super::record::Record;
-use super::record_map::RecordMap;
+use super::record_map::{RecordMap, Requests};
 use crate::bundle;
 
 pub(super) struct RecordStore {
@@ -98,6 +98,18 @@ impl RecordStore {
         (self.record, self.is_current) = (record, true);
         self.show_phases();
         Ok(true)
+    }
+
+    /// Takes away what `pintle rollout` has asked for, once the record has taken it in.
+    pub async fn spend_requests(&mut self, order: &Order) -> anyhow::Result<()> {
+        if !self.is_current {
+            return Ok(());
+        }
+        let Requests { approval, undo } = self.map.requests();
+        let approval = approval.filter(|_| !self.record.is_at_rest());
+        self.map
+            .spend(Requests { approval, undo: undo.filter(|it| order.undo.as_ref() != Some(it)) })
+            .await
     }
 
     /// For the metrics.
