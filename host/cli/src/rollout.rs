@@ -19,6 +19,7 @@ const HELD: u8 = 3;
 
 /// Follow, approve or undo the rollout of a plugin
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  pintle rollout status jaeger")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,

@@ -162,6 +162,7 @@ impl Canary {
             return Verdict::Done;
         }
         step.hold = None;
+        let reached = step.share.clone();
         let (index, share, joining) = loop {
             let (index, share) = step.next(steps);
             let approval = format!("{}-step-{}", release.revision, index + 1);
@@ -185,6 +186,8 @@ impl Canary {
                 && member.under(baseline).is_none()
         };
         if joining.iter().any(is_unknown) && !is_overdue && !self.is_at_rest(running) {
+            // A step that was passed over must not go on record as one.
+            step.share = reached;
             return Verdict::Wait;
         }
         step.excuse_the_ill(&joining, baseline, draft.recovering.as_ref());
