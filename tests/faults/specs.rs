@@ -282,6 +282,10 @@ impl Reads for Scene {
         Box::pin(async { Ok(true) })
     }
 
+    fn is_trusted(&self, _: String) -> bool {
+        true
+    }
+
     fn refusals(&self) -> Vec<Refusal> {
         Vec::new()
     }

@@ -47,6 +47,20 @@ pub fn print_lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> anyhow::
     print(lines.into_iter().map(|it| line(it.as_ref())).collect::<String>())
 }
 
+/// The namespaces in both lists, where an empty one is all.
+pub fn narrowed(served: &[String], asked: &[String]) -> Vec<String> {
+    match served.is_empty() || asked.is_empty() {
+        true => [served, asked].concat(),
+        false => asked.iter().filter(|it| served.contains(it)).cloned().collect(),
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
 #[derive(Clone, clap::Args)]
 pub struct ClusterArgs {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the Pod's service account]

@@ -11,9 +11,10 @@ use pintle_manager::preflight::{
 };
 use pintle_manager::rollout::{Rollout, Sources};
 use pintle_manager::{bundle, yaml};
+use pintle_model::spec::TrustedNamespaces;
 use serde_json::{Value, json};
 
-use crate::common::{self, ClusterArgs, Exit, PluginArgs};
+use crate::common::{self, ClusterArgs, Exit, Format, PluginArgs, narrowed};
 use crate::registry::RegistryArgs;
 
 /// Show what a plugin would change in the live objects of every parent. Nothing is written
@@ -44,12 +45,6 @@ pub struct Args {
     cluster: ClusterArgs,
     #[command(flatten)]
     registries: RegistryArgs,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 pub async fn run(args: Args) -> Exit {
@@ -183,15 +178,11 @@ async fn prepare(
         }
     }
     let installs_crds = host.is_some_and(|it| it.host.installs_crds);
-    Ok(Preflight { old, installs_crds, ..Preflight::new(engine, new, Depth::Fields) })
-}
-
-/// The namespaces in both lists, where an empty one is all.
-fn narrowed(served: &[String], asked: &[String]) -> Vec<String> {
-    match served.is_empty() || asked.is_empty() {
-        true => [served, asked].concat(),
-        false => asked.iter().filter(|it| served.contains(it)).cloned().collect(),
-    }
+    let known = old.as_ref().map(|old| &old.spec).or(stable.map(|it| &it.spec));
+    let trusted_before =
+        known.map_or_else(TrustedNamespaces::all, |it| it.trusted_namespaces.clone());
+    let preflight = Preflight::new(engine, new, Depth::Fields);
+    Ok(Preflight { old, installs_crds, trusted_before, ..preflight })
 }
 
 fn text(report: &Report, held: &[Objection]) -> Vec<String> {

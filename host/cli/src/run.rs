@@ -74,8 +74,10 @@ pub async fn run(args: Args) -> Exit {
     let client = args.cluster.connect().await?;
     let mut options = args.options(client.default_namespace())?;
     let identity = Identity::new(&options.host_namespace);
-    let traces = args.traces.start(&identity)?;
-    args.logs.start(traces.as_ref().map(traces::Traces::layer));
+    let traces = args.traces.start(&identity);
+    args.logs.start(traces.iter().flatten().next().map(traces::Traces::layer));
+    // The variables may have been put in every Pod, so they must not stop this one.
+    let _traces = traces.inspect_err(|error| tracing::error!("no traces are sent: {error:#}"));
     let metrics =
         args.listeners.wants_metrics().then(|| Metrics::observing(&mut options, &mut webhooks));
     let engine = Engine::start(client, options);
@@ -89,6 +91,7 @@ pub async fn run(args: Args) -> Exit {
             namespace: identity.namespace,
             installs_crds: args.install_crds,
             protects_namespace: engine.options().protect_host_namespace,
+            is_elected: election.is_some(),
             bundle: args.bundle_checksum,
         },
         entry_owner: args.entry_owner,
@@ -98,7 +101,7 @@ pub async fn run(args: Args) -> Exit {
     let webhooks =
         webhooks.map(|webhooks| webhooks.start(&engine, supervisor.service())).transpose()?;
     let scrape = metrics.map(|metrics| metrics.page(&engine, &supervisor, election.as_ref()));
-    args.listeners.start(listeners::probes(&engine, &supervisor), scrape).await?;
+    args.listeners.start(engine.api(), listeners::probes(&engine, &supervisor), scrape).await?;
 
     tokio::select! {
         _ = leader::campaign(election.as_ref(), &engine, supervisor.service()) => {}

@@ -27,6 +27,8 @@ pub struct Options {
     pub gate: WriteGate,
     /// Send a warning again for as long as it stands. A harness asks only for what is new.
     pub repeat_events: bool,
+    /// Keep the host's hidden annotations on the parents. A harness shows only what the plugin does.
+    pub annotates_parents: bool,
     /// Told of every reconcile.
     pub observers: Vec<Observer>,
     /// Carries out a plugin's `send`.
@@ -57,6 +59,7 @@ impl Default for Options {
             seed: None,
             gate: WriteGate::default(),
             repeat_events: true,
+            annotates_parents: true,
             observers: Vec::new(),
             sender: Arc::new(|Parcel { kubeconfig, allow, manager, key, object }| {
                 Box::pin(async move {

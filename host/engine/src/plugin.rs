@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use pintle_model::definition::Definition;
-use pintle_model::description::Description;
+use pintle_model::description::{Description, Verb};
 use pintle_model::key::is_dns_label;
 use pintle_model::marks;
-use pintle_model::spec::Spec;
+use pintle_model::spec::{Spec, overrides};
 use pintle_sandbox::Component;
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -33,6 +33,8 @@ impl Plugin {
     pub async fn new(component: Component, spec: Spec) -> anyhow::Result<Arc<Self>> {
         spec.check()?;
         let mut description = describe(&component).await?;
+        let owned = description.access.iter().filter(|access| access.allows(Verb::Own));
+        overrides::check(&spec.overrides, &owned.map(|it| &it.kind).collect::<Vec<_>>())?;
         let value = Value::Object(spec.config.clone());
         let config = value.to_string().into_bytes();
         let mut faults = schema_faults(description.config_schema.take(), &value)?;

@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use pintle_manager::yaml::Document;
+use pintle_model::spec::TrustedNamespaces;
+use pintle_model::spec::overrides::Override;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -27,6 +29,8 @@ pub struct Case {
     /// Where its whole objects are kept.
     pub(crate) snapshot_file: PathBuf,
     pub(crate) config: Value,
+    pub(crate) trusted_namespaces: Option<TrustedNamespaces>,
+    pub(crate) overrides: Option<Vec<Override>>,
     pub(crate) serve: Vec<Serve>,
     pub(crate) forbid: Vec<Document>,
     pub(crate) given: Vec<Document>,
@@ -46,6 +50,7 @@ pub struct Step {
     pub unserve: Vec<Document>,
     pub plugin: Option<PathBuf>,
     pub config: Option<Value>,
+    pub trusted_namespaces: Option<TrustedNamespaces>,
     /// None lifts a refusal.
     pub refuse: Vec<(Named, Option<Refuse>)>,
     pub apply: Vec<Document>,
@@ -90,6 +95,8 @@ impl Default for Case {
         Self {
             snapshot_file: PathBuf::new(),
             config: json!({}),
+            trusted_namespaces: None,
+            overrides: None,
             serve: Vec::new(),
             forbid: Vec::new(),
             given: Vec::new(),
@@ -134,7 +141,7 @@ impl Case {
 
     fn add(&mut self, source: &mut Source, depth: usize) -> anyhow::Result<()> {
         let keys = "name about include config serve forbid given namespace hostNamespace \
-                    watchNamespaces now admission snapshot steps";
+                    watchNamespaces trustedNamespaces overrides now admission snapshot steps";
         if source.document.value.get("apiVersion").is_some() {
             let fix = "a manifest, not a case; start its name or its folder's with _";
             return Err(source.document.error("", fix));
@@ -159,6 +166,8 @@ impl Case {
         source.set("namespace", &mut self.namespace)?;
         source.set("hostNamespace", &mut self.host_namespace)?;
         source.set("watchNamespaces", &mut self.watch_namespaces)?;
+        source.set("trustedNamespaces", &mut self.trusted_namespaces)?;
+        source.set("overrides", &mut self.overrides)?;
         source.set("now", &mut self.now)?;
         source.set("admission", &mut self.admission)?;
         match source.document.value["snapshot"] {
@@ -180,7 +189,7 @@ impl Step {
     fn read(mut source: Source) -> anyhow::Result<Self> {
         source.allow(
             "name about serve unserve plugin config refuse apply patch ready delete advance restart \
-             manager admission expect",
+             trustedNamespaces manager admission expect",
         )?;
         let refuse = source.by_name("refuse")?.into_iter().map(|named| {
             let refusal: Option<Refuse> = named.document.decode()?;
@@ -199,6 +208,7 @@ impl Step {
             unserve: source.list("unserve").map(|kind| kind.document).collect(),
             plugin: source.take("plugin").map(|plugin| plugin.path()).transpose()?,
             config: source.config()?,
+            trusted_namespaces: source.value("trustedNamespaces")?,
             refuse: refuse.collect::<anyhow::Result<_>>()?,
             apply: source.objects("apply")?,
             patch,

@@ -61,7 +61,14 @@ impl Node {
 fn tree(plugin: &str, Call { controller, parent, evaluation }: &Call) -> Node {
     let Evaluation { read_set, logs, result, .. } = evaluation;
     let mask = &read_set.mask;
-    let mut branches = vec![Node::branch("reads", read_set.reads.iter().map(|it| read(it, mask)))];
+    let trust = read_set.trust.iter().map(|(namespace, is_trusted)| {
+        Node::leaf(format!(
+            "whether {namespace} is trusted: {}",
+            if *is_trusted { "yes" } else { "no" }
+        ))
+    });
+    let reads = read_set.reads.iter().map(|it| read(it, mask));
+    let mut branches = vec![Node::branch("reads", reads.chain(trust))];
     let verdict = match result {
         Err(failure) => format!("failed: {failure}"),
         Ok(decision) => {

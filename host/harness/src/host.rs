@@ -45,7 +45,7 @@ impl Host {
         options.observers = vec![Arc::new(move |report| lock(&observed).observe(report))];
         options.sender =
             Arc::new(move |parcel| Box::pin(std::future::ready(lock(&sent).send(parcel))));
-        options.repeat_events = false;
+        (options.repeat_events, options.annotates_parents) = (false, false);
         options.gate = WriteGate::default();
         options.gate.shut();
         let engine = Engine::start(Tap::client(&cluster, &journal), options.clone());

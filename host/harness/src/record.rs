@@ -237,6 +237,8 @@ impl Live<'_> {
             "watchNamespaces": options.namespaces,
             "now": pintle_cluster::clock::Clock::manual(self.now).timestamp(),
             "config": self.plugin.spec.config,
+            "trustedNamespaces": self.plugin.spec.trusted_namespaces,
+            "overrides": self.plugin.spec.overrides,
             "serve": optional.map(spell).collect::<BTreeSet<_>>(),
             "forbid": forbidden.map(spell).collect::<BTreeSet<_>>(),
             "steps": [step],

@@ -104,8 +104,11 @@ impl<'a> Run<'a> {
         seed: Option<u64>,
         disturbance: Disturbance,
     ) -> anyhow::Result<Self> {
-        let (subject, spec) =
+        let (subject, mut spec) =
             (harness.subject.clone(), act::configure(&harness.spec, &case.config));
+        spec.trusted_namespaces =
+            case.trusted_namespaces.clone().unwrap_or(spec.trusted_namespaces);
+        spec.overrides = case.overrides.clone().unwrap_or(spec.overrides);
         let plugin = subject.plugin(&spec).await.context("config")?;
         let clock =
             Clock::manual(case.now.as_millisecond().try_into().context("now is before 1970")?);

@@ -24,7 +24,7 @@ pub struct Subject {
     pub crds: Vec<Arc<Value>>,
     /// An empty cluster that has those CRDs, as reading a large one takes longer than a case.
     memory: Memory,
-    /// By their configs.
+    /// By their specs.
     plugins: Mutex<HashMap<String, Arc<Plugin>>>,
 }
 
@@ -80,7 +80,7 @@ impl Subject {
     /// Each run gets a component of its own. Were it to wait for another thread's turn, its
     /// runtime would look idle, and its clock would race ahead.
     pub async fn plugin(&self, spec: &Spec) -> anyhow::Result<Arc<Plugin>> {
-        let key = serde_json::to_string(&spec.config)?;
+        let key = serde_json::to_string(spec)?;
         let known = lock(&self.plugins).get(&key).cloned();
         let checked = match known {
             Some(plugin) => plugin,

@@ -8,6 +8,7 @@ mod fields;
 mod needs;
 mod objection;
 mod report;
+mod trust;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -23,8 +24,10 @@ use pintle_model::key::Key;
 use pintle_model::marks::OwnerId;
 use pintle_model::plan::Parent;
 use pintle_model::share::Share;
+use pintle_model::spec::TrustedNamespaces;
 pub(crate) use report::Affected;
 pub use report::{Change, Counts, Finding, Report, Verb, Verdict};
+use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 
 /// Enough to hide cold reads, and few enough to leave the running revision its turns.
@@ -38,12 +41,16 @@ pub struct Preflight {
     pub depth: Depth,
     /// The parents to look at.
     pub share: Share,
-    /// Leaves out those that no revision has served yet.
+    /// Leaves out those that no revision has served yet, but for the trust that they rely on.
     pub only_served: bool,
     /// The parents that the old revision is kept from deleting anything of.
     pub spared: Share,
     /// Whether the host will update the CRDs that it installed.
     pub installs_crds: bool,
+    /// What the live objects were made with. Where that is not known, it is all namespaces.
+    pub trusted_before: TrustedNamespaces,
+    /// The new revision with that trust, once it has been needed.
+    pub trusting: OnceCell<Arc<Plugin>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,8 +74,20 @@ struct Subject {
 
 impl Preflight {
     pub fn new(engine: Engine, new: Arc<Plugin>, depth: Depth) -> Self {
-        let (old, only_served, spared, installs_crds) = Default::default();
-        Self { engine, old, new, depth, share: Share::all(), only_served, spared, installs_crds }
+        let (old, only_served, spared, installs_crds, trusting) = Default::default();
+        let (share, trusted_before) = (Share::all(), TrustedNamespaces::all());
+        Self {
+            engine,
+            old,
+            new,
+            depth,
+            share,
+            only_served,
+            spared,
+            installs_crds,
+            trusted_before,
+            trusting,
+        }
     }
 
     pub async fn run(self) -> Report {
@@ -97,8 +116,12 @@ impl Preflight {
                 running.spawn(async move { compare::parent(&this, subject).await });
             }
             match running.join_next().await {
-                Some(Ok(finding)) => {
-                    finding.into_iter().for_each(|finding| report.add(finding, this.depth))
+                Some(Ok(None)) => {}
+                Some(Ok(Some(mut finding))) => {
+                    report.note_reliance(&mut finding);
+                    if finding.is_served || !this.only_served {
+                        report.add(finding, this.depth);
+                    }
                 }
                 Some(Err(error)) => {
                     report.note_gap(format!("the host failed on a parent: {error}"))
@@ -125,7 +148,10 @@ impl Preflight {
                             .await
                             .unwrap_or(true);
                     report.is_upgrade |= is_served;
-                    if self.only_served && !is_served {
+                    if self.only_served
+                        && !is_served
+                        && !self.may_rely_on_trust(controller, &key).await
+                    {
                         continue;
                     }
                     // A kind has one controller of its own, whatever its name, and any number of guests.
@@ -148,6 +174,15 @@ impl Preflight {
             }
         }
         subjects.into_values().collect()
+    }
+
+    /// Whether a former operator may have given the parent something of another namespace.
+    async fn may_rely_on_trust(&self, controller: &Controller, key: &Key) -> bool {
+        let has_history = async {
+            let entry = self.engine.cache().get(key, &Fields::ALL, None).await.ok()??;
+            Some(Parent::new(self.new.name(), controller, key.clone(), entry).ok()?.bears_status())
+        };
+        trust::may_narrow(self) && has_history.await.unwrap_or_default()
     }
 }
 

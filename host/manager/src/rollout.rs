@@ -28,6 +28,7 @@ mod loader;
 mod moves;
 mod observe;
 mod order;
+mod overlap;
 mod phase;
 mod publish;
 mod record;

@@ -6,6 +6,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
 use axum::Router;
 use axum::serve::Listener;
 use futures::TryFutureExt;
@@ -19,7 +20,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
+
+use crate::webhooks::Certificate;
 
 /// With these, clients that never finish cannot use up the host's file descriptors.
 #[derive(Clone, Copy)]
@@ -63,6 +67,12 @@ pub async fn serve<Io, Handshake>(
     stop.run_until_cancelled(accept).await;
     drop(listener);
     drop(places.acquire_many(limits.connections).await);
+}
+
+/// TLS with a certificate that lasts as long as the process, for clients that do not verify it.
+pub fn self_signed() -> anyhow::Result<TlsAcceptor> {
+    let secret = Certificate::issue(&["localhost".into()], jiff::Timestamp::now())?;
+    Ok(Certificate::read(&secret).context("cannot make a certificate")?.tls.into())
 }
 
 async fn converse(

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::contract::ObjectRef;
 use crate::description::{Access, Controller, Description, Verb};
+use crate::grants::RBAC;
 use crate::key::{Key, Kind};
 use crate::marks;
 use crate::spec::Spec;
@@ -23,7 +24,7 @@ impl Definition {
         let config = Value::Object(spec.config.clone());
         let (remote, adoption) = (&spec.remote, &spec.adoption);
         let effect = json!([digest, config, remote.allow, adoption.unowned, adoption.managers]);
-        let revision = hex::encode(marks::hash::<8>(&[effect.to_string()]));
+        let revision = spec.revision_from(hex::encode(marks::hash::<8>(&[effect.to_string()])));
         Self { description: description.under(&config), spec, revision }
     }
 
@@ -110,6 +111,17 @@ impl Definition {
         entries
             .flat_map(|access| &access.controlled_by)
             .any(|controller| controller.is(group, kind))
+    }
+
+    /// Whether `spec.trustedNamespaces` can make a difference to what it does.
+    pub fn reaches_out(&self) -> bool {
+        self.may_overstep() || self.description.access.iter().any(|it| it.any_namespace)
+    }
+
+    /// Whether it may own roles or bindings beyond a parent's namespace.
+    pub fn may_overstep(&self) -> bool {
+        let mut roles = self.access(Verb::Own).filter(|it| it.kind.group() == RBAC);
+        roles.any(|it| it.any_namespace || it.kind.cluster_scoped)
     }
 
     pub fn former_managers(&self) -> impl Iterator<Item = &String> {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::grants::{Grant, RBAC};
 use crate::json;
 use crate::key::{Kind, is_dns_label};
-use crate::marks::PREFIX;
+use crate::marks::{self, PREFIX};
 use crate::selector::Selector;
 
 const MAX_BYTES: usize = 1 << 20;
@@ -151,6 +151,11 @@ impl Description {
                 "the name {name:?} must be a DNS label of at most 40 characters"
             );
         }
+        ensure!(
+            !marks::ON_PARENTS.contains(&&*marks::signature(&self.name)),
+            "the name {} is that of one of the host's annotations; choose another",
+            self.name
+        );
         for (i, controller) in self.controllers.iter().enumerate() {
             let Controller { name, parent, guest, finalizer, .. } = controller;
             check_kind(parent, true)?;

@@ -13,6 +13,7 @@ pub mod definition;
 pub mod description;
 pub mod entry;
 pub mod grants;
+pub mod health;
 pub mod json;
 pub mod key;
 pub mod marks;

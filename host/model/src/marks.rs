@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::json;
 use crate::key::{Key, Kind};
 
 pub const PREFIX: &str = "pintle.dev/";
@@ -18,6 +19,15 @@ pub const RETAIN_LABEL: &str = "pintle.dev/retain";
 pub const APPLIED_ANNOTATION: &str = "pintle.dev/applied";
 /// On a parent, set by a user: the host leaves that parent alone.
 pub const PAUSED_ANNOTATION: &str = "pintle.dev/paused";
+/// On a parent whose status does not tell its health: see [`Health`](crate::health::Health).
+pub const HEALTH_ANNOTATION: &str = "pintle.dev/health";
+pub const MESSAGE_ANNOTATION: &str = "pintle.dev/health-message";
+/// On a parent that has Secrets: its name and UID, by which a restored one is known.
+pub const IDENTITY_ANNOTATION: &str = "pintle.dev/identity";
+/// The annotations that the host writes about a parent, and keeps from its plugin.
+pub const HIDDEN: [&str; 3] = [HEALTH_ANNOTATION, MESSAGE_ANNOTATION, IDENTITY_ANNOTATION];
+pub(crate) const ON_PARENTS: [&str; 4] =
+    [PAUSED_ANNOTATION, HEALTH_ANNOTATION, MESSAGE_ANNOTATION, IDENTITY_ANNOTATION];
 
 /// Stands for one parent under one controller of one plugin. It leaves out the parent's UID and
 /// version, so it survives a restore and an upgrade.
@@ -71,6 +81,17 @@ pub fn signature(plugin: &str) -> String {
     format!("{PREFIX}{plugin}")
 }
 
+/// The host's labels, annotations and finalizers in some metadata, with their values.
+pub(crate) fn within(metadata: &Value) -> Vec<(&str, &Value)> {
+    let entries = json::members(&metadata["labels"]).chain(json::members(&metadata["annotations"]));
+    let finalizers = json::strings(&metadata["finalizers"]).map(|name| (name, &Value::Null));
+    entries
+        .map(|(name, value)| (name.as_str(), value))
+        .chain(finalizers)
+        .filter(|(name, _)| name.starts_with(PREFIX))
+        .collect()
+}
+
 /// An annotation on a parent that says what teardown must do, whichever version then runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -94,7 +115,7 @@ impl Note {
     /// if it needs one. Finalizers that no note has named are left alone.
     pub fn patch(&self, metadata: &Value, plugin: &str) -> Option<Value> {
         let (signature, old) = (signature(plugin), Self::read(metadata, plugin));
-        let live: Vec<&str> = crate::json::strings(&metadata["finalizers"]).collect();
+        let live: Vec<&str> = json::strings(&metadata["finalizers"]).collect();
         let host = (!self.search.is_empty()).then_some(signature.as_str());
         let wanted: Vec<&str> = self.finalizer.as_deref().into_iter().chain(host).collect();
         let ours = |name: &str| name == signature || old.finalizer.as_deref() == Some(name);

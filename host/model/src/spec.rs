@@ -1,12 +1,15 @@
 //! The `spec` of a Plugin: the same type in a bundle's file and in the cluster.
 
+pub mod overrides;
 mod steps;
+mod trust;
 
 use anyhow::ensure;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 pub use steps::{Reach, Step};
+pub use trust::TrustedNamespaces;
 
 pub const API_VERSION: &str = "pintle.dev/v1alpha1";
 /// Half of the calls that a host runs at once, so that no plugin can keep the others waiting.
@@ -20,6 +23,13 @@ pub struct Spec {
     pub source: Option<Source>,
     /// The plugin's own settings, checked against its schema.
     pub config: Map<String, Value>,
+    /// The namespaces whose parents may reach into others, and get cluster-wide rights: a list of
+    /// names, or "*". If absent, none.
+    #[serde(skip_serializing_if = "is_default")]
+    pub trusted_namespaces: TrustedNamespaces,
+    /// Changes to the children that the plugin asks for, applied in order.
+    #[serde(skip_serializing_if = "is_default")]
+    pub overrides: Vec<overrides::Override>,
     /// The other clusters that the plugin may write to.
     pub remote: Remote,
     /// What the plugin may take over from others.
@@ -172,8 +182,22 @@ impl Spec {
 
     /// Whether the two would make one component write the same.
     pub fn has_effect_of(&self, other: &Self) -> bool {
-        (&self.config, &self.remote, &self.adoption)
-            == (&other.config, &other.remote, &other.adoption)
+        self.trusted_namespaces == other.trusted_namespaces && self.has_settings_of(other)
+    }
+
+    /// As [`Self::has_effect_of`], whomever each trusts.
+    pub fn has_settings_of(&self, other: &Self) -> bool {
+        (&self.config, &self.overrides, &self.remote, &self.adoption)
+            == (&other.config, &other.overrides, &other.remote, &other.adoption)
+    }
+
+    /// The name of a revision with this spec, given its name with no trust and no overrides.
+    pub fn revision_from(&self, plain: String) -> String {
+        if is_default(&self.trusted_namespaces) && self.overrides.is_empty() {
+            return plain;
+        }
+        let effect = serde_json::json!([plain, self.trusted_namespaces, self.overrides]);
+        hex::encode(crate::marks::hash_of(&effect))
     }
 }
 

@@ -44,6 +44,7 @@ pub trait Reads: Send + Sync {
         object: ObjectRef,
     ) -> Answer<'_, bool>;
     fn refusals(&self) -> Vec<Refusal>;
+    fn is_trusted(&self, namespace: String) -> bool;
 }
 
 type Answer<'a, T> = BoxFuture<'a, anyhow::Result<T>>;

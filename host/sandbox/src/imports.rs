@@ -202,6 +202,10 @@ impl reads::HostObserved for State {
         Ok(self.call()?.0.reads.refusals().into_iter().map(Refusal::from).collect())
     }
 
+    fn is_trusted(&mut self, _: Observed, namespace: String) -> Result<bool> {
+        Ok(self.call()?.0.reads.is_trusted(namespace))
+    }
+
     fn config(&mut self, _: Observed) -> Result<Vec<u8>> {
         Ok(self.call()?.0.config.to_vec())
     }

@@ -127,7 +127,8 @@ def status(site: Json, ready: Json, observed: Observed) -> Json:
         "lastTransitionTime": earlier.get("lastTransitionTime", now) if steady else now,
     }
     url = f"http://{metadata['name']}.{metadata['namespace']}.svc"
-    return {"url": url, "conditions": list(conditions.values())}
+    seen = metadata.get("generation", 1)
+    return {"observedGeneration": seen, "url": url, "conditions": list(conditions.values())}
 
 
 def definition() -> Json:
@@ -135,7 +136,12 @@ def definition() -> Json:
     spec = {"image": text, "replicas": {"type": "integer", "minimum": 0}, "credentials": text}
     fields = {
         "spec": {"type": "object", "properties": spec},
-        "status": {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
+        "status": {
+            "type": "object",
+            "x-kubernetes-preserve-unknown-fields": True,
+            # So that no tool takes a new object for ready.
+            "default": {"observedGeneration": -1},
+        },
     }
     version = {
         "name": "v1",

@@ -19,6 +19,7 @@ pub struct Desired {
     last: usize,
     /// The first value that would not serialise. It fails the whole call.
     pub(crate) fault: Option<String>,
+    pub(crate) awaited: Option<String>,
 }
 
 /// Proof that a call has listed every child, so that the host may delete the others.
@@ -121,6 +122,12 @@ impl Desired {
     /// Whether the product works now. A staged rollout waits for it.
     pub fn healthy(&mut self, healthy: bool) {
         self.add(Write::Healthy(healthy));
+    }
+
+    /// As `healthy(false)`, with what the `Ready` condition is to say.
+    pub fn unhealthy(&mut self, cause: impl Into<String>) {
+        self.awaited = Some(cause.into());
+        self.healthy(false);
     }
 
     /// Says that every child and contribution has been listed.

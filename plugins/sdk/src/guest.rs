@@ -157,6 +157,10 @@ impl Source for reads::Observed {
         self.watched_namespaces()
     }
 
+    fn is_trusted(&self, namespace: &str) -> bool {
+        self.is_trusted(namespace)
+    }
+
     fn now(&self) -> u64 {
         self.now()
     }

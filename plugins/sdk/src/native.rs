@@ -37,6 +37,7 @@ use crate::{
 pub struct Snapshot {
     objects: Vec<Value>,
     config: Value,
+    trusted: Vec<String>,
     now: Timestamp,
 }
 
@@ -55,7 +56,12 @@ impl Snapshot {
     pub fn new(objects: impl IntoIterator<Item = Value>) -> Self {
         let objects = objects.into_iter().filter(|object| object["metadata"].is_object());
         let now = Timestamp::constant(1_893_456_000, 0);
-        Self { objects: objects.map(as_stored).collect(), config: json!({}), now }
+        Self {
+            objects: objects.map(as_stored).collect(),
+            config: json!({}),
+            trusted: Vec::new(),
+            now,
+        }
     }
 
     /// Reads manifests: several documents, or a `List` as `kubectl get -o yaml` prints it.
@@ -77,6 +83,11 @@ impl Snapshot {
     /// The Plugin's `config`. It is `{}` unless set.
     pub fn config(self, config: Value) -> Self {
         Self { config, ..self }
+    }
+
+    /// The Plugin's `trustedNamespaces`, where `*` is all. There are none unless set.
+    pub fn trusting(self, namespaces: &[&str]) -> Self {
+        Self { trusted: namespaces.iter().map(|&name| name.into()).collect(), ..self }
     }
 
     /// The clock. It shows the start of 2030 unless set.
@@ -205,6 +216,10 @@ impl Source for View<'_> {
 
     fn watched_namespaces(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    fn is_trusted(&self, namespace: &str) -> bool {
+        self.snapshot.trusted.iter().any(|name| name == "*" || name == namespace)
     }
 
     fn now(&self) -> u64 {

@@ -154,6 +154,12 @@ impl<'a> Observed<'a> {
         watched.is_empty() || watched.iter().any(|name| name == namespace)
     }
 
+    /// Whether an administrator lets the parents in a namespace reach beyond it. Ask before a parent
+    /// gets anything of another namespace that has not consented, or has an effect on one.
+    pub fn is_trusted(&self, namespace: &str) -> bool {
+        self.source.is_trusted(namespace)
+    }
+
     /// Fixed for the call, and no subscription: see [`Desired::wake_after`](crate::Desired::wake_after).
     pub fn now(&self) -> Timestamp {
         let milliseconds = i64::try_from(self.source.now()).unwrap_or(i64::MAX);
@@ -220,6 +226,9 @@ pub trait Source {
     fn config(&self) -> Vec<u8>;
     fn host_namespace(&self) -> String;
     fn watched_namespaces(&self) -> Vec<String>;
+    fn is_trusted(&self, _namespace: &str) -> bool {
+        false
+    }
     fn now(&self) -> u64;
     fn random(&self, length: u32) -> Vec<u8>;
 }

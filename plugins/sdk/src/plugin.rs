@@ -7,8 +7,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::{
-    Access, Complete, Desired, Grant, Halt, Kind, Observed, Outline, Resource, Review, Source,
-    Verdict, decode,
+    Access, Complete, Desired, Grant, Halt, Kind, Observed, Outline, Readiness, Resource, Review,
+    Source, Verdict, decode,
 };
 
 /// Everything that the host needs to know of a plugin. Hand it to [`export!`](crate::export).
@@ -193,6 +193,14 @@ impl Plugin {
             let observed = Observed::new(source, parent["metadata"]["namespace"].as_str());
             Err((controller.unreadable)(&parent, fault, &observed, &mut desired))
         });
+        if controller.reports_readiness {
+            // Asking would let the host write a status that does not tell of them.
+            let refusals =
+                if controller.status_despite_refusals { source.refusals() } else { Vec::new() };
+            if let Some(readiness) = Readiness::of(&outcome, &desired, &refusals) {
+                readiness.report(parent, &mut desired, Observed::new(source, None).now());
+            }
+        }
         match desired.fault.take() {
             Some(fault) => (Desired::default(), Err(Halt::Failed(fault))),
             None => (desired, outcome),
@@ -223,6 +231,8 @@ pub struct Controller {
     guard: Option<Guard>,
     #[serde(skip)]
     status_despite_refusals: bool,
+    #[serde(skip)]
+    reports_readiness: bool,
 }
 
 /// The outer error is a parent that does not fit its type.
@@ -250,6 +260,7 @@ impl Controller {
             unreadable: |_, fault, _, _| Halt::Invalid(fault),
             guard: None,
             status_despite_refusals: false,
+            reports_readiness: false,
         }
     }
 
@@ -296,6 +307,16 @@ impl Controller {
     /// call that did not look at them, so that it cannot say Ready beside a refused child.
     pub fn status_despite_refusals(self) -> Self {
         Self { status_despite_refusals: true, ..self }
+    }
+
+    /// Keeps `observedGeneration` and the conditions `Ready` and `Stalled` in the status, from how
+    /// each call ends and from [`Desired::healthy`]. Any other `Ready` stays, unless it is wrongly true.
+    ///
+    /// It acts only on a status that has `observedGeneration`, as
+    /// [`Crd::tracks_generation`](crate::crd::Crd::tracks_generation) sees to. So it writes nothing
+    /// under another's CRD that has no room for it.
+    pub fn reports_readiness(self) -> Self {
+        Self { reports_readiness: true, ..self }
     }
 
     fn enter(&self, parent: &[u8], source: &dyn Source) -> Result<(), Halt> {

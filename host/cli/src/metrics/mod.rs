@@ -3,6 +3,7 @@
 //! What reconciles did is counted as they end. All else is read from the engine at each scrape, so
 //! nothing is kept for a plugin or a parent that has gone.
 
+mod access;
 mod reconciles;
 mod reviews;
 mod state;
@@ -21,6 +22,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
 use crate::listeners::Scrape;
+pub use access::Access;
 use reconciles::Reconciles;
 use reviews::Reviews;
 

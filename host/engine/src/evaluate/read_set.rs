@@ -1,6 +1,6 @@
 //! All that one call has been told.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use pintle_cluster::cache::Fields;
 use pintle_model::entry::Entry;
@@ -14,6 +14,8 @@ pub struct ReadSet {
     pub reads: Vec<Read>,
     pub mask: Mask,
     pub saw_refusals: bool,
+    /// The namespaces that it asked about, and whether each is trusted.
+    pub trust: BTreeMap<String, bool>,
     /// Why an answer may have been out of date. Nothing new may be written on such a call's word.
     pub uncertain: Option<String>,
     /// The first version seen of each object; none if it was absent.
@@ -62,6 +64,10 @@ impl ReadSet {
     /// Whether the call was told about this object.
     pub fn saw(&self, key: &Key) -> bool {
         self.versions.contains_key(key)
+    }
+
+    pub fn was_denied_trust(&self) -> bool {
+        self.trust.values().any(|is_trusted| !is_trusted)
     }
 
     /// Whether the call decided on something other than what is now `live`.

@@ -23,6 +23,9 @@ use super::read_set::{Read, ReadSet};
 use crate::plugin::Plugin;
 use crate::report::Refusal;
 
+/// The question costs no read, so only so many answers are kept.
+const MAX_TRUST_NOTES: usize = 1000;
+
 pub(crate) struct Session {
     pub cache: Cache,
     pub plugin: Arc<Plugin>,
@@ -214,6 +217,15 @@ impl Reads for Session {
             lock(&self.read_set).reads.push(Read::Allows { account, verb, object, answer });
             Ok(answer)
         })
+    }
+
+    fn is_trusted(&self, namespace: String) -> bool {
+        let (answer, mut read_set) =
+            (self.plugin.spec.trusted_namespaces.contains(&namespace), lock(&self.read_set));
+        if is_dns_label(&namespace) && read_set.trust.len() < MAX_TRUST_NOTES {
+            read_set.trust.insert(namespace, answer);
+        }
+        answer
     }
 
     fn refusals(&self) -> Vec<pintle_sandbox::Refusal> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use pintle_cluster::discovery::Discovered;
 use pintle_model::contract::Outcome;
+use pintle_model::health::{Health, State};
 use pintle_model::json;
 use pintle_model::key::Key;
 use pintle_model::marks::{self, Note, hash_of};
@@ -22,6 +23,8 @@ use crate::evaluate::{Decision, ReadSet};
 use crate::report::Refusal;
 
 const WRITES_AT_ONCE: usize = 4;
+/// A plugin that updates a child in every call must still get its status.
+const EARLY_STATUSES: u8 = 2;
 
 pub(super) struct Execution<'a> {
     pub writer: &'a Writer<'a>,
@@ -83,7 +86,11 @@ impl Execution<'_> {
         if self.read_set.saw_refusals && self.has_other_refusals(plan) {
             return self.progress.defer(Duration::ZERO);
         }
-        if let Some(patch) = plan.status.as_ref().filter(|_| self.is_status_informed(plan)) {
+        let is_early = plan.status.as_ref().is_some_and(|patch| self.is_ready_too_early(patch));
+        self.history.early_statuses = if is_early { self.history.early_statuses + 1 } else { 0 };
+        if let Some(patch) =
+            plan.status.as_ref().filter(|_| !is_early && self.is_status_informed(plan))
+        {
             self.write_status(patch.clone()).await;
         }
 
@@ -220,6 +227,24 @@ impl Execution<'_> {
         };
         (refusals.is_empty() || self.read_set.saw_refusals)
             && awaited.iter().all(|key| self.read_set.saw(key) || is_harmless(key))
+    }
+
+    /// Whether the status would call this generation Ready by what its children were before it
+    /// reached them. Those updates bring another call.
+    fn is_ready_too_early(&self, patch: &Value) -> bool {
+        let Writer { parent, ticket, .. } = *self.writer;
+        let is_outdated = |(key, verb): &(Key, &str)| {
+            ["update", "delete"].contains(verb) && self.read_set.saw(key)
+        };
+        let says_ready = || {
+            let mut status = parent.status.clone();
+            json_patch::merge(&mut status, patch);
+            Health::in_status(&parent.metadata, &status).is_some_and(|it| it.state == State::Ready)
+        };
+        self.history.early_statuses < EARLY_STATUSES
+            && self.writer.ledger().written.iter().any(is_outdated)
+            && ticket.queue.is_wanted(&ticket.job)
+            && says_ready()
     }
 
     async fn write_status(&mut self, mut status: Value) {

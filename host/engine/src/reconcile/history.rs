@@ -13,6 +13,7 @@ use pintle_model::{json, marks};
 use serde_json::Value;
 use tokio::time::Instant;
 
+use super::annotate::Annotated;
 use super::fight::Fights;
 use super::retry::{Retry, Streak};
 use crate::report::Refusal;
@@ -30,6 +31,9 @@ pub(crate) struct History {
     pub(super) echoes: Streak<25>,
     pub(super) fights: Fights,
     pub(super) edits: Edits,
+    pub(super) annotated: Annotated,
+    /// Reconciles in a row whose status was dropped, as it said Ready ahead of their own writes.
+    pub(super) early_statuses: u8,
     /// The stand-in that was found to change nothing that the parent had.
     pub(super) undisturbed_by: Option<String>,
 }

@@ -1,10 +1,12 @@
 //! One reconcile of one parent: evaluate, write, tell the user, and decide when to come back.
 
+mod annotate;
 mod execute;
 mod fight;
 mod guarded;
 mod history;
 mod progress;
+mod restored;
 mod retry;
 mod setback;
 mod stand_in;
@@ -147,16 +149,30 @@ impl Reconcile<'_> {
         let Evaluation { read_set, logs, cpu, result } = evaluation.await;
         logs.iter().for_each(|(level, line)| self.log(*level, line));
         report.cpu = cpu;
-        let mut notices = match result {
-            Ok(decision) => {
-                let reviews = read_set.reads.iter().any(|it| matches!(it, Read::Allows { .. }));
-                let delays = [decision.intent.wake_after, reviews.then_some(REVIEW_MILLISECONDS)];
-                // Even a plugin that asks for no delay at all leaves the others some time.
-                let delay = delays.into_iter().flatten().min().map(|delay| delay.max(100));
-                report.wake_at = delay.map(|delay| moment.now.saturating_add(delay));
-                let withheld = self.stands_in
+        let (mut withheld, mut identity) = (false, None);
+        let awaited = result.as_ref().ok().filter(|_| evaluator.options().annotates_parents);
+        let awaited = awaited.and_then(|decision| restored::awaited(parent, decision, moment.now));
+        let awaited =
+            awaited.map(|(key, until)| (restored::advice(&read_set.mask.name(key)), until));
+        let mut notices = match (result, awaited) {
+            (_, Some((advice, until))) => {
+                (report.ending, report.wake_at) =
+                    (Ending::Answered(Outcome::Waiting(advice.clone())), Some(until));
+                vec![(Notice::warning("AwaitingRestore", advice), Repeat::FAILURE)]
+            }
+            (Ok(decision), _) => {
+                report.wake_at = wake_at(&decision, &read_set, moment.now);
+                identity = restored::identity(parent, &decision, moment.now);
+                withheld = self.stands_in
                     && !report.paused
-                    && !stand_in::may_serve(plugin, parent, &decision, knows_children, history);
+                    && !stand_in::may_serve(
+                        plugin,
+                        parent,
+                        &decision,
+                        &read_set,
+                        knows_children,
+                        history,
+                    );
                 let notices = self.write(decision, withheld, &read_set, history, &mut report).await;
                 // Nothing else would wake it when the lists are back.
                 if withheld && !knows_children {
@@ -164,7 +180,7 @@ impl Reconcile<'_> {
                 }
                 notices
             }
-            Err(failure) => {
+            (Err(failure), _) => {
                 report.ending = Ending::Failed(failure);
                 Vec::new()
             }
@@ -172,13 +188,20 @@ impl Reconcile<'_> {
 
         notices.extend(report.paused.then(|| paused(parent)));
 
-        let attempt = attempt_of(&report);
+        let soon =
+            report.wake_at.is_some_and(|at| at <= moment.now.saturating_add(ECHO_MILLISECONDS));
+        let echo = self.count_echo(&report, soon, &read_set.mask, history);
+        let warning = notices.iter().map(|(notice, _)| notice).rfind(|notice| notice.warning);
+        let attempt = match withheld
+            || self.annotate(identity, warning, &read_set, history, &mut report).await
+        {
+            true => attempt_of(&report),
+            false => Attempt::Failed,
+        };
         let retry;
         (history.retry, retry) = history.retry.after(attempt);
         report.retry = report.retry.into_iter().chain(retry).min();
-        let soon =
-            report.wake_at.is_some_and(|at| at <= moment.now.saturating_add(ECHO_MILLISECONDS));
-        notices.extend(self.count_echo(&report, soon, &read_set.mask, history));
+        notices.extend(echo);
         let repeat = if attempt == Attempt::Failed { Repeat::OnRetry } else { Repeat::FAILURE };
         let problems = report.problems().into_iter().take(events::MAX_PER_RECONCILE);
         notices
@@ -317,6 +340,13 @@ impl Reconcile<'_> {
             Level::Error => tracing::error!(plugin, %parent, "{line}"),
         }
     }
+}
+
+fn wake_at(decision: &Decision, read_set: &ReadSet, now: u64) -> Option<u64> {
+    let reviews = read_set.reads.iter().any(|it| matches!(it, Read::Allows { .. }));
+    let delays = [decision.intent.wake_after, reviews.then_some(REVIEW_MILLISECONDS)];
+    // Even a plugin that asks for no delay at all leaves the others some time.
+    delays.into_iter().flatten().min().map(|delay| now.saturating_add(delay.max(100)))
 }
 
 fn paused(parent: &Parent) -> (Notice, Repeat) {

@@ -46,6 +46,10 @@ impl Retry {
         }
     }
 
+    pub fn failures(self) -> u32 {
+        self.failures
+    }
+
     /// An edit or a new revision may have mended it, so the backoff begins anew.
     pub fn with_fresh_backoff(self) -> Self {
         Self { failures: 0, ..self }

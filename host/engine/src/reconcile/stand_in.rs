@@ -8,7 +8,7 @@ use pintle_model::contract::Outcome;
 use pintle_model::plan::{Action, Notice, Parent};
 
 use super::history::History;
-use crate::evaluate::{Decision, Evaluator};
+use crate::evaluate::{Decision, Evaluator, ReadSet};
 use crate::plugin::Plugin;
 
 /// Waits for the lists. A parent whose children are yet to be listed would pass for a new one.
@@ -22,6 +22,7 @@ pub(super) fn may_serve(
     plugin: &Plugin,
     parent: &Parent,
     decision: &Decision,
+    read_set: &ReadSet,
     knows_children: bool,
     history: &mut History,
 ) -> bool {
@@ -32,6 +33,8 @@ pub(super) fn may_serve(
     let is_new = || {
         state.tied.is_empty()
             && all(|action| !matches!(action, Action::Update(_) | Action::Delete))
+            // It would be undoing what a former operator did with the trust that it lacks.
+            && (!read_set.was_denied_trust() || all(|action| !matches!(action, Action::Amend(_))))
             && !parent.bears_write_of(plugin.name())
     };
     if knows_children && (agrees || is_new()) {

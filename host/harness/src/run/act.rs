@@ -79,15 +79,17 @@ impl Run<'_> {
     }
 
     async fn swap(&mut self, step: &Step) -> anyhow::Result<()> {
-        if step.plugin.is_none() && step.config.is_none() {
+        if step.plugin.is_none() && step.config.is_none() && step.trusted_namespaces.is_none() {
             return Ok(());
         }
         let other = step.plugin.as_ref().map(|path| self.harness.other(path)).transpose()?;
         let subject = other.clone().unwrap_or_else(|| self.subject.clone());
-        let spec = step
+        let mut spec = step
             .config
             .as_ref()
             .map_or_else(|| self.spec.clone(), |patch| configure(&self.spec, patch));
+        spec.trusted_namespaces =
+            step.trusted_namespaces.clone().unwrap_or(spec.trusted_namespaces);
         let plugin = subject.plugin(&spec).await.context("config")?;
         for crd in other.iter().flat_map(|other| &other.crds) {
             self.cluster.serve(crd).await?;

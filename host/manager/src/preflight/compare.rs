@@ -3,7 +3,7 @@
 //! The cache keeps no body of a child at rest. So a child that both revisions ask for is judged
 //! by the two wishes alone, and only the rest goes to the planner.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use pintle_cluster::api::ApiError;
@@ -22,7 +22,7 @@ use pintle_model::{json, workload};
 use serde_json::{Value, json};
 
 use super::fields::{diff, project};
-use super::{Change, Depth, Finding, Preflight, Subject, Verb, Verdict};
+use super::{Change, Depth, Finding, Preflight, Subject, Verb, Verdict, trust};
 
 /// None if the parent has gone, or was only a guest's.
 pub(super) async fn parent(run: &Preflight, subject: Subject) -> Option<Finding> {
@@ -31,12 +31,21 @@ pub(super) async fn parent(run: &Preflight, subject: Subject) -> Option<Finding>
         let cause =
             old.filter(|old| !old.guest).map(|_| "the new revision does not serve it".into())?;
         let (verdict, cause, changes) = (Verdict::Failing, Some(cause), Vec::new());
-        return Some(Finding { parent: key, verdict, cause, changes, is_served, before: None });
+        let (before, relies_on) = Default::default();
+        return Some(Finding {
+            parent: key,
+            verdict,
+            cause,
+            changes,
+            is_served,
+            before,
+            relies_on,
+        });
     };
-    let mut comparison =
-        Comparison { run, mask: Mask::default(), changes: Vec::new(), before: None };
+    let (mask, changes, before, relies_on) = Default::default();
+    let mut comparison = Comparison { run, is_served, mask, changes, before, relies_on };
     let compared = comparison.compare(&key, old.as_ref(), &new).await;
-    let Comparison { mask, mut changes, before, .. } = comparison;
+    let Comparison { mask, mut changes, before, relies_on, .. } = comparison;
     for change in &mut changes {
         let in_secret = change.object.is_secret();
         change.fields =
@@ -58,7 +67,7 @@ pub(super) async fn parent(run: &Preflight, subject: Subject) -> Option<Finding>
         Err(error) => (Verdict::Unchecked, Some(format!("{error:#}"))),
     };
     let cause = cause.map(|cause| mask.apply(&cause));
-    Some(Finding { parent: key, verdict, cause, changes, is_served, before })
+    Some(Finding { parent: key, verdict, cause, changes, is_served, before, relies_on })
 }
 
 enum Ended {
@@ -73,10 +82,12 @@ enum Ended {
 
 struct Comparison<'a> {
     run: &'a Preflight,
+    is_served: bool,
     mask: Mask,
     changes: Vec<Change>,
     /// The parent, and whether it is healthy as it stands.
     before: Option<(Entry, bool)>,
+    relies_on: BTreeSet<String>,
 }
 
 /// What one revision answered.
@@ -84,6 +95,8 @@ struct Answer<'a> {
     author: Author<'a>,
     outcome: Outcome,
     intent: Intent,
+    /// It might be another if more namespaces were trusted.
+    lacks_trust: bool,
 }
 
 impl<'r> Comparison<'r> {
@@ -123,8 +136,13 @@ impl<'r> Comparison<'r> {
             None => None,
         };
         let mut new = self.ask(&run.new, new, &parent, moment).await?;
+        let asks_trust = new.lacks_trust && run.depth != Depth::Deletions && trust::may_narrow(run);
+        if run.only_served && !self.is_served && !asks_trust {
+            return Ok(Ended::Compared);
+        }
+        let distrusted = asks_trust.then(|| new.intent.clone());
         let spared = run.spared.contains(key, &parent.entry);
-        let Answer { author, outcome, intent } = old.as_ref().unwrap_or(&new);
+        let Answer { author, outcome, intent, .. } = old.as_ref().unwrap_or(&new);
         let is_healthy = !parent.is_paused() && is_healthy(*author, outcome, intent);
         self.before = Some((parent.entry.clone(), is_healthy));
         let old_fails = old.as_ref().is_some_and(|old| old.cause().is_some());
@@ -160,6 +178,10 @@ impl<'r> Comparison<'r> {
                 }
                 _ => self.judge(step, &state, &before).await?,
             }
+        }
+        if let Some(intent) = &distrusted {
+            self.relies_on =
+                trust::relied_on(run, new.author, intent, &self.changes, moment).await?;
         }
         let deletes = self.changes.iter_mut().filter(|change| change.deletes());
         deletes.for_each(|change| change.routine = new.intent.is_routine(&change.object));
@@ -204,14 +226,17 @@ impl<'r> Comparison<'r> {
             Err(Failure::Cluster(cause)) => anyhow::bail!(cause),
             Err(failure) => (Outcome::Failed(failure.to_string()), Intent::default()),
         };
-        Ok(Answer { author: evaluator.author(plugin, controller, parent), outcome, intent })
+        let author = evaluator.author(plugin, controller, parent);
+        let lacks_trust = answer.read_set.was_denied_trust()
+            || intent.children().any(|(key, _)| author.oversteps(key));
+        Ok(Answer { author, outcome, intent, lacks_trust })
     }
 
     /// Settles the children that need no look at the live object, and has the planner pass them by.
     fn judge_shared_children(&mut self, new: &mut Answer, before: &Wishes, spared: bool) {
         for wish in new.intent.waves.iter_mut().flatten() {
             let Want::Child(child) = &wish.want else { continue };
-            if !self.is_ours(&wish.key, new.author.parent) {
+            if !self.is_ours(&wish.key, new.author.parent) || new.author.oversteps(&wish.key) {
                 continue;
             }
             let recreates = child.policy.recreate;
@@ -232,7 +257,7 @@ impl<'r> Comparison<'r> {
 
     async fn plan(
         &mut self,
-        Answer { author, outcome, intent }: &Answer<'_>,
+        Answer { author, outcome, intent, .. }: &Answer<'_>,
     ) -> anyhow::Result<(LiveState, Plan)> {
         let none = Proofs::new();
         let state = self.run.engine.evaluator().survey(*author, outcome, intent).await?;

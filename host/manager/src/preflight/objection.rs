@@ -62,7 +62,14 @@ impl Report {
             Objection { reason: "CrdOutdated", message, passing: true }
         });
         let incomplete = self.incomplete().filter(|_| self.is_upgrade);
-        let all = [self.deletions(deletion_budget), pruned, failing, unserved, incomplete];
+        let all = [
+            self.distrust(),
+            self.deletions(deletion_budget),
+            pruned,
+            failing,
+            unserved,
+            incomplete,
+        ];
         all.into_iter().flatten().reduce(|all, next| Objection {
             message: format!("{}; {}", all.message, next.message),
             passing: all.passing && next.passing,
@@ -72,6 +79,15 @@ impl Report {
 
     pub(crate) fn objection_to_rollback(&self, deletion_budget: u32) -> Option<Objection> {
         self.deletions(deletion_budget).or_else(|| self.incomplete())
+    }
+
+    fn distrust(&self) -> Option<Objection> {
+        let names = json::shorten(&Vec::from_iter(self.untrusted.iter().cloned()).join(", "), 2000);
+        let message = format!(
+            "it would cut off parents that reach beyond their own namespace; to keep them as they \
+             are, add these to spec.trustedNamespaces: {names}"
+        );
+        (!names.is_empty()).then_some(Objection { reason: "Untrusted", message, passing: true })
     }
 
     fn deletions(&self, budget: u32) -> Option<Objection> {

@@ -1,5 +1,6 @@
 //! What a preflight found. Every text in it is masked.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use pintle_model::entry::Entry;
@@ -25,6 +26,8 @@ pub struct Report {
     pub unserved: Vec<String>,
     /// The stored values that installing its CRDs would drop.
     pub pruned: Vec<String>,
+    /// The namespaces whose trust some parent relies on, and that the revision does not trust.
+    pub untrusted: BTreeSet<String>,
     /// What could not be looked at, besides single parents.
     pub gaps: Vec<String>,
     /// The parents that are not unchanged.
@@ -34,6 +37,9 @@ pub struct Report {
     pub(crate) is_upgrade: bool,
     #[serde(skip)]
     pub(crate) affected: Vec<Affected>,
+    /// The parents that rely on the `untrusted` namespaces.
+    #[serde(skip)]
+    pub(crate) cut_off: Vec<Entry>,
 }
 
 /// A parent that has been served, and whose objects the new revision would change.
@@ -96,6 +102,8 @@ pub struct Finding {
     pub changes: Vec<Change>,
     #[serde(skip)]
     pub(super) is_served: bool,
+    #[serde(skip)]
+    pub(super) relies_on: BTreeSet<String>,
     /// The parent, and whether it is healthy as it stands.
     #[serde(skip)]
     pub(super) before: Option<(Entry, bool)>,
@@ -151,10 +159,12 @@ impl Report {
             more_access: Vec::new(),
             unserved: Vec::new(),
             pruned: Vec::new(),
+            untrusted: BTreeSet::new(),
             gaps: Vec::new(),
             parents: Vec::new(),
             is_upgrade: old.is_some(),
             affected: Vec::new(),
+            cut_off: Vec::new(),
         }
     }
 
@@ -163,6 +173,7 @@ impl Report {
         self.counts += other.counts;
         self.is_upgrade |= other.is_upgrade;
         self.parents.extend(other.parents);
+        self.untrusted.extend(other.untrusted);
         for (ours, theirs) in [
             (&mut self.more_access, other.more_access),
             (&mut self.unserved, other.unserved),
@@ -178,6 +189,17 @@ impl Report {
         if !self.gaps.contains(&gap) {
             self.gaps.push(gap);
         }
+    }
+
+    pub(super) fn note_reliance(&mut self, finding: &mut Finding) {
+        if let Some((entry, is_healthy)) =
+            finding.before.as_mut().filter(|_| !finding.relies_on.is_empty())
+        {
+            self.cut_off.push(entry.clone());
+            // It cannot show that the revision is good.
+            *is_healthy = false;
+        }
+        self.untrusted.append(&mut finding.relies_on);
     }
 
     pub(super) fn add(&mut self, mut finding: Finding, depth: Depth) {

@@ -1,11 +1,12 @@
 //! A plugin's rollout as a user's command sees and steers it, through the record's ConfigMap.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 use pintle_cluster::api::{Api, ApiError};
 use pintle_engine::{Engine, Plugin};
-use pintle_model::json::Index;
+use pintle_model::json::{self, Index};
 use pintle_model::key::Kind;
 use pintle_model::received::Received;
 use pintle_sandbox::Component;
@@ -14,9 +15,10 @@ use serde_json::{Value, json};
 use super::archive::Archive;
 use super::host::Installation;
 use super::loader::{Ask, Request, Sources};
+use super::overlap::Contender;
 use super::phase::Phase;
 use super::record::{Record, UNDONE};
-use super::record_map::{Stored, list_records};
+use super::record_map::{Stored, list_records, recorded_plugins};
 use super::resource::{self, Resource, overlap};
 
 /// On the chart's ConfigMap: the checksum that its Pods are started with.
@@ -32,6 +34,8 @@ pub struct Rollout {
     stored: Option<Stored>,
     /// The generation of the user's Plugin, or zero with none. None if that may not be read.
     generation: Option<u64>,
+    /// Why another host, which would serve some of these parents, does not.
+    overlap: Option<String>,
 }
 
 /// Where a rollout stands for someone who waits for it, with what to tell them.
@@ -63,12 +67,15 @@ impl Rollout {
                 (resource, Some(generation))
             }
         };
+        let contenders = resource.iter().flat_map(Contender::all_of);
+        let complaint = contenders.filter_map(|it| it.complaint()).next();
         let rollout = |record: Record, stored| {
             let host = record
                 .host
                 .clone()
                 .filter(|it| host_namespace.is_none_or(|named| named == it.namespace))?;
-            Some(Self { api: api.clone(), plugin: plugin.into(), host, record, stored, generation })
+            let (api, plugin, overlap) = (api.clone(), plugin.into(), complaint.clone());
+            Some(Self { api, plugin, host, record, stored, generation, overlap })
         };
         let mut found = Vec::new();
         for shown in
@@ -110,8 +117,34 @@ impl Rollout {
         Ok(found)
     }
 
+    /// The plugins that some host may have on record, looked for as [`Self::find`] does.
+    pub async fn plugins(
+        api: &Api,
+        host_namespace: Option<&str>,
+        home: &str,
+    ) -> anyhow::Result<BTreeSet<String>> {
+        let listed = match api.get_value(&resource::kind().path("")).await {
+            Err(error) if error.code == 403 => None,
+            listed => listed.context("listing the Plugins")?,
+        };
+        let plugins = listed.iter().flat_map(|list| json::items(&list["items"]));
+        let mut names: BTreeSet<_> =
+            plugins.map(|it| json::text(&it["metadata"]["name"]).to_owned()).collect();
+        let recorded = match recorded_plugins(api, host_namespace.unwrap_or_default()).await {
+            Err(error) if is_forbidden(&error) && host_namespace.is_none() => {
+                recorded_plugins(api, home).await
+            }
+            recorded => recorded,
+        };
+        match recorded {
+            Err(error) if is_forbidden(&error) && listed.is_some() => {}
+            recorded => names.extend(recorded?),
+        }
+        Ok(names)
+    }
+
     pub fn place(&self) -> String {
-        format!("the host {}/{}", self.host.namespace, self.host.name)
+        format!("the host {}", self.host)
     }
 
     /// The stable revision, if there is one. `at_hand` is a component that may be its own.
@@ -129,6 +162,9 @@ impl Rollout {
     }
 
     pub async fn progress(&self) -> anyhow::Result<Progress> {
+        if let Some(complaint) = &self.overlap {
+            return Ok(Progress::Failed(complaint.clone()));
+        }
         let record = &self.record;
         let requests = self.stored.as_ref().map(|it| it.requests.clone()).unwrap_or_default();
         let is_approved =

@@ -14,6 +14,8 @@ use super::host::Host;
 use super::moves::Mover;
 use super::observe::TICK;
 use super::order::Order;
+use super::overlap::Arbiter;
+use super::phase::Phase;
 use super::record::Record;
 use super::record_map;
 use super::revisions::Running;
@@ -44,9 +46,10 @@ impl PluginController {
     pub async fn run(mut self) {
         let (gate, mut failures, mut last_error) =
             (self.host.engine.options().gate.clone(), 0, None);
+        let mut arbiter = Arbiter::new(self.host.clone(), &self.name);
         loop {
             let led = gate.is_open();
-            let turn = Box::pin(self.turn()).await;
+            let turn = Box::pin(self.turn(&mut arbiter)).await;
             let error = turn.as_ref().err().map(|error| format!("{error:#}"));
             // With its record out of reach, it may well have been served.
             if error.is_some() && self.starting.is_some() {
@@ -76,10 +79,14 @@ impl PluginController {
     }
 
     /// Returns how long to wait for the next one, if there is to be one.
-    async fn turn(&mut self) -> anyhow::Result<Option<Duration>> {
+    async fn turn(&mut self, arbiter: &mut Arbiter) -> anyhow::Result<Option<Duration>> {
         let (host, wake) = (self.host.clone(), self.wake.clone());
         let gate = &host.engine.options().gate;
         let term = Some(gate.term()).filter(|_| gate.is_open());
+        if let Some(phase) = arbiter.judge().await? {
+            self.stand_aside(phase).await;
+            return Ok(Some(TICK));
+        }
         let order = self.mover.store.read(term).await?;
         self.claims.parents.extend(self.mover.store.record.claims().cloned());
         let Some(order) = order else { return self.retire().await };
@@ -88,13 +95,25 @@ impl PluginController {
             biased;
             delay = self.serve(&order, term) => delay.map(Some),
             () = order.superseded(&host, &key, &wake) => Ok(Some(Duration::ZERO)),
+            () = arbiter.keep_answering() => Ok(Some(TICK)),
         }
+    }
+
+    /// For a host whose parents another has.
+    async fn stand_aside(&mut self, phase: Phase) {
+        let Self { host, name, .. } = self;
+        host.engine.remove(name).await;
+        lock(&host.phases).insert(name.clone(), vec![phase]);
+        host.set_absence(name, None);
+        (self.mover, self.claims, self.starting) =
+            (Mover::new(host.clone(), name), Claims::default(), None);
     }
 
     async fn serve(&mut self, order: &Order, term: Option<u64>) -> anyhow::Result<Duration> {
         let Mover { store, revisions, .. } = &mut self.mover;
         let had_record = store.map.stored.is_some();
         (revisions.term, revisions.has_archive) = (term, had_record);
+        revisions.migrate(&mut store.record, order).await;
         let mut running = revisions.route(&store.record, order).await;
         store.show_phases();
         self.note_service(order, &running).await;

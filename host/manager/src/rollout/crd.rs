@@ -16,10 +16,10 @@ pub fn crd() -> Value {
         let items = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
         json!({"type": "array", "description": description, "items": items})
     };
-    let status = json!({"type": "object", "properties": {
+    let status = json!({"type": "object", "default": {"observedGeneration": -1}, "properties": {
         "phase": string("Running, Preflight, Held, RollingOut, RollingBack, RollbackHeld, RolledBack, Suspended, Braked or Failed."),
         "message": string("Why it is in that phase, and what to do about it."),
-        "observedGeneration": {"type": "integer", "format": "int64"},
+        "observedGeneration": {"type": "integer", "format": "int64", "default": -1, "description": "It is -1 until a host has seen the Plugin."},
         "version": string("The version of the stable revision."),
         "digest": string("The digest of the stable revision's manifest, or of its file in the bundle."),
         "revision": string("Names the stable component together with its settings."),
@@ -27,9 +27,10 @@ pub fn crd() -> Value {
         "paused": {"type": "integer", "description": "How many parents have the annotation pintle.dev/paused."},
         "origin": string("Bundle if the host runs its bundle's file and this object only reports, and else Resource."),
         "approval": string("While something is held, the value of spec.approval that lets it go ahead."),
-        "conditions": list("Ready, Available, Healthy, Watching, Progressing, Held, RolledBack, Suspended, Paused and Braked."),
+        "conditions": list("Ready, Stalled, Available, Healthy, Watching, Progressing, Held, RolledBack, Suspended, Paused and Braked."),
         "history": list("The latest moves, oldest first."),
         "scopes": list("For each host's namespaces: the stable revision, the candidate and its step."),
+        "contenders": list("The hosts that would serve parents which another has, and so do not run the plugin."),
     }});
     let column = |name: &str, path: &str| json!({"name": name, "type": "string", "jsonPath": path});
     json!({

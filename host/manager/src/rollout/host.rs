@@ -76,9 +76,17 @@ pub struct Installation {
     pub name: String,
     pub installs_crds: bool,
     pub protects_namespace: bool,
+    /// Its replicas take turns by a Lease.
+    pub is_elected: bool,
     /// The chart's ConfigMap and the checksum that it had for the leader's Pod, as `NAME/CHECKSUM`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bundle: Option<String>,
+}
+
+impl std::fmt::Display for Installation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
 }
 
 impl Installation {

@@ -17,6 +17,7 @@ use super::observe::{Observer, TICK};
 use super::order::Order;
 use super::record::{Candidate, Hold, Record, State, Step};
 use super::revisions::{Baseline, Revisions, Running};
+use super::step;
 use super::store::RecordStore;
 use super::wanted::{Wanted, access_approval, approves_access};
 use crate::preflight::{self, Depth, Objection, Preflight, Report};
@@ -210,6 +211,7 @@ impl Mover {
             // To enable a plugin in the bundle is to hand it the parents that it has never served.
             only_served: old.is_none() && order.resource.is_none(),
             installs_crds: self.host.installation.installs_crds,
+            trusted_before: draft.trusted_namespaces(),
             ..Preflight::new(self.host.engine.clone(), plugin.clone(), Depth::Counts)
         };
         let report = self.run_preflight(run, draft, order).await?;
@@ -228,7 +230,9 @@ impl Mover {
             None => {
                 let steps = release.spec.rollout.all_steps();
                 let step = Step::before(&steps, &report.affected, draft.recovering.as_ref());
-                let step = Step { started: canary::now(&self.host.engine), ..step };
+                // To cut them off has been approved, so their failing must not bring the trust back.
+                let failing = report.cut_off.iter().map(step::tag).collect();
+                let step = Step { started: canary::now(&self.host.engine), failing, ..step };
                 draft.candidate = becomes(State::RollingOut { step });
                 // A stand-in has yet to see how the parents stand.
                 if old.is_some() {

@@ -14,6 +14,7 @@ use tokio::time::Instant;
 
 use super::host::Host;
 use super::order::Order;
+use super::overlap::{self, Contender};
 use super::record::Record;
 use super::resource::{self, ENTRY_LABEL, MANAGER, Resource, overlap};
 use super::status::status;
@@ -28,15 +29,12 @@ pub(super) struct Publisher {
     host: Arc<Host>,
     /// Of the Plugin, whether or not there is one.
     pub key: Key,
-    /// It has had its one chance to replace the record of a host whose namespaces it took over.
-    /// Two that both run would otherwise replace each other's for ever.
-    has_written: bool,
     refused: Option<Instant>,
 }
 
 impl Publisher {
     pub fn new(host: Arc<Host>, name: &str) -> Self {
-        Self { host, key: resource::kind().key("", name), has_written: false, refused: None }
+        Self { host, key: resource::kind().key("", name), refused: None }
     }
 
     pub fn resource(&self) -> anyhow::Result<Option<Resource>> {
@@ -58,7 +56,8 @@ impl Publisher {
     /// Makes one of the writes that are needed, and returns whether there was one.
     async fn publish_once(&mut self, order: &Order, record: &Record) -> anyhow::Result<bool> {
         let Some(resource) = self.resource()? else { return self.create_entry(order).await };
-        if resource.entry.terminating || !order.is_from(Some(&resource)) {
+        let is_second = !overlap::firsts(&resource, &self.host).is_empty();
+        if resource.entry.terminating || is_second || !order.is_from(Some(&resource)) {
             return Ok(false);
         }
         // With a file to fall back on, deleting the resource removes no plugin.
@@ -88,7 +87,7 @@ impl Publisher {
             && let Some(resource) = self.resource()?
             && (resource.entry.terminating || resource.is_entry())
         {
-            let others = self.others(&resource, resource.entry.terminating).count();
+            let others = self.others(&resource).count();
             let Resource { entry, records, .. } = &resource;
             if others == 0 && !entry.terminating {
                 match engine.api().delete(&self.key, entry.uid(), entry.version()).await {
@@ -96,7 +95,6 @@ impl Publisher {
                     Err(error) => self.take(Err(error)).await?,
                 }
             } else if others < records.len() {
-                self.has_written = !entry.terminating;
                 self.write_status(&resource, None).await?;
             } else if let Some(patch) = resource.finalizer_patch(false).filter(|_| others == 0) {
                 self.merge(&patch).await?;
@@ -157,39 +155,42 @@ impl Publisher {
         }))
     }
 
-    /// The records of other hosts. With `replacing`, only of those that serve other namespaces.
-    fn others<'a>(
-        &self,
-        resource: &'a Resource,
-        replacing: bool,
-    ) -> impl Iterator<Item = &'a Record> {
+    /// The records of other hosts, but for those that this one has taken the place of.
+    fn others<'a>(&self, resource: &'a Resource) -> impl Iterator<Item = &'a Record> {
         let Host { engine, installation, .. } = &*self.host;
         resource.records.iter().filter(move |record| {
-            let is_replaced = (replacing || record.host.is_none())
+            let is_replaced = (resource.entry.terminating || record.host.is_none())
                 && overlap(&record.namespaces, &engine.options().namespaces);
             !record.is_of(installation) && !is_replaced
         })
     }
 
-    async fn write_status(
-        &mut self,
+    async fn write_status(&self, resource: &Resource, own: Option<&Record>) -> anyhow::Result<()> {
+        let records = self.others(resource).chain(own).collect();
+        self.write(resource, records, &Contender::all_of(resource)).await.map(drop)
+    }
+
+    /// Replaces the whole status. Returns false if the Plugin has changed since it was read.
+    pub async fn write(
+        &self,
         resource: &Resource,
-        own: Option<&Record>,
-    ) -> anyhow::Result<()> {
-        let mut records: Vec<_> = self.others(resource, !self.has_written).chain(own).collect();
+        mut records: Vec<&Record>,
+        contenders: &[Contender],
+    ) -> anyhow::Result<bool> {
         records.sort_by_key(|record| {
             (&record.namespaces, record.host.as_ref().map(|it| (&it.namespace, &it.name)))
         });
         let engine = &self.host.engine;
+        let status = status(resource, &records, contenders, &engine.options().clock.timestamp());
         // Unlike a merge patch, this keeps a config's nulls.
         let patch = json!([
             {"op": "replace", "path": "/metadata/resourceVersion", "value": resource.entry.version()},
-            {"op": "add", "path": "/status", "value": status(resource, &records, &engine.options().clock.timestamp())},
+            {"op": "add", "path": "/status", "value": status},
         ]);
         let reply =
             engine.api().json_patch(&format!("{}/status", self.key.path()), MANAGER, &patch).await;
-        self.has_written |= reply.is_ok();
-        self.take(reply).await
+        let is_written = reply.is_ok();
+        self.take(reply).await.map(|()| is_written)
     }
 
     async fn merge(&self, patch: &Value) -> anyhow::Result<()> {

@@ -4,9 +4,10 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use pintle_model::key::Kind;
+use pintle_model::entry::Entry;
+use pintle_model::key::{Key, Kind};
 use pintle_model::share::Share;
-use pintle_model::spec::Spec;
+use pintle_model::spec::{Spec, TrustedNamespaces};
 use serde::{Deserialize, Serialize};
 
 use super::host::Installation;
@@ -191,6 +192,12 @@ pub struct Detour {
 }
 
 impl Record {
+    /// Those that the live objects were made with, or all if that is not known.
+    pub fn trusted_namespaces(&self) -> TrustedNamespaces {
+        let stable = self.stable.as_ref();
+        stable.map_or_else(TrustedNamespaces::all, |it| it.spec.trusted_namespaces.clone())
+    }
+
     /// The candidate, if it is being rolled out.
     pub fn rolling(&self) -> Option<(&Release, &Step)> {
         match &self.candidate {
@@ -232,6 +239,12 @@ impl Record {
         releases.flat_map(|release| &release.parent_kinds)
     }
 
+    /// The revision that serves a parent. None while its live objects are all that there is.
+    pub fn revision_of(&self, key: &Key, parent: &Entry) -> Option<&Release> {
+        let canary = self.rolling().filter(|(_, step)| step.share.contains(key, parent));
+        canary.map(|(release, _)| release).or(self.stable.as_ref())
+    }
+
     /// The parents that the stable revision may delete nothing of.
     pub fn spared(&self) -> Share {
         self.rollback.as_ref().map(|rollback| rollback.share.clone()).unwrap_or_default()
@@ -240,7 +253,7 @@ impl Record {
     /// Whether a rejection holds for this release too. Where the rejected one brought other
     /// settings, those may be the fault, so they stay out under any component.
     pub fn bars(&self, rejected: &Release, release: &Release) -> bool {
-        let has_its_settings = |other: &Release| other.spec.has_effect_of(&rejected.spec);
+        let has_its_settings = |other: &Release| other.spec.has_settings_of(&rejected.spec);
         let settings_are_suspect = self.stable.as_ref().is_some_and(|it| !has_its_settings(it));
         rejected.spec.rollout.attempt == release.spec.rollout.attempt
             && (rejected.revision == release.revision

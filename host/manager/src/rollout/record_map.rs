@@ -225,3 +225,12 @@ pub(super) async fn list_records(
         .filter(is_genuine)
         .collect())
 }
+
+/// The plugins that have a record in a namespace, or in any if that is empty.
+pub(super) async fn recorded_plugins(api: &Api, namespace: &str) -> anyhow::Result<Vec<String>> {
+    let path = format!("{}?labelSelector={RECORD_LABEL}", Kind::config_map().path(namespace));
+    let list =
+        api.get_value(&path).await.context("looking for the hosts' records")?.unwrap_or_default();
+    let plugin = |record: &Value| text(&record["metadata"]["labels"][RECORD_LABEL]).to_owned();
+    Ok(json::items(&list["items"]).map(plugin).collect())
+}

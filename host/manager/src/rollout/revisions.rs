@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use pintle_engine::{Plugin, Reconciling, Routing};
+use pintle_model::spec::TrustedNamespaces;
 use tokio::time::Instant;
 
 use super::host::Host;
@@ -71,6 +72,20 @@ impl Revisions {
         let (archive, bundled) =
             (has_archive.then(|| host.archive(name)), order.bundled().cloned());
         loader.get(ask, Request::new(&host.engine, &host.sources, name, bundled, archive)).await
+    }
+
+    /// A record that names no host is from before `spec.trustedNamespaces`, so its stable revision
+    /// has trusted them all. Where that can matter, it goes on so, under a name of its own. The
+    /// spec's revision then needs a preflight, which shows whom it would cut off.
+    pub async fn migrate(&mut self, record: &mut Record, order: &Order) {
+        let (None, Some(stable)) = (&record.host, &mut record.stable) else { return };
+        let loaded = self.load(Ask::recorded(stable), order).await;
+        if !stable.spec.trusted_namespaces.is_all()
+            && !loaded.is_ok_and(|it| !it.plugin.may_overstep())
+        {
+            stable.spec.trusted_namespaces = TrustedNamespaces::all();
+            stable.revision = stable.spec.revision_from(stable.revision.clone());
+        }
     }
 
     /// Has the engine run what the record says, and nothing else.

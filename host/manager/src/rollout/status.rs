@@ -6,11 +6,17 @@
 use pintle_model::json::{self, text};
 use serde_json::{Value, json};
 
+use super::overlap::{self, Contender};
 use super::phase::Phase;
 use super::record::Record;
 use super::resource::Resource;
 
-pub(super) fn status(resource: &Resource, records: &[&Record], now: &str) -> Value {
+pub(super) fn status(
+    resource: &Resource,
+    records: &[&Record],
+    contenders: &[Contender],
+    now: &str,
+) -> Value {
     let before = &resource.object["status"];
     let Some(shown) = records.iter().max_by_key(|record| record.phases()[0].0) else {
         return json!({});
@@ -64,7 +70,13 @@ pub(super) fn status(resource: &Resource, records: &[&Record], now: &str) -> Val
     let (ready_phase, ready_message) = unready.unwrap_or(&phases[0]);
     let blind: Vec<&str> = observed().flat_map(|it| &it.failing_watches).map(|it| &**it).collect();
     let blind = json::shorten(&blind.join("; "), 2048);
+    let complaint = contenders.iter().find_map(Contender::complaint).unwrap_or_default();
+    let stalled = match complaint.is_empty() {
+        true => during("Stalled", &[Phase::Failed, Phase::RolledBack], None),
+        false => condition("Stalled", true, overlap::REASON, &complaint),
+    };
     let ready = match unready {
+        _ if !complaint.is_empty() => condition("Ready", false, overlap::REASON, &complaint),
         None if !blind.is_empty() => condition("Ready", false, "WatchFailing", &blind),
         _ => condition(
             "Ready",
@@ -74,11 +86,13 @@ pub(super) fn status(resource: &Resource, records: &[&Record], now: &str) -> Val
         ),
     };
     let unsaved = observed().flat_map(|it| &it.unsaved);
-    let parts = [message, &blind].into_iter().chain(unsaved).filter(|part| !part.is_empty());
+    let parts =
+        [&complaint, message, &blind].into_iter().chain(unsaved).filter(|part| !part.is_empty());
     let message = parts.map(|part| &**part).collect::<Vec<_>>().join("; ");
     let well = running && healthy == parents;
     let conditions = [
         ready,
+        stalled,
         condition("Available", running, if running { "Running" } else { "NotRunning" }, ""),
         condition("Healthy", well, if well { "AllHealthy" } else { "NotAllHealthy" }, ""),
         condition(
@@ -114,6 +128,7 @@ pub(super) fn status(resource: &Resource, records: &[&Record], now: &str) -> Val
         "approval": hold.map(|hold| &hold.approval),
         "conditions": conditions,
         "scopes": records,
+        "contenders": (!contenders.is_empty()).then_some(contenders),
     });
     json::object(&mut status).retain(|_, value| !value.is_null());
     status

@@ -34,7 +34,7 @@ impl Member {
 }
 
 /// Short, as a record may hold thousands. Two that clash are merely both excused.
-fn tag(parent: &Entry) -> String {
+pub(super) fn tag(parent: &Entry) -> String {
     parent.uid().chars().take(8).collect()
 }
 

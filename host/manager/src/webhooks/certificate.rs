@@ -24,7 +24,7 @@ const RENEW_AFTER: Duration = DAY.saturating_mul(240);
 const OVERLAP: Duration = Duration::from_secs(20 * 60);
 
 #[derive(Clone)]
-pub(super) struct Certificate {
+pub(crate) struct Certificate {
     pub pem: String,
     pub tls: Arc<ServerConfig>,
     hosts: String,

@@ -6,5 +6,6 @@ mod registrar;
 mod selectors;
 mod server;
 
+pub(crate) use certificate::Certificate;
 pub use endpoint::Endpoint;
 pub use server::{Answered, Serving, Webhooks};

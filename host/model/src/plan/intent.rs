@@ -14,10 +14,11 @@ use crate::contract::{KindRef, ObjectRef, Policy, Write};
 use crate::definition::Definition;
 use crate::description::{Controller, Verb};
 use crate::entry::OwnerReference;
-use crate::grants;
+use crate::grants::{self, RBAC};
 use crate::json::{self, text};
 use crate::key::{Key, Kind, group_of};
 use crate::marks::{self, PREFIX};
+use crate::spec::overrides;
 
 /// What a plugin asks for one parent.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -177,9 +178,21 @@ impl Intent {
 }
 
 impl Author<'_> {
+    /// Whether a child would give a right beyond the parent's namespace, which is not trusted.
+    pub fn oversteps(self, child: &Key) -> bool {
+        let home = self.parent.key.name.namespace();
+        child.kind.group() == RBAC
+            && child.name.namespace() != home
+            && !self.plugin.spec.trusted_namespaces.contains(home)
+    }
+
     fn child(self, json: &[u8], policy: Policy) -> anyhow::Result<Wish> {
         let (key, mut object) = self.manifest(Verb::Own, json).context("a child")?;
         ensure!(key != self.parent.key, "a parent cannot be its own child");
+        if overrides::apply(&self.plugin.spec.overrides, &key, &mut object)? {
+            json::drop_members(&mut object, Value::is_null);
+            normalise(&key, json::object(&mut object));
+        }
         let retained = policy.retain;
         let mut references: Vec<Value> =
             json::items(&object["metadata"]["ownerReferences"]).cloned().collect();
@@ -266,7 +279,7 @@ impl Author<'_> {
             namespace: object["metadata"]["namespace"].as_str().map(String::from),
         };
         let key = self.target(verb, &reference)?;
-        if let Some(mark) = marks_in(&object["metadata"]).first() {
+        if let Some(mark) = marks::within(&object["metadata"]).first() {
             bail!("{key} sets {}, and all under {PREFIX} is the host's", mark.0);
         }
         normalise(&key, json::object(&mut object));
@@ -333,17 +346,6 @@ fn normalise(key: &Key, object: &mut Map<String, Value>) {
         json::member(object, "data")
             .extend(json::members(&plain).map(|(name, value)| (name.clone(), encode(value))));
     }
-}
-
-/// The host's labels, annotations and finalizers in some metadata, with their values.
-pub(crate) fn marks_in(metadata: &Value) -> Vec<(&str, &Value)> {
-    let entries = json::members(&metadata["labels"]).chain(json::members(&metadata["annotations"]));
-    let finalizers = json::strings(&metadata["finalizers"]).map(|name| (name, &Value::Null));
-    entries
-        .map(|(name, value)| (name.as_str(), value))
-        .chain(finalizers)
-        .filter(|(name, _)| name.starts_with(PREFIX))
-        .collect()
 }
 
 pub(crate) fn controller_of<'a>(

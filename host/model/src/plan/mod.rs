@@ -21,8 +21,8 @@ use std::collections::BTreeSet;
 pub use barrier::Barrier;
 pub use digest::Digest;
 pub use fields::{Drift, Share, blame, is_apply_by};
+use intent::controller_of;
 pub use intent::{Author, Child, Intent, Notice, Want, Wish};
-use intent::{controller_of, marks_in};
 pub use live::{Live, LiveState};
 pub use parent::Parent;
 pub use restore::without_heirs;
@@ -114,6 +114,7 @@ fn step(
             Action::Send { secret: secret.clone(), entry: entry.clone(), object: object.clone() }
         }
         _ if state.unknown.contains_key(key) => Action::Unknown(state.unknown[key].clone()),
+        (Want::Child(_), _) if author.oversteps(key) => overstep(author, key, live),
         (_, Some((code, message))) if *code != 404 || matches!(want, Want::Child(_)) => {
             Action::Refuse { code: *code, message: message.clone() }
         }
@@ -141,6 +142,19 @@ fn step(
         }
     };
     Some(Step { key: key.clone(), guard: live.map(|live| guard(&live.entry)), action })
+}
+
+/// A right that was given while the namespace was trusted is taken back.
+fn overstep(author: Author, key: &Key, live: Option<&Live>) -> Action {
+    if live.is_some_and(|live| is_deletable(author, key, &live.entry)) {
+        return Action::Delete;
+    }
+    let (namespace, plugin) = (author.parent.key.name.namespace(), author.plugin.name());
+    let message = format!(
+        "it gives a right beyond the namespace {namespace}, which is not trusted; an administrator \
+         can add that to spec.trustedNamespaces of the Plugin {plugin}"
+    );
+    Action::Refuse { code: 403, message }
 }
 
 fn contribution(
@@ -182,7 +196,7 @@ fn amendment(live: &Value, patch: &Value) -> Option<Action> {
     ];
     let fault = match fixed.iter().find(|field| live.pointer(field) != amended.pointer(field)) {
         Some(field) => field[1..].replace('/', "."),
-        None if marks_in(old) != marks_in(new) => {
+        None if marks::within(old) != marks::within(new) => {
             format!("the host's marks under {}", marks::PREFIX)
         }
         None if controller(old) != controller(new) => "the controller reference".into(),
@@ -265,7 +279,8 @@ fn note(author: Author, intent: &Intent, state: &LiveState, complete: bool) -> N
     let wished = intent.wishes().filter(|Wish { key, want }| match want {
         Want::Child(child) => {
             let collected = child.controller.as_ref().is_some_and(|c| c.uid == parent.uid());
-            !collected && !child.policy.retain && !state.barred.contains_key(key)
+            let is_refused = state.barred.contains_key(key) || author.oversteps(key);
+            !collected && !child.policy.retain && !is_refused
         }
         Want::Contribute(_) => *key != parent.key && state.objects.contains_key(key),
         _ => false,

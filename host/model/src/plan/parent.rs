@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use crate::description::Controller;
 use crate::entry::Entry;
-use crate::json;
 use crate::key::Key;
-use crate::marks::{self, OwnerId, PAUSED_ANNOTATION};
+use crate::marks::{self, OwnerId};
+use crate::{health, json};
 
 #[derive(Clone, Debug)]
 pub struct Parent {
@@ -18,7 +18,7 @@ pub struct Parent {
     pub entry: Entry,
     pub metadata: Value,
     pub status: Value,
-    /// The whole object, without `managedFields`.
+    /// The whole object, without `managedFields` and the [hidden](marks::HIDDEN) annotations.
     pub json: Vec<u8>,
 }
 
@@ -32,15 +32,23 @@ impl Parent {
     ) -> anyhow::Result<Self> {
         #[derive(Deserialize)]
         struct Head<'a> {
-            metadata: Value,
+            #[serde(borrow)]
+            metadata: &'a RawValue,
             #[serde(borrow)]
             status: Option<&'a RawValue>,
         }
 
-        let json = entry.body.as_ref().context("the parent's body is missing")?.json();
+        let mut json = entry.body.as_ref().context("the parent's body is missing")?.json();
         let Head { metadata, status } = serde_json::from_slice(&json)?;
         let status =
             status.and_then(|status| serde_json::from_str(status.get()).ok()).unwrap_or_default();
+        let (length, metadata) = (metadata.get().len(), serde_json::from_str(metadata.get())?);
+        // A plugin that copies or hashes its parent's annotations must not follow its own health.
+        if let Some(shown) = without_hidden(&metadata) {
+            // A body ends with its metadata.
+            json.truncate(json.len() - length - 1);
+            json.extend(format!("{shown}}}").bytes());
+        }
         Ok(Self {
             owner_id: OwnerId::new(plugin, &controller.name, &key),
             key,
@@ -59,17 +67,24 @@ impl Parent {
         self.metadata["generation"].as_u64()
     }
 
-    /// Any value but `false` pauses, so that a `True` or a reason never goes unheard.
     pub fn is_paused(&self) -> bool {
-        let value = self.metadata["annotations"][PAUSED_ANNOTATION].as_str();
-        value.is_some_and(|value| !value.eq_ignore_ascii_case("false"))
+        health::is_paused(&self.metadata)
     }
 
     /// Whether the host has written to it for this plugin, as it does to give it a status.
     pub fn bears_write_of(&self, plugin: &str) -> bool {
-        let live = self.entry.body.as_ref().and_then(|body| body.value().ok()).unwrap_or_default();
         let signature = marks::signature(plugin);
-        json::items(&live["metadata"]["managedFields"]).any(|entry| entry["manager"] == signature)
+        self.bears_write(|entry| entry["manager"] == signature)
+    }
+
+    /// Whether any operator has given it a status.
+    pub fn bears_status(&self) -> bool {
+        self.bears_write(|entry| entry["fieldsV1"]["f:status"].is_object())
+    }
+
+    fn bears_write(&self, is_meant: impl FnMut(&Value) -> bool) -> bool {
+        let live = self.entry.body.as_ref().and_then(|body| body.value().ok()).unwrap_or_default();
+        json::items(&live["metadata"]["managedFields"]).any(is_meant)
     }
 
     pub fn has_finalizer(&self, name: &str) -> bool {
@@ -91,4 +106,16 @@ impl Parent {
             "blockOwnerDeletion": true,
         })
     }
+}
+
+/// None if it has none of them.
+fn without_hidden(metadata: &Value) -> Option<Value> {
+    marks::HIDDEN.iter().find_map(|name| metadata["annotations"].get(name))?;
+    let mut shown = metadata.clone();
+    let annotations = json::object(&mut shown["annotations"]);
+    annotations.retain(|name, _| !marks::HIDDEN.contains(&&**name));
+    if annotations.is_empty() {
+        json::object(&mut shown).remove("annotations");
+    }
+    Some(shown)
 }

@@ -29,13 +29,16 @@ pub struct Spec {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
+    observed_generation: Option<i64>,
     url: String,
     conditions: Vec<Condition>,
 }
 
 pub fn plugin() -> Plugin {
     Plugin::new("website", env!("CARGO_PKG_VERSION"))
-        .crd(|| crd::of::<Website>().column("URL", "string", ".status.url").build())
+        .crd(|| {
+            crd::of::<Website>().column("URL", "string", ".status.url").tracks_generation().build()
+        })
         .controller(Controller::new("website", reconcile))
         .admit(Access::to::<Website>(), |review, _, _| check(&review.object))
         .access([
@@ -57,6 +60,7 @@ fn reconcile(site: &Website, observed: &Observed, desired: &mut Desired) -> Resu
     let mut status = site.status.clone().unwrap_or_default();
     let ready = ready.observed_generation(site.metadata.generation);
     conditions::set(&mut status.conditions, ready, observed.now());
+    status.observed_generation = site.metadata.generation;
     status.url = format!("http://{}.{}.svc", site.name(), site.namespace());
     desired.status(status);
 

@@ -106,6 +106,25 @@ impl Crd {
         self
     }
 
+    /// Gives the status an `observedGeneration` that is -1 until it is written, so that no tool takes
+    /// a new object for ready, and `conditions` if it has none. The controller must then write it,
+    /// as [`Controller::reports_readiness`](crate::Controller::reports_readiness) does.
+    pub fn tracks_generation(mut self) -> Self {
+        let status = &mut self.version["schema"]["openAPIV3Schema"]["properties"]["status"];
+        status["default"] = json!({"observedGeneration": -1});
+        status["properties"]["observedGeneration"] = json!({
+            "type": "integer",
+            "format": "int64",
+            "default": -1,
+            "description": "The generation of the spec that this status is about.",
+        });
+        if status["properties"]["conditions"].is_null() {
+            let conditions = schemars::schema_for!(Vec<crate::conditions::Condition>);
+            status["properties"]["conditions"] = structural::convert(conditions.as_value());
+        }
+        self
+    }
+
     pub fn build(mut self) -> Value {
         const CREATED: &str = ".metadata.creationTimestamp";
         if !self.columns.iter().any(|column| column["jsonPath"] == CREATED) {
