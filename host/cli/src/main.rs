@@ -22,6 +22,7 @@ mod remove_finalizers;
 mod render;
 mod rollout;
 mod run;
+mod status;
 mod test;
 mod traces;
 mod webhook;
@@ -52,6 +53,7 @@ enum Command {
     Explain(live::Explain),
     Record(live::Record),
     Rbac(rbac::Args),
+    Status(status::Args),
     Diff(Box<diff::Args>),
     Rollout(rollout::Args),
     RemoveFinalizers(remove_finalizers::Args),
@@ -91,6 +93,7 @@ fn main() -> ExitCode {
         Command::Explain(args) => live::explain(args),
         Command::Record(args) => live::record(args),
         Command::Rbac(args) => common::block_on(rbac::run(args)),
+        Command::Status(args) => common::block_on(status::run(args)),
         Command::Diff(args) => common::block_on(diff::run(*args)),
         Command::Rollout(args) => common::block_on(rollout::run(args)),
         Command::RemoveFinalizers(args) => common::block_on(remove_finalizers::run(args)),
