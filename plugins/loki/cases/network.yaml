@@ -11,7 +11,7 @@ steps:
   expect:
     outcome: {waiting: EndpointSlice}
     children: []
-    objects: {LokiStack/logs: {status: null}}
+    objects: {LokiStack/logs: {status: {$exactly: {observedGeneration: -1}}}}
 - name: it has endpoints
   apply:
   - apiVersion: discovery.k8s.io/v1

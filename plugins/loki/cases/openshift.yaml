@@ -1,8 +1,17 @@
 about: The openshift-logging mode, a namesake in another namespace, and a change of mode.
 include: [_openshift.yaml, _stack.yaml]
 steps:
-- name: create
+- name: in a namespace that is not trusted
   patch: {LokiStack/logs: {spec: {managementState: Managed, tenants: {mode: openshift-logging}, rules: {enabled: true}}}}
+  expect:
+    outcome: complete
+    events: [{reason: NamespaceNotTrusted, message: add default to}]
+    objects:
+      ClusterRole*/logs-*: null
+      StatefulSet/logs-ingester: {}
+      LokiStack/logs: {status: {conditions: [{type: Degraded, status: "True", reason: NamespaceNotTrusted}, {type: Stalled, status: "True"}]}}
+- name: trusted
+  trustedNamespaces: "*"
   expect:
     outcome: complete
     objects:

@@ -18,7 +18,14 @@ steps:
     LokiStack/logs: {spec: {managementState: Managed, rules: {enabled: true, selector: {}, namespaceSelector: {matchLabels: {logs: "yes"}}}}}
   expect:
     outcome: complete
-    events: [{reason: RuleLeftOut, message: RecordingRule default/d}]
+    events: [{reason: NamespaceNotTrusted, message: only the rules in default}, {reason: RuleLeftOut, message: RecordingRule default/d}]
+    objects:
+      ConfigMap/logs-rules-0: {data: {$length: 1}}
+      AlertingRule/a: {status: {observedGeneration: 1, conditions: [{type: Ready, status: "True"}]}}
+      RecordingRule/d: {status: {conditions: [{type: Ready, status: "False"}, {type: Stalled, status: "True"}]}}
+- name: the stack's namespace is trusted
+  trustedNamespaces: [default]
+  expect:
     objects:
       ConfigMap/logs-rules-0: {data: {$length: 2}}
       StatefulSet/logs-ruler:

@@ -47,6 +47,16 @@ steps:
         status:
           storage: {schemas: {$changed: false}}
           conditions: [{reason: InvalidObjectStorageSchema, status: "True", message: {$contains: v13 from 2030-01-03}}]
+- name: nor once the status and the config are lost
+  patch: {LokiStack/logs: {status: {storage: null}}}
+  delete: [ConfigMap/logs-config]
+  expect: {outcome: {waiting: v13 from 2030-01-03}, objects: {ConfigMap/logs-config: null}}
+- name: the spec is mended
+  patch: {LokiStack/logs: {spec: {storage: {schemas: [{version: v12, effectiveDate: "2025-01-01"}, {version: v13, effectiveDate: "2030-01-03"}]}}}}
+  expect: {outcome: complete, objects: {LokiStack/logs: {metadata: {annotations: {loki.grafana.com/recorded-schemas: null}}}}}
+- name: with no status, the config is the record
+  patch: {LokiStack/logs: {spec: {storage: {schemas: [{version: v13, effectiveDate: "2025-01-01"}]}}, status: {storage: null}}}
+  expect: {outcome: {waiting: v12 from 2025-01-01}, unchanged: [ConfigMap/*]}
 ---
 name: first
 about: A stack whose only schema is in the future starts by itself, two hours before that day.

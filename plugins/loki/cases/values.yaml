@@ -90,8 +90,8 @@ steps:
     outcome: complete
     events: [{reason: IneffectiveField, message: spec.overrides.blue.alertmanager.notificationQueue.resendDelay}]
     objects:
-      ConfigMap/logs-config:
-        data:
+      Secret/logs-ruler-config:
+        stringData:
           config.yaml:
             $contains: 'key: "\x24{AWS_ACCESS_KEY_SECRET}"'
             $yaml:

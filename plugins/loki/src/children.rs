@@ -9,6 +9,7 @@ use pintle_sdk::prelude::*;
 use crate::config::Files;
 use crate::network::{self, Egress};
 use crate::stack::Stack;
+use crate::workloads::Hashes;
 use crate::{monitoring, rbac, workloads};
 
 /// Returns why a ClusterRole is left out, if one is.
@@ -19,11 +20,15 @@ pub fn ask_for(
     desired: &mut Desired,
 ) -> Result<Option<Fault>, Fault> {
     // All that can fail comes before the first child.
-    let config = Files::of(stack);
-    let loki = workloads::build(stack, &config.hash(), observed)?;
+    let (config, for_ruler) = (Files::shared(stack), Files::for_ruler(stack));
+    let hashes = Hashes { shared: config.hash(), of_ruler: for_ruler.as_ref().map(Files::hash) };
+    let for_ruler = for_ruler.map(|files| files.into_secret(stack.names));
+    let loki = workloads::build(stack, &hashes, observed)?;
     let gateway = stack.gateway.as_ref().map(|it| it.build(stack, observed)).transpose()?;
     let ruler = stack.ruler.as_ref().zip(loki.ruler.as_ref());
+    let has_files = for_ruler.as_ref().map_or(Ok(true), |it| observed.is_in_place(it))?;
     let ruler_can_start = ruler.map(|(it, _)| it.can_start(stack, observed)).transpose()?;
+    let ruler_can_start = ruler_can_start.map(|can_start| can_start && has_files);
     let authorizers = rbac::Authorizers::of(stack, observed)?;
 
     // A Pod that started on the old files under the new hash would never be restarted.
@@ -37,9 +42,10 @@ pub fn ask_for(
     workloads::children(stack, &loki, desired);
     gateway.iter().for_each(|gateway| gateway.children(stack, desired));
     stack.ruler.iter().for_each(|ruler| ruler.children(stack, observed, desired));
+    for_ruler.iter().for_each(|files| desired.child(files));
     monitoring::children(stack, desired);
     // Pods start without these roles, and need no restart once they are there.
-    let clash = rbac::children(stack, authorizers, desired);
+    let without_roles = rbac::children(stack, authorizers, desired);
 
     let add_those_that = |can_start: bool, desired: &mut Desired| {
         if let Some(gateway) = gateway.as_ref().filter(|it| it.can_start == can_start) {
@@ -52,5 +58,5 @@ pub fn ask_for(
     add_those_that(true, desired);
     desired.next_wave();
     add_those_that(false, desired);
-    Ok(clash)
+    Ok(without_roles)
 }

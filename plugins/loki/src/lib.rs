@@ -17,6 +17,7 @@ mod openshift;
 mod rbac;
 mod reconcile;
 mod rules;
+mod schema_record;
 mod schemas;
 mod settings;
 mod sizes;
@@ -55,7 +56,7 @@ pub fn plugin() -> Plugin {
         .controller(Controller::new("alerting-rule", admission::recheck::<AlertingRule>))
         .controller(Controller::new("recording-rule", admission::recheck::<RecordingRule>))
         .controller(Controller::new("ruler-config", admission::recheck::<RulerConfig>))
-        .admit(Access::to::<LokiStack>(), admission::stack)
+        .admit(Access::to::<LokiStack>().amend(), admission::stack)
         .admit(Access::to::<AlertingRule>(), admission::admit::<AlertingRule>)
         .admit(Access::to::<RecordingRule>(), admission::admit::<RecordingRule>)
         .admit(Access::to::<RulerConfig>(), admission::admit::<RulerConfig>)
@@ -69,11 +70,22 @@ pub fn plugin() -> Plugin {
                 .categories(&["logging"])
                 .column("Size", "string", ".spec.size")
                 .column("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#)
+                .tracks_generation()
                 .build()
         })
-        .crd(|| crd::of::<AlertingRule>().column("Tenant", "string", ".spec.tenantID").build())
-        .crd(|| crd::of::<RecordingRule>().column("Tenant", "string", ".spec.tenantID").build())
-        .crd(|| crd::of::<RulerConfig>().build())
+        .crd(|| {
+            crd::of::<AlertingRule>()
+                .column("Tenant", "string", ".spec.tenantID")
+                .tracks_generation()
+                .build()
+        })
+        .crd(|| {
+            crd::of::<RecordingRule>()
+                .column("Tenant", "string", ".spec.tenantID")
+                .tracks_generation()
+                .build()
+        })
+        .crd(|| crd::of::<RulerConfig>().tracks_generation().build())
 }
 
 /// No gate narrows these, so that turning one off removes what it brought.

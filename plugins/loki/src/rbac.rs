@@ -1,8 +1,8 @@
 //! The roles that a stack needs on OpenShift, and the grants that let the plugin write them.
 
-use pintle_sdk::Fault;
 use pintle_sdk::k8s::api::rbac::v1::ClusterRoleBinding;
 use pintle_sdk::prelude::*;
+use pintle_sdk::{Fault, trust};
 
 use crate::component::{Component, Names};
 use crate::openshift::MONITORING;
@@ -15,7 +15,7 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 #[derive(Default)]
 pub struct Authorizers {
     accounts: Vec<(&'static str, &'static [Rule])>,
-    clash: Option<Fault>,
+    obstacle: Option<Fault>,
 }
 
 impl Authorizers {
@@ -26,8 +26,12 @@ impl Authorizers {
             (stack.ruler.is_some(), "ruler", SEND_ALERTS),
         ] {
             if runs && stack.spec.in_openshift_mode() {
-                match of_namesake(names, &names.of(&authorizer(account)), observed)? {
-                    Some(fault) => all.clash = Some(fault),
+                let obstacle = match observed.is_trusted(names.namespace) {
+                    true => of_namesake(names, &names.of(&authorizer(account)), observed)?,
+                    false => Some(untrusted(names.namespace)),
+                };
+                match obstacle {
+                    Some(fault) => all.obstacle = Some(fault),
                     None => all.accounts.push((account, rules)),
                 }
             }
@@ -53,7 +57,16 @@ pub fn children(stack: &Stack, authorizers: Authorizers, desired: &mut Desired) 
         let subject = (names.namespace, &*names.of(account));
         bind(names, "ClusterRole", &authorizer(account), rules, subject, desired);
     }
-    authorizers.clash
+    authorizers.obstacle
+}
+
+fn untrusted(namespace: &str) -> Fault {
+    let message = format!(
+        "spec.tenants.mode: the gateway and the ruler need cluster-wide roles in an OpenShift mode, \
+         and get none; use another mode, or {}",
+        trust::advice(namespace)
+    );
+    Fault::new(trust::REASON, message)
 }
 
 fn authorizer(account: &str) -> String {

@@ -10,7 +10,7 @@ use crate::api::LokiStack;
 use crate::network::Egress;
 use crate::settings::Settings;
 use crate::stack::Stack;
-use crate::{certificates, children, schemas, status, unused};
+use crate::{certificates, children, schema_record, schemas, status, unused};
 
 pub fn managed(stack: &Outline, _: &Observed) -> Result<(), Halt> {
     match stack.spec_text("managementState").as_deref() {
@@ -27,11 +27,13 @@ pub fn stack(
     if let Some(delay) = schemas::next_change(&parent.spec.storage.schemas, observed.now()) {
         desired.wake_after(delay);
     }
+    schema_record::back_up(parent, observed, desired);
     let settings: Settings = observed.config()?;
     let gates = &settings.feature_gates;
     match pass(parent, &settings, observed, desired) {
-        Ok(Pass::Listed { clash, rules_left_out }) => {
-            let fault = clash.or(status::refused(&observed.refusals()));
+        Ok(Pass::Listed { without_roles, rules_left_out }) => {
+            without_roles.iter().for_each(|fault| desired.warning(fault.reason, &fault.message));
+            let fault = without_roles.or(status::refused(&observed.refusals()));
             status::report(parent, gates, fault, rules_left_out, observed, desired)?;
             Ok(desired.complete())
         }
@@ -59,9 +61,9 @@ pub fn unreadable(
 }
 
 enum Pass {
-    /// Every child has been asked for, but one whose name is another stack's.
+    /// Every child has been asked for, but for the cluster-wide roles that it cannot have.
     Listed {
-        clash: Option<Fault>,
+        without_roles: Option<Fault>,
         rules_left_out: Option<String>,
     },
     Waiting(String),
@@ -86,11 +88,11 @@ fn pass(
         status::record_schemas(&stack, desired);
         return Ok(Pass::Waiting("the status does not list the schemas yet".into()));
     }
-    let clash = children::ask_for(&stack, &egress, observed, desired)?;
+    let without_roles = children::ask_for(&stack, &egress, observed, desired)?;
     status::confirm(&stack, &egress, desired);
     warn_of_unused(&stack, desired);
     Ok(Pass::Listed {
-        clash,
+        without_roles,
         rules_left_out: stack.ruler.as_ref().and_then(|ruler| ruler.left_out.summary()),
     })
 }

@@ -12,7 +12,7 @@ use crate::schemas::{self, Repeats, Schemas};
 use crate::settings::{Gates, Images, Settings};
 use crate::storage::ObjectStore;
 use crate::timeouts::Timeouts;
-use crate::{admission, openshift, status, tls, values};
+use crate::{admission, openshift, schema_record, status, tls, values};
 
 pub struct Stack<'a> {
     pub names: Names<'a>,
@@ -100,6 +100,7 @@ impl Spec {
 fn schemas_of(parent: &LokiStack, observed: &Observed) -> Result<Schemas, Fault> {
     // A spec that has passed must not fail later only because the day of such an entry has come.
     let repeats = if status::doubts_schemas(parent) { Repeats::Count } else { Repeats::Pass };
-    Schemas::check(&parent.spec.storage.schemas, parent.recorded_schemas(), repeats, observed.now())
+    let recorded = schema_record::read(parent, observed)?;
+    Schemas::check(&parent.spec.storage.schemas, &recorded, repeats, observed.now())
         .map_err(|message| Fault::new(schemas::REASON, message))
 }

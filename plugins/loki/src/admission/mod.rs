@@ -6,11 +6,12 @@
 mod rules;
 mod stack;
 
+use pintle_sdk::Readiness;
 use pintle_sdk::prelude::*;
 pub use rules::{NAMESPACE_LABELS, rule_faults};
 pub use stack::spec_faults;
 
-use crate::api::{AlertingRule, LokiStack, RecordingRule, RulerConfig, RulerSpec};
+use crate::api::{AlertingRule, Conditions, LokiStack, RecordingRule, RulerConfig, RulerSpec};
 use crate::schemas::{Repeats, Schemas};
 use crate::settings::{Gates, Settings};
 use crate::timeouts::Timeouts;
@@ -57,22 +58,31 @@ pub fn admit<T: Checked>(
     Ok(())
 }
 
-/// Warns on an object that got past admission. Its author may not see the stack's Events.
-pub fn recheck<T: Checked>(
+/// Says on the object itself whether it is valid. Its author may not see the stack's Events.
+pub fn recheck<T: Checked + Resource>(
     object: &T,
     observed: &Observed,
     desired: &mut Desired,
 ) -> Result<Complete, Halt> {
     let gated = object.gated_faults(&observed.config::<Settings>()?.feature_gates);
     // A halt would count as the plugin's failure, and let any author hold up its rollout.
-    if let Some(fault) = object.value_faults().into_iter().chain(gated).next() {
-        desired.warning("Invalid", fault);
-    }
+    let fault = object.value_faults().into_iter().chain(gated).next();
+    fault.iter().for_each(|fault| desired.warning("Invalid", fault));
+    let (status, generation) = (object.status(), object.meta().generation);
+    let mut conditions = status.and_then(|it| it.conditions.clone()).unwrap_or_default();
+    fault.map_or(Readiness::Ready, Readiness::Failed).set(
+        &mut conditions,
+        generation,
+        observed.now(),
+    );
+    let observed_generation = status.and_then(|it| it.observed_generation).and(generation);
+    desired.status(Conditions { observed_generation, conditions: Some(conditions) });
     Ok(desired.complete())
 }
 
 /// A kind that is right or wrong by itself.
 pub trait Checked: Serialize {
+    fn status(&self) -> Option<&Conditions>;
     fn value_faults(&self) -> Vec<String>;
     fn gated_faults(&self, gates: &Gates) -> Vec<String>;
 
@@ -82,6 +92,10 @@ pub trait Checked: Serialize {
 }
 
 impl Checked for AlertingRule {
+    fn status(&self) -> Option<&Conditions> {
+        self.status.as_ref()
+    }
+
     fn value_faults(&self) -> Vec<String> {
         values::rule_faults(&self.spec)
     }
@@ -92,6 +106,10 @@ impl Checked for AlertingRule {
 }
 
 impl Checked for RecordingRule {
+    fn status(&self) -> Option<&Conditions> {
+        self.status.as_ref()
+    }
+
     fn value_faults(&self) -> Vec<String> {
         values::rule_faults(&self.spec)
     }
@@ -102,6 +120,10 @@ impl Checked for RecordingRule {
 }
 
 impl Checked for RulerConfig {
+    fn status(&self) -> Option<&Conditions> {
+        self.status.as_ref()
+    }
+
     fn value_faults(&self) -> Vec<String> {
         values::ruler_faults(&self.spec)
     }

@@ -218,7 +218,7 @@ pub struct RemoteWriteClient {
     #[serde(default = "thirty_seconds")]
     pub timeout: String,
     pub authorization: RemoteWriteAuthorization,
-    /// Holds `bearer_token`, or `username` and `password`, which are copied into Loki's ConfigMap.
+    /// Holds `bearer_token`, or `username` and `password`.
     pub authorization_secret_name: String,
     pub additional_headers: Option<Labels>,
     pub relabel_configs: Option<Vec<Relabel>>,

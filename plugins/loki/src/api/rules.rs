@@ -147,8 +147,10 @@ impl Rule for Record {
     }
 }
 
-/// Nothing writes it; objects made for the stock operator may have it.
+/// Whether the object is valid in itself. A stack says which rules it has left out.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Conditions {
+    pub observed_generation: Option<i64>,
     pub conditions: Option<Vec<Condition>>,
 }

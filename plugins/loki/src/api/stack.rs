@@ -276,6 +276,7 @@ pub enum RuleSet {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
+    pub observed_generation: Option<i64>,
     /// The names of the Pods, by component and state.
     pub components: Option<BTreeMap<String, BTreeMap<String, Vec<String>>>>,
     pub storage: Option<StorageStatus>,

@@ -1,4 +1,7 @@
-//! Loki's two config files. Every component gets the same ones. A null is a key that is left out.
+//! Loki's two config files. A null is a key that is left out.
+//!
+//! Invariant: the ConfigMap that all components share holds no credential. A ruler that needs one
+//! gets files of its own, in a Secret.
 
 mod limits;
 mod otlp;
@@ -10,7 +13,7 @@ use std::collections::BTreeMap;
 pub use otlp::openshift_labels;
 use pintle_sdk::build::non_empty;
 use pintle_sdk::hash;
-use pintle_sdk::k8s::api::core::v1::ConfigMap;
+use pintle_sdk::k8s::api::core::v1::{ConfigMap, Secret};
 use pintle_sdk::prelude::*;
 pub use text::variable;
 
@@ -19,10 +22,12 @@ use crate::component::Component::{self, *};
 use crate::component::{GOSSIP_PORT, GRPC_PORT, HTTP_PORT, Names};
 use crate::stack::Stack;
 use crate::tls::{CA_DIR, GRPC_DIR, HTTP_DIR};
-use crate::zones;
+use crate::{rules, zones};
 
 pub const MAIN_FILE: &str = "config.yaml";
 pub const RUNTIME_FILE: &str = "runtime-config.yaml";
+/// Ends the name of the ruler's Secret.
+pub const RULER_FILES: &str = "ruler-config";
 pub const DATA_DIR: &str = "/tmp/loki";
 pub const WAL_DIR: &str = "/tmp/wal";
 pub const RULES_DIR: &str = "/tmp/rules";
@@ -36,8 +41,22 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn of(stack: &Stack) -> Self {
-        Self { main: text::print(main(stack)), runtime: text::print(runtime(stack)) }
+    pub fn shared(stack: &Stack) -> Self {
+        Self::of(stack, stack.ruler.as_ref().filter(|ruler| !ruler.has_credentials()))
+    }
+
+    /// None if the shared ones will do.
+    pub fn for_ruler(stack: &Stack) -> Option<Self> {
+        let ruler = stack.ruler.as_ref().filter(|ruler| ruler.has_credentials())?;
+        Some(Self::of(stack, Some(ruler)))
+    }
+
+    /// Only with a `sender` do they say where alerts and samples go.
+    fn of(stack: &Stack, sender: Option<&rules::Ruler>) -> Self {
+        Self {
+            main: text::print(main(stack, sender)),
+            runtime: text::print(runtime(stack, sender)),
+        }
     }
 
     pub fn hash(&self) -> String {
@@ -47,9 +66,14 @@ impl Files {
     pub fn into_config_map(self, names: Names) -> ConfigMap {
         names.meta("config").config_map([(MAIN_FILE, self.main), (RUNTIME_FILE, self.runtime)])
     }
+
+    pub fn into_secret(self, names: Names) -> Secret {
+        let meta = names.component(Ruler).named(names.of(RULER_FILES));
+        meta.secret([(MAIN_FILE, self.main), (RUNTIME_FILE, self.runtime)])
+    }
 }
 
-fn main(stack: &Stack) -> Value {
+fn main(stack: &Stack, sender: Option<&rules::Ruler>) -> Value {
     let cache = json!({"embedded_cache": {"enabled": true, "max_size_mb": 500}});
     let ruler = stack.ruler.as_ref();
     object([
@@ -73,7 +97,10 @@ fn main(stack: &Stack) -> Value {
         ("compactor", compactor(stack)),
         ("compactor_grpc_client", grpc_client(stack, Compactor)),
         ("limits_config", limits::global(stack)),
-        ("ruler", ruler.map(|ruler| ruler::config(ruler, grpc_client(stack, Ruler))).into()),
+        (
+            "ruler",
+            ruler.map(|ruler| ruler::config(ruler, sender, grpc_client(stack, Ruler))).into(),
+        ),
         (
             "ruler_storage",
             ruler.map(|_| json!({"backend": "local", "local": {"directory": RULES_DIR}})).into(),
@@ -81,12 +108,12 @@ fn main(stack: &Stack) -> Value {
     ])
 }
 
-fn runtime(stack: &Stack) -> Value {
+fn runtime(stack: &Stack, sender: Option<&rules::Ruler>) -> Value {
     let mut overrides = BTreeMap::new();
     for (tenant, scope) in stack.spec.tenant_limits() {
         overrides.insert(tenant.as_str(), limits::tenant(stack.spec, scope));
     }
-    if let Some(ruler) = &stack.ruler {
+    if let Some(ruler) = sender {
         for (tenant, own) in &ruler.tenant_alertmanagers {
             overrides.entry(tenant).or_default()["ruler_alertmanager_config"] =
                 ruler::tenant(own, ruler.alertmanager.as_ref());

@@ -12,11 +12,11 @@ use crate::rules::{Credentials, Ruler, TOKEN, TOKEN_DIR};
 use crate::syntax::duration::portable;
 use crate::syntax::regex;
 
-pub(super) fn config(ruler: &Ruler, grpc_client: Value) -> Value {
+pub(super) fn config(ruler: &Ruler, sender: Option<&Ruler>, grpc_client: Value) -> Value {
     let settings = ruler.settings.as_ref();
-    let alertmanager = ruler.alertmanager.as_ref();
+    let alertmanager = sender.and_then(|it| it.alertmanager.as_ref());
     let queue = alertmanager.and_then(|it| it.notification_queue.as_ref());
-    let remote = settings.and_then(RulerSpec::active_remote_write);
+    let remote = sender.and(settings).and_then(RulerSpec::active_remote_write);
     let config = json!({
         "enable_api": true,
         "enable_sharding": true,

@@ -8,18 +8,21 @@ use std::collections::BTreeMap;
 
 use files::File;
 use left_out::LeftOut;
-use pintle_sdk::Fault;
 use pintle_sdk::build::{ContainerBuilder, non_empty, secret};
 use pintle_sdk::k8s::api::apps::v1::StatefulSet;
 use pintle_sdk::k8s::api::core::v1::{
-    ConfigMap, ConfigMapProjection, KeyToPath, ServiceAccount, VolumeProjection,
+    ConfigMap, ConfigMapProjection, KeyToPath, Secret, ServiceAccount, VolumeProjection,
 };
 use pintle_sdk::prelude::*;
+use pintle_sdk::{Fault, trust};
 use select::Selection;
 
-use crate::api::{Alertmanager, LokiStack, Mode, RemoteWriteAuthorization, RulerConfig, RulerSpec};
+use crate::api::{
+    Alertmanager, AlertmanagerClient, LokiStack, Mode, RemoteWriteAuthorization, RulerConfig,
+    RulerSpec,
+};
 use crate::component::{Component, Names};
-use crate::config::RULES_DIR;
+use crate::config::{RULER_FILES, RULES_DIR};
 use crate::inputs::{Holder, Reasons};
 use crate::openshift::{self, MONITORING, USER_MONITORING};
 use crate::settings::Gates;
@@ -48,6 +51,7 @@ pub struct Ruler {
     /// Never empty.
     shards: Vec<Vec<File>>,
     pub left_out: LeftOut,
+    is_narrowed: bool,
 }
 
 pub enum Credentials {
@@ -104,7 +108,8 @@ impl Ruler {
                 .or_insert_with(openshift::user_alertmanager);
         }
 
-        let Selection { files, left_out } = select::select(stack, rules, gates, observed)?;
+        let Selection { files, left_out, is_narrowed } =
+            select::select(stack, rules, gates, observed)?;
         Ok(Some(Self {
             settings,
             credentials,
@@ -113,7 +118,26 @@ impl Ruler {
             platform_alertmanagers: found,
             shards: shard(files),
             left_out,
+            is_narrowed,
         }))
+    }
+
+    /// Whether its config would hold something secret: a password, a token, a header that may be
+    /// one, or a URL with a login or a query.
+    pub fn has_credentials(&self) -> bool {
+        let may_hold_one = |url: &str| url.contains(['@', '?']);
+        let mut alertmanagers = self.alertmanager.iter().chain(self.tenant_alertmanagers.values());
+        let signs_in = |client: &AlertmanagerClient| {
+            client.basic_auth.is_some()
+                || client.header_auth.as_ref().is_some_and(|it| it.credentials.is_some())
+        };
+        let remote = self.settings.as_ref().and_then(RulerSpec::active_remote_write);
+        alertmanagers.any(|it| it.urls().any(may_hold_one) || it.client.iter().any(signs_in))
+            || remote.and_then(|it| it.client.as_ref()).is_some_and(|client| {
+                matches!(self.credentials, Some(Credentials::Basic { .. }))
+                    || client.additional_headers.iter().any(|headers| !headers.is_empty())
+                    || client.proxy_url.iter().chain([&client.url]).any(|url| may_hold_one(url))
+            })
     }
 
     /// All but the StatefulSet.
@@ -123,6 +147,15 @@ impl Ruler {
         let spare = (self.shards.len()..).map(|index| shard_name(stack.names, index));
         for name in spare.take_while(|name| observed.exists(ConfigMap::KIND, name)) {
             desired.routine(ConfigMap::KIND, Some(&name));
+        }
+        desired.routine(Secret::KIND, Some(&stack.names.of(RULER_FILES)));
+        if self.is_narrowed {
+            let (field, namespace) = ("spec.rules.namespaceSelector", stack.names.namespace);
+            let message = format!(
+                "{field}: only the rules in {namespace} are loaded; for others, {}",
+                trust::advice(namespace)
+            );
+            desired.warning(trust::REASON, message);
         }
         self.left_out.warn(desired);
         let mut unmounted = LeftOut::default();

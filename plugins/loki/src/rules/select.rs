@@ -41,6 +41,8 @@ const FIELDS: &[&str] = &[
 pub(super) struct Selection {
     pub files: Vec<File>,
     pub left_out: LeftOut,
+    /// It names other namespaces, and may not have their rules.
+    pub is_narrowed: bool,
 }
 
 /// An object whose spec is yet to be decoded.
@@ -69,7 +71,10 @@ pub(super) fn select(
     gates: &Gates,
     observed: &Observed,
 ) -> Result<Selection, Fault> {
-    let found = find(stack, rules, observed)?;
+    let is_narrowed = rules.selector.is_some()
+        && rules.namespace_selector.is_some()
+        && !observed.is_trusted(stack.namespace());
+    let found = find(stack, rules, is_narrowed, observed)?;
     let (mut files, mut left_out) = (Vec::new(), LeftOut::default());
     let (mut file_bytes, mut mount_bytes) = (0, 0);
     for (object, metadata, spec) in smallest(&found, &mut left_out, observed)? {
@@ -93,11 +98,16 @@ pub(super) fn select(
             Err(cause) => left_out.add(object.describe(), &cause),
         }
     }
-    Ok(Selection { files, left_out })
+    Ok(Selection { files, left_out, is_narrowed })
 }
 
 /// The first of each namespace come first, then the second of each, and so on.
-fn find(stack: &LokiStack, rules: &Rules, observed: &Observed) -> Result<Vec<Found>, Fault> {
+fn find(
+    stack: &LokiStack,
+    rules: &Rules,
+    is_narrowed: bool,
+    observed: &Observed,
+) -> Result<Vec<Found>, Fault> {
     let printed = |field: &str, given| {
         selector::to_string(given)
             .map_err(|error| Fault::invalid(format!("spec.rules.{field}: {error}")))
@@ -105,9 +115,9 @@ fn find(stack: &LokiStack, rules: &Rules, observed: &Observed) -> Result<Vec<Fou
     let Some(labels) = &rules.selector else { return Ok(Vec::new()) };
     let (labels, mut names) = (printed("selector", labels)?, observed.fields(&["/metadata/name"]));
     let mut namespaces = BTreeSet::from([stack.namespace().to_owned()]);
-    if let Some(labels) = &rules.namespace_selector {
-        let selected: Vec<Named> =
-            names.list_as(Namespace::KIND, &printed("namespaceSelector", labels)?)?;
+    let wider = rules.namespace_selector.as_ref().map(|it| printed("namespaceSelector", it));
+    if let Some(labels) = wider.transpose()?.filter(|_| !is_narrowed) {
+        let selected: Vec<Named> = names.list_as(Namespace::KIND, &labels)?;
         namespaces.extend(selected.into_iter().map(|namespace| namespace.metadata.name));
         names = names.everywhere();
     }

@@ -9,9 +9,9 @@ use pintle_sdk::build::non_empty;
 use pintle_sdk::conditions::{self, Condition};
 use pintle_sdk::k8s::api::apps::v1::{Deployment, StatefulSet};
 use pintle_sdk::prelude::*;
-use pintle_sdk::{Refusal, merge, names, selector};
+use pintle_sdk::{Readiness, Refusal, merge, names, selector};
 
-use crate::api::{LokiStack, Pod, PodState, RuleSet, Spec, items};
+use crate::api::{LokiStack, Pod, PodState, RuleSet, items};
 use crate::component::{COMPONENT_LABEL, Component, Names};
 use crate::network::Egress;
 use crate::settings::Gates;
@@ -21,6 +21,7 @@ use crate::{schemas, zones};
 pub const CHILD_REFUSED: &str = "ChildRefused";
 pub const OLD_SCHEMA: &str = "StorageNeedsSchemaUpdate";
 
+const READY_REASON: &str = "ReadyComponents";
 const MAIN_TYPES: [&str; 4] = ["Degraded", "Failed", "Pending", "Ready"];
 
 type Pods = BTreeMap<Component, BTreeMap<PodState, Vec<String>>>;
@@ -37,15 +38,17 @@ pub fn report(
     let pods = pods(Names::new(parent), observed)?;
     let main = match fault {
         Some(fault) => degraded(fault),
-        None => from_pods(&parent.spec, gates, &pods, observed)?,
+        None => from_pods(parent, gates, &pods, observed)?,
     };
-    desired.healthy(main.type_ == "Ready" && is_rolled_out(Names::new(parent), observed)?);
+    desired.healthy(main.type_ == "Ready");
 
     let mut list = conditions_of(parent).to_vec();
     let warnings = warnings::all(parent, gates, rules_left_out, observed)?;
-    let holding: Vec<_> = [main].into_iter().chain(warnings).collect();
+    let holding: Vec<_> = [main.clone()].into_iter().chain(warnings).collect();
     let is_ours = |type_: &str| type_ == "Warning" || MAIN_TYPES.contains(&type_);
     settle(&mut list, holding, is_ours, parent.metadata.generation, observed);
+    let is_tracked = parent.status.as_ref().is_some_and(|it| it.observed_generation.is_some());
+    sum_up(&mut list, &main, parent.metadata.generation, is_tracked, observed, desired);
 
     let listed = json!(parent.status.as_ref().and_then(|status| status.components.as_ref()));
     let components = merge::diff(&listed, &json!(non_empty(pods)));
@@ -57,7 +60,9 @@ pub fn report_unreadable(parent: &Value, fault: Fault, observed: &Observed, desi
     withdraw(desired);
     let Some(mut list) = conditions::of(parent) else { return };
     let generation = parent["metadata"]["generation"].as_i64();
-    settle(&mut list, vec![degraded(fault)], |it| MAIN_TYPES.contains(&it), generation, observed);
+    let (main, is_tracked) = (degraded(fault), parent["status"]["observedGeneration"].is_number());
+    settle(&mut list, vec![main.clone()], |it| MAIN_TYPES.contains(&it), generation, observed);
+    sum_up(&mut list, &main, generation, is_tracked, observed, desired);
     desired.status(json!({"conditions": list}));
 }
 
@@ -128,7 +133,7 @@ fn pods(names: Names, observed: &Observed) -> Result<Pods, Halt> {
     Ok(pods)
 }
 
-/// A stack is Ready while its old Pods serve, which says nothing of a new template.
+/// Old Pods that are ready say nothing of a new template.
 fn is_rolled_out(names: Names, observed: &Observed) -> Result<bool, Halt> {
     if !names::is_label_value(names.stack) {
         return Ok(false);
@@ -148,11 +153,12 @@ fn is_rolled_out(names: Names, observed: &Observed) -> Result<bool, Halt> {
 }
 
 fn from_pods(
-    spec: &Spec,
+    parent: &LokiStack,
     gates: &Gates,
     pods: &Pods,
     observed: &Observed,
 ) -> Result<Condition, Halt> {
+    let spec = &parent.spec;
     let any = |state| pods.values().any(|states| states.contains_key(&state));
     if any(PodState::Failed) {
         return Ok(holds("Failed", "FailedComponents", "a Pod has failed; see status.components"));
@@ -169,10 +175,36 @@ fn from_pods(
     let wanted = spec.components().chain(gates.has_gateway(spec).then_some(Component::Gateway));
     let absent: Vec<_> = wanted.filter(|it| !pods.contains_key(it)).map(Component::name).collect();
     match absent.is_empty() {
-        true => {
-            Ok(holds("Ready", "ReadyComponents", "every component has Pods, and all are ready"))
+        true if is_rolled_out(Names::new(parent), observed)? => {
+            Ok(holds("Ready", READY_REASON, "every component has Pods, and all are ready"))
         }
+        true => pending("a workload has yet to give all its Pods the current template".into()),
         false => pending(format!("these components have no Pod yet: {}", absent.join(", "))),
+    }
+}
+
+/// Gives other tools a `Ready` in every state. With a CRD that `is_tracked`, as the stock one is
+/// not, they also get `observedGeneration` and `Stalled`.
+fn sum_up(
+    list: &mut Vec<Condition>,
+    main: &Condition,
+    generation: Option<i64>,
+    is_tracked: bool,
+    observed: &Observed,
+    desired: &mut Desired,
+) {
+    let message = main.message.clone().unwrap_or_default();
+    let ready =
+        Condition::new("Ready", main.type_ == "Ready").reason(READY_REASON).message(&message);
+    conditions::set(list, ready.observed_generation(generation), observed.now());
+    if is_tracked {
+        let readiness = match main.type_.as_str() {
+            "Ready" => Readiness::Ready,
+            "Pending" => Readiness::Progressing(message),
+            _ => Readiness::Failed(message),
+        };
+        readiness.set_stalled(list, generation, observed.now());
+        desired.status(json!({"observedGeneration": generation}));
     }
 }
 

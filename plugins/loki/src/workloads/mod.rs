@@ -15,7 +15,7 @@ pub use pod::{CONFIG_HASH, Fixed, confined, placed, projected, run_as};
 use crate::api::{Spec, text};
 use crate::component::Component::{self, *};
 use crate::component::{GOSSIP_PORT, GRPC_PORT, HEALTH_PORT, HTTP_PORT, Names};
-use crate::config::{DATA_DIR, MAIN_FILE, RING_ADDRESS, RUNTIME_FILE, WAL_DIR};
+use crate::config::{DATA_DIR, MAIN_FILE, RING_ADDRESS, RULER_FILES, RUNTIME_FILE, WAL_DIR};
 use crate::stack::Stack;
 use crate::{openshift, tls, zones};
 
@@ -51,10 +51,19 @@ pub struct Workloads {
     pub ruler: Option<StatefulSet>,
 }
 
-pub fn build(stack: &Stack, config_hash: &str, observed: &Observed) -> Result<Workloads, Fault> {
+/// Of the config files.
+pub struct Hashes {
+    pub shared: String,
+    /// None unless the ruler has files of its own.
+    pub of_ruler: Option<String>,
+}
+
+pub fn build(stack: &Stack, hashes: &Hashes, observed: &Observed) -> Result<Workloads, Fault> {
     let mut workloads = Workloads::default();
     for component in stack.spec.components() {
-        let loki = Loki { stack, component, config_hash };
+        let own = hashes.of_ruler.as_ref().filter(|_| component == Ruler);
+        let (config_hash, has_own_files) = (own.unwrap_or(&hashes.shared), own.is_some());
+        let loki = Loki { stack, component, config_hash, has_own_files };
         match component {
             Distributor | Querier | QueryFrontend => {
                 workloads.deployments.push(loki.stateless(observed)?)
@@ -107,6 +116,7 @@ struct Loki<'a> {
     stack: &'a Stack<'a>,
     component: Component,
     config_hash: &'a str,
+    has_own_files: bool,
 }
 
 impl Loki<'_> {
@@ -164,7 +174,7 @@ impl Loki<'_> {
     }
 
     fn pods<S>(self, workload: Workload<S>, loki: ContainerBuilder) -> Workload<S> {
-        let Self { stack, component, config_hash } = self;
+        let Self { stack, component, config_hash, .. } = self;
         let workload = placed(workload, stack, component)
             .pod_annotation(CONFIG_HASH, config_hash)
             .pod_annotation("loki.grafana.com/object-store-hash", &stack.store.hash)
@@ -178,13 +188,17 @@ impl Loki<'_> {
 
     fn container(self) -> ContainerBuilder {
         let Self { stack, component, .. } = self;
+        let files = match self.has_own_files {
+            true => secret(stack.names.of(RULER_FILES)).named(RULER_FILES),
+            false => config_map(stack.names.of("config")).named("config"),
+        };
         let mut loki = container(format!("loki-{}", component.name()), &stack.images.loki)
             .arg(format!("-target={}", component.name()))
             .arg(format!("-config.file={CONFIG_DIR}/{MAIN_FILE}"))
             .arg(format!("-runtime-config.file={CONFIG_DIR}/{RUNTIME_FILE}"))
             .arg("-config.expand-env=true")
             .pull_once()
-            .mount(CONFIG_DIR, config_map(stack.names.of("config")).named("config"))
+            .mount(CONFIG_DIR, files)
             .port("metrics", HTTP_PORT)
             .port("grpclb", GRPC_PORT)
             .resources(&stack.spec.resources(component));
