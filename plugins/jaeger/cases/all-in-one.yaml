@@ -30,13 +30,17 @@ steps:
                 args: {$exactly: [--sampling.strategies-file=/etc/jaeger/sampling/sampling.json]}
                 env: [{name: SPAN_STORAGE_TYPE, value: memory}, {name: COLLECTOR_OTLP_ENABLED, value: "true"}]
       Ingress/traces-query: {spec: {defaultBackend: {service: {name: traces-query}}, rules: null}}
-- name: the Pod comes up and the host restarts
+- name: the Pod comes up
   ready: [Deployment/traces]
+  expect: {objects: {Jaeger/traces: {status: {observedGeneration: 1, conditions: [{type: Ready, status: "True"}]}}}}
+- name: the host restarts
   restart: true
   expect: {unchanged: ["*"], healthy: true}
 - name: a new image has only the old Pod
   patch: {Jaeger/traces: {spec: {allInOne: {image: "example/broken:1"}}}}
-  expect: {healthy: false}
+  expect:
+    healthy: false
+    objects: {Jaeger/traces: {status: {observedGeneration: 2, conditions: [{type: Ready, status: "False", message: {$contains: Deployment traces}}]}}}
 - name: drift
   patch: {Service/traces-query: {spec: {type: NodePort}}}
   delete: [ConfigMap/traces-sampling-configuration]

@@ -3,9 +3,15 @@ about: The UI is behind a Route and an OAuth proxy, and what OpenShift fills in 
 serve: [Route, ConsoleLink, ImageStream]
 config: {oauthProxyImageStream: {namespace: openshift, name: oauth-proxy}}
 steps:
-- name: create
+- name: in a namespace that is not trusted
   apply: [_traces.yaml]
   patch: {Jaeger/traces: {spec: {ingress: {openshift: {timeout: 90s, delegateUrls: "{}"}}}}}
+  expect:
+    outcome: complete
+    events: [{reason: NamespaceNotTrusted, message: add default to}]
+    objects: {ClusterRoleBinding/*: null}
+- name: trusted
+  trustedNamespaces: [default]
   expect:
     objects:
       Ingress/*: null

@@ -73,7 +73,14 @@ given:
     selector: {matchLabels: {app: c}}
     template: {metadata: {labels: {app: c}}, spec: {containers: [{name: jaeger-agent, image: own}]}}
 steps:
-- patch: {Namespace/default: {metadata: {annotations: {sidecar.jaegertracing.io/inject: traces}}}}
+- name: the instance's namespace is not trusted
+  trustedNamespaces: [default]
+  patch: {Namespace/default: {metadata: {annotations: {sidecar.jaegertracing.io/inject: traces}}}}
+  expect:
+    unchanged: [Deployment/*]
+    events: [{object: Deployment/plain, reason: NamespaceNotTrusted}]
+- name: it is
+  trustedNamespaces: "*"
   expect:
     unchanged: [Deployment/declines, Deployment/own-agent]
     objects:
@@ -129,3 +136,15 @@ steps:
 - name: the Deployment says no itself
   patch: {Deployment/shop: {metadata: {annotations: {sidecar.jaegertracing.io/inject: "false"}}}}
   expect: {objects: {Deployment/shop: {spec: {template: {spec: {containers: {$length: 1}}}}}}}
+---
+name: namesake
+about: An application whose Jaeger is deleted does not go to another team's of the same name.
+given:
+- {apiVersion: jaegertracing.io/v1, kind: Jaeger, metadata: {name: traces, namespace: bank}, spec: {agent: {image: "bank/agent:1"}}}
+steps:
+- apply: [_traces.yaml, _shop.yaml]
+  expect: {objects: {Deployment/shop: {spec: {template: {spec: {containers: [{name: jaeger-agent, image: {$not: "bank/agent:1"}}]}}}}}}
+- delete: [Jaeger/traces]
+  expect:
+    events: [{object: Deployment/shop, reason: NamespaceNotTrusted}]
+    objects: {Deployment/shop: {spec: {template: {spec: {containers: {$length: 1}}}}}}

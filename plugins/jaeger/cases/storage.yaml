@@ -15,7 +15,7 @@ steps:
     outcome: {waiting: Job traces-cassandra-schema-job}
     children: [ServiceAccount/traces, Job/traces-cassandra-schema-job]
     objects:
-      Jaeger/traces: {status: null}
+      Jaeger/traces: {status: {phase: null, conditions: [{type: Ready, status: "False"}]}}
       Job/traces-cassandra-schema-job:
         spec:
           activeDeadlineSeconds: 86400

@@ -59,7 +59,8 @@ pub fn plugin() -> Plugin {
     let jaeger = Controller::new("jaeger", reconcile::reconcile)
         .guard(reconcile::ours)
         .on_unreadable(reconcile::unreadable)
-        .status_despite_refusals();
+        .status_despite_refusals()
+        .reports_readiness();
     Plugin::new("jaeger", env!("CARGO_PKG_VERSION"))
         .controller(jaeger)
         .controller(Controller::new("sidecar", sidecar::reconcile).guest().selector(CANDIDATES))
@@ -81,7 +82,7 @@ pub fn plugin() -> Plugin {
 fn access() -> [Access; 23] {
     [
         Access::to::<Jaeger>().amend(),
-        // An agent may report to an instance in any namespace, and needs its CA bundles beside it.
+        // An agent may report to an instance in a trusted namespace, and needs its CA bundles beside it.
         Access::to::<Jaeger>().read().any_namespace(),
         Access::to::<Deployment>().read().any_namespace(),
         Access::to::<ConfigMap>().own().any_namespace(),
@@ -113,6 +114,7 @@ fn definition() -> Value {
         .column("Version", "string", ".status.version")
         .column("Strategy", "string", ".spec.strategy")
         .column("Storage", "string", ".spec.storage.type")
+        .tracks_generation()
         .build()
 }
 

@@ -145,14 +145,14 @@ fn converge(
     if held.is_empty() {
         for deployment in &deployments {
             if !observed.is_rolled_out(Deployment::KIND, deployment.name())? {
-                desired.healthy(false);
+                desired.unhealthy(format!("Deployment {} has not rolled out", deployment.name()));
                 break;
             }
         }
         return Ok(Rollout::Done);
     }
     held.into_iter().for_each(|object| desired.keep(object));
-    desired.healthy(false);
+    desired.unhealthy("the workloads of an earlier spec serve until the new ones are ready");
     Ok(Rollout::Underway)
 }
 

@@ -24,6 +24,14 @@ pub fn add(instance: &Instance, observed: &Observed, desired: &mut Desired) -> R
     trust::let_bundles_go(instance, desired);
     let cluster_wide = observed.watched_namespaces().is_empty();
     match proxy::delegation(instance) {
+        Some(_) if cluster_wide && !observed.is_trusted(instance.namespace) => desired.warning(
+            pintle_sdk::trust::REASON,
+            format!(
+                "spec.ingress.openshift.delegateUrls: the proxy needs the ClusterRole \
+                 {AUTH_DELEGATOR}, and does not get it; {}",
+                pintle_sdk::trust::advice(instance.namespace)
+            ),
+        ),
         Some(binding) if cluster_wide => desired.child(binding),
         Some(_) => desired.warning(
             "NotClusterWide",

@@ -1,4 +1,7 @@
 //! Which instance a Deployment's agent reports to.
+//!
+//! Invariant: an instance decides what runs in its agents, so one in another namespace is chosen
+//! only if that namespace is trusted.
 
 use pintle_sdk::build::non_empty;
 use pintle_sdk::k8s::api::core::v1::Namespace;
@@ -18,22 +21,26 @@ pub struct Choice {
 }
 
 pub(super) fn choose(target: &Target, observed: &Observed) -> Result<Option<Choice>, Halt> {
-    let namespace = target.namespace();
-    let wish = match target.annotation(INJECT).and_then(non_empty) {
-        Some(own) => own.to_owned(),
-        // Not knowing what the Namespace asks for takes no agent away.
-        None if are_namespaces_withheld(observed) => {
-            target.label(INJECTED).unwrap_or_default().to_owned()
-        }
-        None => wish_of_namespace(namespace, observed)?,
-    };
+    let wish = wish(target, observed)?;
     if wish.eq_ignore_ascii_case("true") {
         return any(target, observed);
     }
-    named(&wish, namespace, observed)
+    named(&wish, target.namespace(), observed)
 }
 
-/// The instance that a name means to a Deployment in `namespace`: the one beside it, else any.
+fn wish(target: &Target, observed: &Observed) -> Result<String, Halt> {
+    match target.annotation(INJECT).and_then(non_empty) {
+        Some(own) => Ok(own.to_owned()),
+        // Not knowing what the Namespace asks for takes no agent away.
+        None if are_namespaces_withheld(observed) => {
+            Ok(target.label(INJECTED).unwrap_or_default().to_owned())
+        }
+        None => wish_of_namespace(target.namespace(), observed),
+    }
+}
+
+/// The instance that a name means to a Deployment in `namespace`: the one beside it, else any
+/// that is trusted.
 pub fn named(name: &str, namespace: &str, observed: &Observed) -> Result<Option<Choice>, Halt> {
     if ["", "true", "false"].iter().any(|word| name.eq_ignore_ascii_case(word)) {
         return Ok(None);
@@ -46,7 +53,22 @@ pub fn named(name: &str, namespace: &str, observed: &Observed) -> Result<Option<
     let mut all = candidates(observed)?;
     // A label holds only the start of a long name.
     all.retain(|choice| choice.name == name || label_value(&choice.name) == name);
-    Ok(all.iter().find(|choice| choice.namespace == namespace).or(all.first()).cloned())
+    let beside = all.iter().find(|choice| choice.namespace == namespace);
+    Ok(beside.or_else(|| all.iter().find(|choice| observed.is_trusted(&choice.namespace))).cloned())
+}
+
+/// Whether a Deployment that has got no instance asks for one that only trust is lacking for.
+pub(super) fn is_passed_over(target: &Target, observed: &Observed) -> Result<bool, Halt> {
+    let wish = wish(target, observed)?;
+    if ["", "false"].iter().any(|word| wish.eq_ignore_ascii_case(word)) {
+        return Ok(false);
+    }
+    let mut all = candidates(observed)?;
+    all.retain(|choice| wish.eq_ignore_ascii_case("true") || choice.name == wish);
+    Ok(!all.is_empty()
+        && all
+            .iter()
+            .all(|it| it.namespace != target.namespace() && !observed.is_trusted(&it.namespace)))
 }
 
 /// What `true` means. A Deployment stays with its instance, so a new one takes no agent away.
@@ -59,8 +81,9 @@ fn any(target: &Target, observed: &Observed) -> Result<Option<Choice>, Halt> {
         return Ok(Some(shared));
     }
     let mut all = candidates(observed)?;
-    if all.len() > 1 {
-        all.retain(|choice| choice.namespace == namespace);
+    match all.iter().any(|choice| choice.namespace == namespace) {
+        true => all.retain(|choice| choice.namespace == namespace),
+        false => all.retain(|choice| observed.is_trusted(&choice.namespace)),
     }
     Ok(all.pop().filter(|_| all.is_empty()))
 }

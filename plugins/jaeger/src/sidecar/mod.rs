@@ -11,6 +11,7 @@ mod leftovers;
 use pintle_sdk::k8s::api::apps::v1::Deployment;
 use pintle_sdk::k8s::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use pintle_sdk::prelude::*;
+use pintle_sdk::trust;
 use serde_json::value::RawValue;
 
 use crate::agent::SIDECAR_NAME;
@@ -56,6 +57,13 @@ pub fn reconcile(
         return Ok(desired.complete());
     }
     let chosen = choice::choose(target, observed)?;
+    if chosen.is_none() && choice::is_passed_over(target, observed)? {
+        let advice = trust::advice("that Jaeger's namespace");
+        let message = format!(
+            "{INJECT}: it gets no agent from a Jaeger in another namespace; create one in this, or {advice}"
+        );
+        desired.warning(trust::REASON, message);
+    }
     let injected = target.label(INJECTED);
     if chosen.is_none() && injected.is_none() {
         return Ok(desired.complete());
