@@ -1,5 +1,6 @@
 # An Elasticsearch in the namespace search, with what ECK would keep beside it.
 serve: [Elasticsearch]
+trustedNamespaces: [default]
 given:
 - apiVersion: elasticsearch.k8s.elastic.co/v1
   kind: Elasticsearch

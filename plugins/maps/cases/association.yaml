@@ -138,6 +138,37 @@ steps:
       Secret/atlas-maps-user: null
       Secret/search/default-atlas-maps-user: null
 ---
+name: untrusted
+about: A server in a namespace that is not trusted gets an account only by the other side's consent.
+include: [_licensed.yaml, _search.yaml]
+trustedNamespaces: [search]
+steps:
+- name: denied
+  apply: [_connected.yaml]
+  expect:
+    children: []
+    events: [{reason: AssociationError, message: add default to the Plugin's spec.trustedNamespaces}]
+- name: granted
+  apply:
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: Role
+    metadata: {name: reader, namespace: search}
+    rules: [{apiGroups: [elasticsearch.k8s.elastic.co], resources: [elasticsearches], verbs: [get]}]
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: RoleBinding
+    metadata: {name: reader, namespace: search}
+    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}
+    subjects: [{kind: ServiceAccount, name: default, namespace: default}]
+  advance: 6m
+  expect: {outcome: complete, objects: {Secret/search/default-atlas-maps-user: {}}}
+- name: another team's Secret cannot close the licence gate
+  apply:
+  - apiVersion: v1
+    kind: Secret
+    metadata: {name: junk, namespace: stranger, labels: {license.k8s.elastic.co/scope: operator}}
+    stringData: {license: junk}
+  expect: {outcome: complete, unchanged: ["*"]}
+---
 name: external
 about: An Elasticsearch outside the cluster is described by a Secret.
 include: [_licensed.yaml]

@@ -8,7 +8,7 @@ steps:
     children: []
     events: [{type: Warning, reason: ReconciliationError, message: enterprise licence}]
     objects:
-      ElasticMapsServer/atlas: {status: {$exactly: {count: 0, observedGeneration: 1}}}
+      ElasticMapsServer/atlas: {status: {count: 0, health: null, observedGeneration: 1, conditions: [{type: Ready, status: "False"}]}}
 - name: one for January and one from March
   apply:
   - apiVersion: v1

@@ -15,7 +15,12 @@ steps:
     objects:
       ElasticMapsServer/atlas:
         status:
-          $exactly: {count: 0, health: red, observedGeneration: 1, selector: "common.k8s.elastic.co/type=maps,maps.k8s.elastic.co/name=atlas"}
+          $exactly:
+            count: 0
+            health: red
+            observedGeneration: 1
+            selector: common.k8s.elastic.co/type=maps,maps.k8s.elastic.co/name=atlas
+            conditions: [{type: Ready, status: "False", reason: Progressing, message: Deployment atlas-ems has not rolled out, lastTransitionTime: "2030-01-01T00:00:00Z"}]
       Deployment/atlas-ems:
         spec:
           replicas: 1
@@ -47,7 +52,7 @@ steps:
   expect: {unchanged: ["*"], healthy: true}
 - name: only an old Pod serves
   patch: {Deployment/atlas-ems: {status: {updatedReplicas: 0}}}
-  expect: {healthy: false, unchanged: ["*"]}
+  expect: {healthy: false, unchanged: [Deployment/*, Service/*, Secret/*]}
 - name: an outage
   patch:
     Deployment/atlas-ems: {status: {availableReplicas: 0, conditions: [{type: Available, status: "False"}]}}

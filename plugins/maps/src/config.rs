@@ -16,7 +16,8 @@ pub struct Config {
     pub beside_eck: bool,
     /// Where ECK keeps the Secret trial-status.
     pub eck_namespace: String,
-    /// Check that a server's account may get an Elasticsearch in another namespace.
+    /// Check that a server's account may get an Elasticsearch in another namespace, even if the
+    /// server's namespace is trusted.
     pub enforce_rbac_on_refs: bool,
     pub container_registry: String,
     pub container_repository: String,

@@ -28,7 +28,8 @@ pub fn plugin() -> Plugin {
     let server = Controller::new("server", pass::reconcile)
         .guard(pass::ours)
         .on_unreadable(pass::unreadable)
-        .status_despite_refusals();
+        .status_despite_refusals()
+        .reports_readiness();
     Plugin::new("maps", env!("CARGO_PKG_VERSION"))
         .controller(server)
         .access([
@@ -39,8 +40,7 @@ pub fn plugin() -> Plugin {
             Access::to::<Service>().read().any_namespace(),
             // Licences are anywhere, and a server's account is kept beside its Elasticsearch.
             Access::to::<Secret>().own().any_namespace().controlled_by(ELASTICSEARCH),
-            Access::to_kind(ELASTICSEARCH).read().any_namespace(),
-            Access::to_kind(ELASTICSEARCH).review().any_namespace().when("/enforceRbacOnRefs"),
+            Access::to_kind(ELASTICSEARCH).read().review().any_namespace(),
             Access::to_kind(deployment::SECURITY_CONTEXT_CONSTRAINTS).read(),
         ])
         .admit(Access::to::<ElasticMapsServer>(), validate::admit)

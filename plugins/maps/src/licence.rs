@@ -25,13 +25,27 @@ pub struct Licences {
     pub next_change: Option<Duration>,
 }
 
-/// One valid licence opens the gate, unless another Secret labelled as a licence is not one.
-pub fn check(config: &Config, observed: &Observed) -> Result<Licences, Halt> {
-    let found: Vec<Secret> = observed.everywhere().fields(&["/data"]).list(SELECTOR)?;
-    let licences = match found.iter().map(Licence::read).collect::<Result<Vec<_>, _>>() {
-        Ok(licences) => licences,
-        Err(fault) => return Ok(Licences { gate: Err(fault), next_change: None }),
+/// One valid licence opens the gate, wherever it is, unless another Secret labelled as a licence is
+/// not one. Another team's Secret can only open it, and is named in no message.
+pub fn check(home: &str, config: &Config, observed: &Observed) -> Result<Licences, Halt> {
+    let is_vouched_for = |secret: &Secret| {
+        let namespace = secret.namespace();
+        [home, &config.eck_namespace, &observed.host_namespace()].contains(&namespace)
+            || observed.is_trusted(namespace)
     };
+    let (mut found, mut licences) = (Vec::new(), Vec::new());
+    for secret in observed.everywhere().fields(&["/data"]).list::<Secret>(SELECTOR)? {
+        match Licence::read(&secret) {
+            Ok(licence) => {
+                found.push(secret);
+                licences.push(licence);
+            }
+            Err(fault) if is_vouched_for(&secret) => {
+                return Ok(Licences { gate: Err(fault), next_change: None });
+            }
+            Err(_) => {}
+        }
+    }
     let now = observed.now().as_millisecond();
     let dates = licences
         .iter()
@@ -42,10 +56,14 @@ pub fn check(config: &Config, observed: &Observed) -> Result<Licences, Halt> {
     let mut faults = Vec::new();
     for (secret, licence) in found.iter().zip(&licences) {
         match licence.fault(config, observed)? {
-            Some(fault) => faults.push(format!("the one in {} {fault}", secret.reference())),
+            Some(fault) if is_vouched_for(secret) => {
+                faults.push(format!("the one in {} {fault}", secret.reference()))
+            }
+            Some(fault) => faults.push(format!("one in another namespace {fault}")),
             None => return Ok(Licences { gate: Ok(()), next_change }),
         }
     }
+    faults.dedup();
     if faults.is_empty() {
         faults.push(format!("add one in a Secret labelled {SELECTOR}"));
     }

@@ -53,7 +53,7 @@ fn steps(
     let association = association::reconcile(pass, desired)?;
     status::follow_association(&association, status, desired);
 
-    let licences = licence::check(pass.config, pass.observed)?;
+    let licences = licence::check(pass.server.namespace(), pass.config, pass.observed)?;
     if let Some(change) = licences.next_change {
         desired.wake_after(change);
     }

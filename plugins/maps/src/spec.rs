@@ -26,6 +26,7 @@ pub fn definition() -> Value {
         .column("Nodes", "integer", ".status.availableNodes")
         .column("Version", "string", ".status.version")
         .scale(".spec.count", ".status.count", ".status.selector")
+        .tracks_generation()
         .build()
 }
 

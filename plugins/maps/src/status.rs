@@ -37,7 +37,10 @@ pub fn follow_workload(
     }
     // Old Pods keep it available while a new image fails.
     let name = pass.server.child_name("");
-    desired.healthy(available && pass.observed.is_rolled_out(Deployment::KIND, &name)?);
+    match available && pass.observed.is_rolled_out(Deployment::KIND, &name)? {
+        true => desired.healthy(true),
+        false => desired.unhealthy(format!("Deployment {name} has not rolled out")),
+    }
     status.health = Some(if available { "green" } else { "red" }.into());
     status.count = observed.replicas.unwrap_or_default();
     status.available_nodes = observed.available_replicas.filter(|&count| count != 0);

@@ -23,7 +23,8 @@ pub fn admit(
     verdict.warnings.extend(warnings(&server.spec));
     let wanted = server.annotation(WANTED_LICENCE).unwrap_or_default().to_lowercase();
     if licence::TYPES.contains(&wanted.as_str())
-        && let Err(cause) = licence::check(&observed.config()?, observed)?.gate
+        && let Err(cause) =
+            licence::check(review.object.namespace(), &observed.config()?, observed)?.gate
     {
         verdict.deny(format!("metadata.annotations[{WANTED_LICENCE}] asks for a licence: {cause}"));
     }

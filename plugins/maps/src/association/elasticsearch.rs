@@ -1,10 +1,11 @@
 //! The association with an Elasticsearch that ECK runs.
 //!
-//! Invariant: nothing is copied from another namespace before access to it has been checked.
+//! Invariant: nothing is read from another namespace before access to it has been checked.
 
 use pintle_sdk::build::{Meta, non_empty};
 use pintle_sdk::k8s::api::core::v1::{Secret, Service};
 use pintle_sdk::prelude::*;
+use pintle_sdk::trust;
 
 use super::{Association, Connection, Trust, account, client};
 use crate::pass::Pass;
@@ -47,15 +48,15 @@ pub fn associate(
             .for_each(|secret| secrets::remove(desired, secret.reference()));
     };
 
+    if let Some(cause) = target.denial(pass) {
+        remove(desired, &|secret| secret.name() != ca_copy);
+        return Ok(Association::Severed(cause));
+    }
     let Some(elasticsearch) = target.read(observed)? else {
         remove(desired, &|secret| account::is_account(secret) && target.is_other_than_in(secret));
         let cause = format!("{} does not exist in a watched namespace", target.reference());
         return Ok(Association::Severed(cause));
     };
-    if let Some(cause) = target.denial(pass) {
-        remove(desired, &|secret| secret.name() != ca_copy);
-        return Ok(Association::Severed(cause));
-    }
     let text = |pointer| elasticsearch.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
 
     // An object cannot change its controller, so an account of another Elasticsearch goes first.
@@ -166,9 +167,12 @@ impl<'a> Target<'a> {
     /// Why the server may not use it, if it may not.
     fn denial(self, Pass { server, config, observed }: Pass) -> Option<String> {
         let account = non_empty(server.spec.service_account_name.as_str()).unwrap_or("default");
-        let checked = config.enforce_rbac_on_refs && self.namespace != server.namespace();
+        let enforced = config.enforce_rbac_on_refs;
+        let checked = self.namespace != server.namespace()
+            && (enforced || !observed.is_trusted(server.namespace()));
         (checked && !observed.allows(account, "get", &self.reference())).then(|| {
-            let fix = "grant it that, or set spec.serviceAccountName";
+            let mut fix = "grant it that, or set spec.serviceAccountName".to_owned();
+            fix.extend((!enforced).then(|| format!(", or {}", trust::advice(server.namespace()))));
             format!("the service account {account} may not get {}; {fix}", self.reference())
         })
     }
