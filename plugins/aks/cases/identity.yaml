@@ -13,7 +13,7 @@ steps:
     spec: {version: v1.33.2, location: northeurope, subscriptionID: sub, resourceGroupName: quay, identityRef: {name: ghost}}
   expect:
     outcome: {waiting: ghost does not exist}
-    objects: {AzureManagedControlPlane/pier: {status: {conditions: null}}}
+    objects: {AzureManagedControlPlane/pier: {status: {conditions: [{type: Ready, status: "False", message: {$contains: ghost}}]}}}
 - name: none is named
   patch: {AzureManagedControlPlane/pier: {spec: {identityRef: {name: ""}}}}
   expect:
@@ -36,6 +36,20 @@ steps:
       AzureManagedControlPlane/pier: {status: {conditions: {$not: [{type: NetworkInfrastructureReady}]}}}
       Secret/dock-aso-secret:
         stringData: {$exactly: {AZURE_SUBSCRIPTION_ID: sub, AZURE_TENANT_ID: tenant, AZURE_CLIENT_ID: client, AZURE_CLIENT_SECRET: hunter2}}
+- name: it names another team's Secret
+  apply: [{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: bank}, stringData: {clientSecret: the-banks-own}}]
+  patch: {AzureClusterIdentity/robot: {spec: {clientSecret: {namespace: bank}}}}
+  expect:
+    outcome: {invalid: trustedNamespaces}
+    unchanged: [Secret/*]
+    objects: {AzureManagedControlPlane/pier: {status: {conditions: [{type: Stalled, status: "True"}]}}}
+- name: its namespace is trusted
+  trustedNamespaces: [default]
+  expect: {objects: {Secret/dock-aso-secret: {stringData: {AZURE_CLIENT_SECRET: the-banks-own}}}}
+- name: its own again
+  trustedNamespaces: []
+  patch: {AzureClusterIdentity/robot: {spec: {clientSecret: {namespace: default}}}}
+  expect: {objects: {Secret/dock-aso-secret: {stringData: {AZURE_CLIENT_SECRET: hunter2}}}}
 - name: a certificate
   patch:
     AzureClusterIdentity/robot: {spec: {type: ServicePrincipalCertificate}}

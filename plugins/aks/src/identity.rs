@@ -1,12 +1,13 @@
 //! Hands an AzureClusterIdentity's credentials to ASO.
 //!
-//! Invariant: they reach only a namespace that the identity allows.
+//! Invariant: they reach only a namespace that the identity allows, and come from a Secret beside
+//! the identity unless that lies in a trusted namespace.
 
 use pintle_sdk::build::meta;
 use pintle_sdk::k8s::api::core::v1::{Namespace, Secret, SecretReference};
 use pintle_sdk::k8s::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use pintle_sdk::prelude::*;
-use pintle_sdk::{prune, secret, selector};
+use pintle_sdk::{prune, secret, selector, trust};
 use sha2::{Digest, Sha224};
 
 use crate::api::inputs::IDENTITY;
@@ -41,7 +42,8 @@ impl Credentials {
         let identity = there.get_as::<Identity>(IDENTITY, &reference.name)?;
         let identity =
             identity.ok_or_else(|| Halt::waiting(format!("{reference} does not exist")))?;
-        let entries = identity.spec.entries(&there).map_err(|halt| match halt {
+        let home = reference.namespace.as_deref().unwrap_or_default();
+        let entries = identity.spec.entries(home, observed).map_err(|halt| match halt {
             Halt::Invalid(fault) => Halt::Invalid(format!("{reference}: {fault}")),
             other => other,
         })?;
@@ -158,14 +160,18 @@ struct AllowedNamespaces {
 }
 
 impl IdentitySpec {
-    fn entries(&self, observed: &Observed) -> Result<Vec<(&'static str, Vec<u8>)>, Halt> {
+    fn entries(
+        &self,
+        home: &str,
+        observed: &Observed,
+    ) -> Result<Vec<(&'static str, Vec<u8>)>, Halt> {
         Ok(match self.r#type.as_str() {
             "WorkloadIdentity" => vec![("AUTH_MODE", "workloadidentity".into())],
             "UserAssignedMSI" => vec![("AUTH_MODE", "podidentity".into())],
             "ServicePrincipal" | "ManualServicePrincipal" => {
                 vec![(
                     "AZURE_CLIENT_SECRET",
-                    secret::require(&self.secret(observed)?, "clientSecret")?,
+                    secret::require(&self.secret(home, observed)?, "clientSecret")?,
                 )]
             }
             "ServicePrincipalCertificate" if given(&self.cert_path).is_some() => {
@@ -173,7 +179,7 @@ impl IdentitySpec {
                 return Err(Halt::invalid(format!("spec.certPath is not supported; {fix}")));
             }
             "ServicePrincipalCertificate" => {
-                let secret = self.secret(observed)?;
+                let secret = self.secret(home, observed)?;
                 vec![
                     ("AZURE_CLIENT_CERTIFICATE", secret::require(&secret, "certificate")?),
                     (
@@ -189,12 +195,18 @@ impl IdentitySpec {
         })
     }
 
-    fn secret(&self, observed: &Observed) -> Result<Secret, Halt> {
+    /// `home` is the identity's namespace.
+    fn secret(&self, home: &str, observed: &Observed) -> Result<Secret, Halt> {
         let SecretReference { name, namespace } = &self.client_secret;
         let name = given(name).ok_or(Halt::invalid("spec.clientSecret.name must name a Secret"))?;
-        given(namespace)
-            .map_or(*observed, |namespace| observed.in_namespace(namespace))
-            .require(name)
+        let namespace = given(namespace).unwrap_or(home);
+        if namespace != home && !observed.is_trusted(home) {
+            let fix = format!("put the Secret beside it, or {}", trust::advice(home));
+            return Err(Halt::invalid(format!(
+                "spec.clientSecret.namespace is not its own; {fix}"
+            )));
+        }
+        observed.in_namespace(namespace).require(name)
     }
 
     fn allows(&self, namespace: &str, observed: &Observed) -> Result<bool, Halt> {

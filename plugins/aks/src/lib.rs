@@ -32,9 +32,12 @@ pub fn plugin() -> Plugin {
         .controller(
             Controller::new("control-plane", control_plane::reconcile)
                 .guard(served)
+                .reports_readiness()
                 .finalizer(api::FINALIZER, teardown::finalize),
         )
-        .controller(Controller::new("cluster", infrastructure::reconcile).guard(served))
+        .controller(
+            Controller::new("cluster", infrastructure::reconcile).guard(served).reports_readiness(),
+        )
         .admit(Access::to::<ControlPlane>().amend(), admission::admit)
         .access([
             Access::to::<api::AzureManagedCluster>().amend(),

@@ -58,7 +58,7 @@ steps:
   expect:
     outcome: {waiting: infrastructure-only}
     children: [Glance/glance]
-    objects: {OpenStackControlPlane/site: {status: {conditions: []}}}
+    objects: {OpenStackControlPlane/site: {status: {conditions: {$length: 1, $not: [{type: Ready, status: "True"}]}}}}
 - name: lifted
   patch: {OpenStackControlPlane/site: {metadata: {annotations: null}}}
   expect: {outcome: complete, children: []}

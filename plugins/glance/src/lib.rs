@@ -33,7 +33,7 @@ use crate::peers::*;
 pub fn plugin() -> Plugin {
     let controller = Controller::new("glance", reconcile::reconcile);
     Plugin::new("glance", env!("CARGO_PKG_VERSION"))
-        .controller(controller.on_unreadable(reconcile::unreadable))
+        .controller(controller.on_unreadable(reconcile::unreadable).reports_readiness())
         .access([
             Access::to::<Glance>().own(),
             Access::to::<KeystoneApplicationCredential>().own(),
@@ -62,6 +62,7 @@ fn definition() -> Value {
         .short_names(&["osctlplane", "osctlplanes", "oscp", "oscps"])
         .column("Glance", "string", &format!("{READY}.status"))
         .column("Message", "string", &format!("{READY}.message"))
+        .tracks_generation()
         .build()
 }
 

@@ -37,7 +37,10 @@ pub fn reconcile(
         _ => {}
     }
     if let Change::Set(state) = &report.ready {
-        desired.healthy(state.is_true());
+        match state.is_true() {
+            true => desired.healthy(true),
+            false => desired.unhealthy(state.message()),
+        }
     }
     report.write(plane.status.clone().unwrap_or_default(), observed, desired);
     outcome

@@ -1,6 +1,7 @@
 //! Glance's share of the control plane's status: three conditions and one image.
 //!
-//! Invariant: every other condition and field is written back exactly as it was read.
+//! Invariant: every other condition and field is written back exactly as it was read. The SDK then
+//! keeps `Ready`, where the status has an `observedGeneration`.
 
 use std::cmp::Reverse;
 use std::fmt::Display;
@@ -144,6 +145,10 @@ impl State {
 
     pub fn is_true(&self) -> bool {
         self.0.is_true()
+    }
+
+    pub fn message(&self) -> &str {
+        self.0.message.as_deref().unwrap_or_default()
     }
 
     fn new(

@@ -121,7 +121,7 @@ fn begin<T: Resource + JsonSchema>(short_name: &str) -> Crd {
 /// Cluster API finds a provider's version by the first label, and `clusterctl move` its kinds by
 /// the second.
 fn finish(crd: Crd) -> Value {
-    let mut crd = crd.build();
+    let mut crd = crd.tracks_generation().build();
     crd["metadata"]["labels"] =
         json!({"cluster.x-k8s.io/v1beta1": "v1beta1", "clusterctl.cluster.x-k8s.io": ""});
     crd
