@@ -93,6 +93,18 @@ data:
     spec:
       config: {}
 ---
+# Source: pintle/templates/metrics.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pintle-metrics-reader
+  labels:
+    app.kubernetes.io/name: pintle
+    app.kubernetes.io/instance: "pintle"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+- {nonResourceURLs: [/metrics], verbs: [get]}
+---
 # Source: pintle/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -107,6 +119,8 @@ rules:
 - {"apiGroups":["pintle.dev"],"resources":["plugins/status"],"verbs":["patch"]}
 - {"apiGroups":[""],"resources":["events"],"verbs":["get","create","patch"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get","list","watch"]}
+- {"apiGroups":["authentication.k8s.io"],"resources":["tokenreviews"],"verbs":["create"]}
+- {"apiGroups":["authorization.k8s.io"],"resources":["subjectaccessreviews"],"verbs":["create"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["plugins.pintle.dev"],"resources":["customresourcedefinitions"],"verbs":["create","patch"]}
 - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["pintle-webhook"],"resources":["mutatingwebhookconfigurations","validatingwebhookconfigurations"],"verbs":["get","list","watch","patch"]}
 ---
@@ -257,6 +271,7 @@ rules:
 - {"apiGroups":["maps.k8s.elastic.co"],"resources":["elasticmapsservers"],"verbs":["get","list","patch","watch"]}
 - {"apiGroups":["maps.k8s.elastic.co"],"resources":["elasticmapsservers/status"],"verbs":["patch"]}
 - {"apiGroups":["maps.k8s.elastic.co"],"resources":["elasticmapsservers/finalizers"],"verbs":["update"]}
+- {"apiGroups":["authorization.k8s.io"],"resources":["subjectaccessreviews"],"verbs":["create"]}
 - {"apiGroups":["security.openshift.io"],"resources":["securitycontextconstraints"],"verbs":["get","list","watch"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["elasticmapsservers.maps.k8s.elastic.co"],"resources":["customresourcedefinitions"],"verbs":["create","get","patch"]}
 ---
@@ -410,6 +425,7 @@ metadata:
     app.kubernetes.io/instance: "pintle"
     app.kubernetes.io/version: "0.1.0"
     app.kubernetes.io/component: metrics
+    pintle.dev/metrics-of: "pintle"
 spec:
   selector:
     app.kubernetes.io/name: pintle
@@ -488,6 +504,7 @@ spec:
         - --install-crds
         - --health-listen=0.0.0.0:8081
         - --metrics-listen=0.0.0.0:8080
+        - --metrics-secure
         - --webhook-listen=0.0.0.0:9443
         - --webhook-service=pintle-webhook
         - "--log-level=info"

@@ -25,6 +25,11 @@ cluster:
 - {apiGroups: [""], resources: [events], verbs: [get, create, patch]}
 # To notice at once that a kind has come or gone.
 - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
+{{- if include "pintle.secureMetrics" . }}
+# To learn who asks for the metrics, and whether they may.
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+{{- end }}
 {{- if .Values.installCRDs }}
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]

@@ -11,6 +11,9 @@ plugins:
   jaeger: {enabled: false}
   loki: {enabled: false}
   maps: {enabled: false}
+# The namespaces whose parents may reach into others, and get cluster-wide rights: a list of names,
+# or "*". It is for each plugin that has no `trustedNamespaces` of its own.
+trustedNamespaces: []
 
 image:
   # Where you pushed the image built from deploy/Containerfile.
@@ -54,14 +57,25 @@ health:
 metrics:
   enabled: true
   port: 8080
+  # HTTPS, and only for a token whose user may get /metrics, as the ClusterRole NAME-metrics-reader allows.
+  secure: true
   # These two are created only where the Prometheus Operator's kinds are served.
   serviceMonitor: {enabled: true, interval: 30s, labels: {}}
   rules: {enabled: true, labels: {}}
+  # A ConfigMap with the Grafana dashboard. Grafana's sidecar finds it by this label.
+  dashboard: {enabled: false, labels: {grafana_dashboard: "1"}, annotations: {}}
+# Lets nothing reach the Pods but these, and the kubelet's probes. Each is a list of a NetworkPolicy's peers.
+networkPolicy:
+  enabled: false
+  metricsFrom:
+  - namespaceSelector: {matchLabels: {metrics: enabled}}
+  # The API server's addresses, as an ipBlock. Empty is anyone.
+  webhookFrom: []
 log:
   level: info
   format: json
 tracing:
-  # An OTLP/HTTP receiver, such as http://collector.observability:4318.
+  # An OTLP/HTTP receiver, such as http://collector.observability:4318. OTEL_EXPORTER_OTLP_ENDPOINT works too.
   endpoint: ""
 
 # The host needs little. The limit leaves room to compile a plugin that is swapped in.
@@ -98,3 +112,5 @@ extraVolumeMounts: []
 fullnameOverride: ""
 # False leaves out the labels that name Helm, for manifests that are applied without it.
 helmLabels: true
+# For a parent chart's `condition: pintle.enabled`. This chart does not read it.
+enabled: true

@@ -8,6 +8,6 @@
 - {"rule":{"apiGroups":["maps.k8s.elastic.co"],"resources":["elasticmapsservers"],"verbs":["get","list","patch","watch"]},"scope":"namespace"}
 - {"rule":{"apiGroups":["maps.k8s.elastic.co"],"resources":["elasticmapsservers/status"],"verbs":["patch"]},"scope":"namespace"}
 - {"rule":{"apiGroups":["maps.k8s.elastic.co"],"resources":["elasticmapsservers/finalizers"],"verbs":["update"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["authorization.k8s.io"],"resources":["subjectaccessreviews"],"verbs":["create"]},"scope":"cluster"}
 - {"rule":{"apiGroups":["security.openshift.io"],"resources":["securitycontextconstraints"],"verbs":["get","list","watch"]},"scope":"cluster"}
-- {"rule":{"apiGroups":["authorization.k8s.io"],"resources":["subjectaccessreviews"],"verbs":["create"]},"scope":"cluster","when":["/enforceRbacOnRefs"]}
 - {"rule":{"apiGroups":["apiextensions.k8s.io"],"resourceNames":["elasticmapsservers.maps.k8s.elastic.co"],"resources":["customresourcedefinitions"],"verbs":["create","get","patch"]},"scope":"crds"}

@@ -21,6 +21,11 @@
 {{ include "pintle.name" . }}-entries
 {{- end }}
 
+{{/* Prints "true" unless it is turned off. `helm upgrade --reuse-values` leaves a newer value unset. */}}
+{{- define "pintle.secureMetrics" -}}
+{{- if and .Values.metrics.enabled (dig "secure" true .Values.metrics) }}true{{ end }}
+{{- end }}
+
 {{- define "pintle.selector" -}}
 app.kubernetes.io/name: pintle
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
@@ -51,6 +56,9 @@ labels:
   {{- $file := $.Files.Get (printf "plugins/%s.yaml" $name) }}
   {{- $own := omit $values "enabled" }}
   {{- if and $file $values.enabled }}
+    {{- if and $.Values.trustedNamespaces (not (hasKey $own "trustedNamespaces")) }}
+      {{- $_ := set $own "trustedNamespaces" $.Values.trustedNamespaces }}
+    {{- end }}
     {{- $_ := set $bundle $name (mergeOverwrite (fromYaml $file) (dict "spec" (deepCopy $own))) }}
   {{- else if and (not $file) $own }}
     {{- fail (printf "plugins.%s is not in the bundle, so it takes only `enabled`; put the rest in its Plugin resource" $name) }}

@@ -65,6 +65,9 @@ spec:
         {{- if .Values.metrics.enabled }}
         - --metrics-listen={{ $listen }}:{{ .Values.metrics.port }}
         {{- end }}
+        {{- if include "pintle.secureMetrics" . }}
+        - --metrics-secure
+        {{- end }}
         {{- if .Values.webhook.enabled }}
         - --webhook-listen={{ $listen }}:{{ .Values.webhook.port }}
         - --webhook-service={{ include "pintle.webhook" . }}
