@@ -1,28 +1,28 @@
 //! The Helm chart and the image, as near to a real install as a cluster with no nodes gets.
-//!
-//! [`Release::run_pod`] plays the kubelet: it runs the Deployment's container, with its arguments,
-//! mounts, user and token, in the root file system that the Containerfile assembles.
+
+mod release;
 
 use pintle_tests::*;
+use release::Release;
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
-use std::path::Path;
 use std::process::Command;
-use std::sync::LazyLock;
 
 const NAMESPACE: &str = "pintle-system";
 const STRICT: &str = "--enable-admission-plugins=OwnerReferencesPermissionEnforcement";
 
-/// Assembled once, as that compiles every plugin.
-static IMAGE: LazyLock<Scratch> = LazyLock::new(|| {
-    let folder = Scratch::new().unwrap();
-    output(Command::new(repo().join("deploy/rootfs.sh")).arg(dist()).arg(folder.join("root")));
-    folder
-});
-
 #[test]
 fn the_image_converges_every_sample_with_the_charts_rights_and_uninstalls_cleanly() {
-    let cluster = ControlPlane::start_with(&[STRICT]);
+    install_upgrade_and_uninstall(ControlPlane::start_with(&[STRICT]));
+}
+
+#[test]
+fn all_that_works_on_the_oldest_kubernetes_that_is_supported() {
+    let cluster = ControlPlane::oldest(&[STRICT]);
+    assert_eq!(cluster.api().request("GET", "/version", None).unwrap()["minor"], "29");
+    install_upgrade_and_uninstall(cluster);
+}
+
+fn install_upgrade_and_uninstall(cluster: ControlPlane) {
     let api = cluster.api();
     let release = Release::install(&cluster, json!({"plugins": all_enabled()}));
     let (host, root) = release.run_pod();
@@ -44,9 +44,16 @@ fn the_image_converges_every_sample_with_the_charts_rights_and_uninstalls_cleanl
     };
     assert!(webhooks().iter().any(|it| items(&it["webhooks"]).count() > 0));
 
+    api.apply_yaml("{apiVersion: v1, kind: ServiceAccount, metadata: {name: prometheus}}");
+    let token = cluster.service_account("default", "prometheus").token;
+    let codes = ["", "forged", &token].map(|token| release.scrape(token).0);
+    assert_eq!(codes, [401, 401, 403]);
+    let mut bind = cluster.command("kubectl");
+    bind.args(["create", "clusterrolebinding", "scrape", "--clusterrole=pintle-metrics-reader"]);
+    output(bind.arg("--serviceaccount=default:prometheus"));
     eventually("the API server asks the host's webhook", || {
         api.within("jaeger").patch("Jaeger", "traces", &json!({}));
-        let (_, page) = http_get(&format!("http://127.0.0.1:{}/metrics", release.metrics)).unwrap();
+        let (_, page) = release.scrape(&token);
         page.contains(r#"admissions_total{plugin="jaeger",phase="validate",result="allowed"}"#)
     });
     for line in host.log().lines() {
@@ -144,8 +151,77 @@ fn works_with_roles_alone() {
     let mut status = cluster.command("pintle");
     assert!(output(status.args(["rollout", "status", "loki"])).contains("serves every parent"));
     assert!(!host.log().contains("not archived") && !host.log().contains("no last good revision"));
+    let (code, said) = release.scrape(&cluster.user().token);
+    assert!(code == 503 && said.contains("system:auth-delegator"), "{said}");
     let bindings = cluster.api().list("ClusterRoleBinding");
     assert!(!bindings.iter().any(|it| it["subjects"].to_string().contains(NAMESPACE)));
+}
+
+#[test]
+fn works_as_a_subchart_that_is_only_rendered_and_applied_again() {
+    let cluster = ControlPlane::start();
+    let (api, umbrella) = (cluster.api().within(NAMESPACE), cluster.folder().join("umbrella"));
+    fs::create_dir_all(umbrella.join("charts")).unwrap();
+    output(
+        Command::new("cp")
+            .arg("-r")
+            .arg(repo().join("deploy/chart"))
+            .arg(umbrella.join("charts/pintle")),
+    );
+    let dependency = json!({"name": "pintle", "version": "*", "condition": "pintle.enabled"});
+    let chart = json!({"apiVersion": "v2", "name": "platform", "version": "1.0.0", "dependencies": [dependency]});
+    fs::write(umbrella.join("Chart.yaml"), chart.to_string()).unwrap();
+    let (release, values) = Release::on_loopback(
+        &cluster,
+        json!({
+            "plugins": {"jaeger": {"enabled": true, "overrides": [{"patch": {"metadata": {"labels": {"cost": "ops"}}}}]}},
+            "trustedNamespaces": "*",
+            "networkPolicy": {"enabled": true, "webhookFrom": [{"ipBlock": {"cidr": "192.0.2.0/24"}}]},
+            "metrics": {"dashboard": {"enabled": true}},
+        }),
+    );
+    fs::write(
+        umbrella.join("values.yaml"),
+        json!({"global": {"region": "north"}, "pintle": values}).to_string(),
+    )
+    .unwrap();
+    let render = |enabled: bool| {
+        let mut helm = Command::new(program("helm"));
+        helm.env("KUBECONFIG", "/dev/null").args(["template", "pintle", "--namespace", NAMESPACE]);
+        output(helm.arg(&umbrella).arg(format!("--set=pintle.enabled={enabled}")))
+    };
+    assert_eq!(render(false).trim(), "");
+    assert_eq!(render(true), render(true));
+    fs::write(umbrella.join("rendered"), render(true)).unwrap();
+    let kubectl = |verb: &str| {
+        output(cluster.command("kubectl").args([verb, "--filename"]).arg(umbrella.join("rendered")))
+    };
+    Samples::put(&api, &[]).unwrap();
+    kubectl("apply");
+
+    let (host, _root) = release.run_pod();
+    let plugin = api.wait("Plugin", "jaeger", |plugin| plugin["status"]["phase"] == "Running");
+    assert_eq!(plugin["status"]["scopes"][0]["stable"]["spec"]["trustedNamespaces"], json!(["*"]));
+    assert_converges(&host, &[Samples::apply(&api, "jaeger").unwrap()]);
+    assert_eq!(
+        api.within("jaeger").get("Service", "traces-query")["metadata"]["labels"]["cost"],
+        "ops"
+    );
+    assert_eq!(forbidden(&host), [""; 0]);
+    // What the host has filled in is no drift, and another sync leaves it.
+    kubectl("diff");
+    let writes = host.settle().len();
+    kubectl("apply");
+    host.assert_no_writes_since(writes);
+
+    let policy = api.get("NetworkPolicy", "pintle")["spec"].take();
+    let open: Vec<_> = items(&policy["ingress"])
+        .map(|it| (&it["ports"][0]["port"], it["from"].is_array()))
+        .collect();
+    assert_eq!(open, [(&values["metrics"]["port"], true), (&values["webhook"]["port"], true)]);
+    assert_eq!(policy["podSelector"], api.get("Deployment", "pintle")["spec"]["selector"]);
+    let dashboard = api.get("ConfigMap", "pintle-dashboard")["data"]["pintle.json"].take();
+    assert_eq!(text(&dashboard), include_str!("../../deploy/chart/dashboard.json"));
 }
 
 #[test]
@@ -181,6 +257,7 @@ fn refuses_bad_values_by_name() {
         ("replica=3", "replica"),
         ("plugins.loki.enable=true", "enable"),
         ("log.format=xml", "format"),
+        ("trustedNamespaces=shop", "trustedNamespaces"),
         ("plugins.lokki.config.a=1", "plugins.lokki is not in the bundle"),
         ("rbac.clusterWide=false", "needs watchNamespaces"),
     ] {
@@ -260,106 +337,4 @@ fn helm(cluster: &ControlPlane) -> Command {
 
 fn forbidden(host: &Host) -> Vec<String> {
     host.requests().iter().filter(|it| it.code == 403).map(ToString::to_string).collect()
-}
-
-struct Release<'a> {
-    cluster: &'a ControlPlane,
-    health: u16,
-    metrics: u16,
-}
-
-impl<'a> Release<'a> {
-    /// With no Pod network, the listeners go on loopback and the webhook is registered by URL.
-    fn install(cluster: &'a ControlPlane, mut values: Value) -> Self {
-        let [health, metrics, webhook] = [(); 3].map(|()| free_port());
-        values["listenAddress"] = json!("127.0.0.1");
-        values["health"]["port"] = json!(health);
-        values["metrics"]["port"] = json!(metrics);
-        values["webhook"]["port"] = json!(webhook);
-        values["webhook"]["url"] = json!(format!("https://127.0.0.1:{webhook}"));
-        let file = cluster.folder().join("values.json");
-        fs::write(&file, values.to_string()).unwrap();
-        let mut install = helm(cluster);
-        install.args(["install", "pintle", "--create-namespace", "--values"]).arg(file);
-        output(install.arg(repo().join("deploy/chart")));
-        Self { cluster, health, metrics }
-    }
-
-    /// Returns once the readiness probe passes, with the container's root.
-    fn run_pod(&self) -> (Host, std::path::PathBuf) {
-        let api = self.cluster.api().within(NAMESPACE);
-        let pod = &api.get("Deployment", "pintle")["spec"]["template"]["spec"];
-        let container = &pod["containers"][0];
-        let user = self.cluster.service_account(NAMESPACE, text(&pod["serviceAccountName"]));
-
-        let root = self.cluster.folder().join("root");
-        output(Command::new("cp").arg("-a").arg(IMAGE.join("root")).arg(&root));
-        // All that the host needs of /proc.
-        fs::create_dir_all(root.join("proc/self")).unwrap();
-        symlink("/usr/bin/pintle", root.join("proc/self/exe")).unwrap();
-        mount(&api, pod, &root);
-        let secrets = root.join("var/run/secrets/kubernetes.io/serviceaccount");
-        fs::create_dir_all(&secrets).unwrap();
-        fs::copy(self.cluster.folder().join("ca.crt"), secrets.join("ca.crt")).unwrap();
-        fs::write(secrets.join("token"), &user.token).unwrap();
-        fs::write(secrets.join("namespace"), NAMESPACE).unwrap();
-
-        let mut command = enter(&root, &pod["securityContext"]["runAsUser"].to_string());
-        command.arg("/usr/bin/pintle").args(items(&container["args"]).map(text)).env_clear();
-        command.env("KUBERNETES_SERVICE_HOST", "127.0.0.1");
-        command.env("KUBERNETES_SERVICE_PORT", self.cluster.url().rsplit(':').next().unwrap());
-        for variable in items(&container["env"]) {
-            let value = match text(&variable["valueFrom"]["fieldRef"]["fieldPath"]) {
-                "metadata.namespace" => NAMESPACE,
-                "metadata.name" => "pintle-0",
-                _ => text(&variable["value"]),
-            };
-            command.env(text(&variable["name"]), value);
-        }
-        let host = Host::from_command(self.cluster, command, user);
-        for probe in ["livenessProbe", "readinessProbe"] {
-            let path = text(&container[probe]["httpGet"]["path"]);
-            eventually(&format!("the {probe} passes"), || {
-                assert!(host.is_running(), "the host has exited");
-                matches!(
-                    http_get(&format!("http://127.0.0.1:{}{path}", self.health)),
-                    Some((200, _))
-                )
-            });
-        }
-        (host, root)
-    }
-}
-
-/// Puts in `root` what the Pod's volumes would.
-fn mount(api: &Api, pod: &Value, root: &Path) {
-    for mount in items(&pod["containers"][0]["volumeMounts"]) {
-        let volume = items(&pod["volumes"]).find(|it| it["name"] == mount["name"]).unwrap();
-        let path = root.join(text(&mount["mountPath"]).trim_start_matches('/'));
-        match volume["configMap"]["name"].as_str() {
-            Some(name) => {
-                let data = &api.get("ConfigMap", name)["data"];
-                fs::write(path, text(&data[text(&mount["subPath"])])).unwrap();
-            }
-            None => fs::set_permissions(path, fs::Permissions::from_mode(0o777)).unwrap(),
-        }
-    }
-}
-
-/// Runs what follows as `user` with `root` as its root. Only root can become another user; anyone
-/// else gets a user namespace, in which that user also owns the files.
-fn enter(root: &Path, user: &str) -> Command {
-    let is_root = fs::metadata(root).unwrap().uid() == 0;
-    let mut command = Command::new(program(if is_root { "chroot" } else { "unshare" }));
-    if is_root {
-        command.arg(format!("--userspec={user}:{user}"));
-    } else {
-        command.args([
-            format!("--map-user={user}"),
-            format!("--map-group={user}"),
-            "--root".into(),
-        ]);
-    }
-    command.arg(root);
-    command
 }

@@ -14,9 +14,15 @@ fn prometheus_scrapes_the_host_and_its_alerts_fire() {
     cluster.install_crds("puppet");
     let api = cluster.namespace("metrics");
     let address = format!("127.0.0.1:{}", free_port());
-    let prometheus = Prometheus::start(&address);
+    let prometheus = Prometheus::start(&address, &cluster.user().token);
     let host = cluster.host().plugin("puppet").namespace(api.namespace());
-    let host = host.args(["--metrics-listen", &address, "--leader-elect", "--lease-name=lease"]);
+    let host = host.args([
+        "--metrics-listen",
+        &address,
+        "--metrics-secure",
+        "--leader-elect",
+        "--lease-name=lease",
+    ]);
     let host = host.args(["--lease-duration=3600"]).env("POD_NAMESPACE", api.namespace()).start();
     let puppet = |name: &str, steps: Value| {
         let (metadata, spec) = (json!({"name": name}), json!({"steps": steps}));
@@ -66,11 +72,41 @@ fn prometheus_scrapes_the_host_and_its_alerts_fire() {
     let used: BTreeSet<_> = before_labels.filter_map(|it| it.rsplit('(').next()).collect();
     assert!(used.len() > 5, "{used:?}");
     used.into_iter().for_each(|metric| _ = prometheus.wait(metric));
+    run_dashboard(&prometheus);
 
     api.delete("Puppet", "good");
     prometheus.wait(r#"absent({name="good"})"#);
     host.kill();
     prometheus.wait(r#"ALERTS{alertname="PintleNoLeader"}"#);
+}
+
+/// Each query must have a result, with the variables as Grafana would fill them in.
+fn run_dashboard(prometheus: &Prometheus) {
+    let dashboard: Value = include_str!("../../deploy/chart/dashboard.json").parse().unwrap();
+    let fill = |query: &str| {
+        let values = [
+            ("$job", "pintle-metrics"),
+            ("$plugin", ".*"),
+            ("$namespace", ".*"),
+            ("$__rate_interval", "5m"),
+        ];
+        values.iter().fold(query.to_owned(), |query, (name, value)| query.replace(name, value))
+    };
+    let targets: Vec<_> =
+        items(&dashboard["panels"]).flat_map(|it| items(&it["targets"])).collect();
+    assert!(targets.len() > 10);
+    for target in targets {
+        let labels = prometheus.wait(&fill(text(&target["expr"])));
+        for label in text(&target["legendFormat"]).split("{{").filter_map(|it| it.split_once("}}"))
+        {
+            assert!(labels[label.0].is_string(), "{target} has no {}", label.0);
+        }
+    }
+    for variable in items(&dashboard["templating"]["list"]).filter(|it| it["type"] == "query") {
+        let arguments = text(&variable["query"]).strip_prefix("label_values(").unwrap();
+        let (query, label) = arguments.trim_end_matches(')').rsplit_once(", ").unwrap();
+        assert!(prometheus.wait(&fill(query))[label].is_string(), "{variable}");
+    }
 }
 
 #[test]
@@ -106,12 +142,18 @@ struct Prometheus {
 }
 
 impl Prometheus {
-    fn start(target: &str) -> Self {
+    fn start(target: &str, token: &str) -> Self {
         let folder = Scratch::new().unwrap();
         let config = json!({
             "global": {"scrape_interval": "2s", "evaluation_interval": "1s"},
             "rule_files": [repo().join("deploy/chart/alerts.yaml")],
-            "scrape_configs": [{"job_name": "pintle-metrics", "static_configs": [{"targets": [target]}]}],
+            "scrape_configs": [{
+                "job_name": "pintle-metrics",
+                "static_configs": [{"targets": [target]}],
+                "scheme": "https",
+                "authorization": {"credentials": token},
+                "tls_config": {"insecure_skip_verify": true},
+            }],
         });
         fs::write(folder.join("prometheus.yaml"), config.to_string()).unwrap();
         let address = format!("127.0.0.1:{}", free_port());

@@ -15,7 +15,7 @@ const PASSWORD: &str = "never-in-a-trace";
 #[test]
 fn a_pass_is_a_trace_of_its_call_and_its_writes() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (api, _host) = start(&listener);
+    let (api, _host) = start(&listener, |host, url| host.env("OTEL_EXPORTER_OTLP_ENDPOINT", url));
     let batches = receive(listener);
     add(&api, "good", json!([{"child": secret("child")}]));
     add(&api, "bad", json!([{"child": secret("other")}, {"panic": PASSWORD}]));
@@ -56,7 +56,7 @@ fn a_pass_is_a_trace_of_its_call_and_its_writes() {
 #[test]
 fn a_receiver_that_never_answers_holds_nothing_up() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (api, host) = start(&listener);
+    let (api, host) = start(&listener, |host, url| host.args(["--otlp-endpoint", url]));
     add(&api, "first", json!([{"child": secret("first")}]));
     listener.set_nonblocking(true).unwrap();
     let _unanswered = eventually_some("the host connects", || listener.accept().ok());
@@ -65,14 +65,27 @@ fn a_receiver_that_never_answers_holds_nothing_up() {
     assert!(host.terminate().success());
 }
 
+#[test]
+fn variables_that_cannot_be_followed_are_named_and_stop_nothing() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (api, host) = start(&listener, |host, url| {
+        host.env("OTEL_EXPORTER_OTLP_ENDPOINT", url).env("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")
+    });
+    host.wait_for_log("no traces are sent: OTEL_EXPORTER_OTLP_PROTOCOL");
+    add(&api, "first", json!([{"child": secret("first")}]));
+    api.wait("Secret", "first", |_| true);
+}
+
 /// The host would wait a day for the receiver's answer, which is longer than any test does.
-fn start(receiver: &TcpListener) -> (Api, Host) {
+fn start(
+    receiver: &TcpListener,
+    point: fn(HostBuilder<'static>, &str) -> HostBuilder<'static>,
+) -> (Api, Host) {
     let cluster = ControlPlane::shared();
     cluster.install_crds("puppet");
     let api = cluster.namespace("traces");
     let host = cluster.host().plugin("puppet").namespace(api.namespace());
-    let host = host
-        .args(["--otlp-endpoint", &format!("http://{}", receiver.local_addr().unwrap())])
+    let host = point(host, &format!("http://{}", receiver.local_addr().unwrap()))
         .env("OTEL_BSP_SCHEDULE_DELAY", "100")
         .env("OTEL_EXPORTER_OTLP_TIMEOUT", "86400000")
         .env("NO_PROXY", "127.0.0.1")

@@ -14,7 +14,8 @@ use std::time::Duration;
 
 const JSON: &str = "application/json";
 const MERGE: &str = "application/merge-patch+json";
-const DISCOVERY: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+const DISCOVERY: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList";
 
 #[derive(Clone)]
 pub struct Api {

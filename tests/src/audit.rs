@@ -37,8 +37,8 @@ impl Request {
             && self.resource != "leases"
     }
 
-    /// Whether it is for the host's own account of a rollout: a Plugin, a record, an archived
-    /// component, or an Event about one of those.
+    /// Whether it is for the host's own accounts: a Plugin, a record, an archived component, an
+    /// Event about one of those, or a parent's hidden annotations.
     pub fn is_bookkeeping(&self) -> bool {
         let is_ours = ["-rollout-", "-wasm-"].iter().any(|part| self.name.contains(part))
             || self.uri.contains("labelSelector=pintle.dev");
@@ -46,8 +46,13 @@ impl Request {
             "plugins" | "plugins/status" => true,
             "configmaps" => is_ours,
             "events" => is_ours || self.namespace == "default",
-            _ => false,
+            _ => self.is_health_report(),
         }
+    }
+
+    /// Whether it sets the annotations by which the host reports on a parent.
+    pub fn is_health_report(&self) -> bool {
+        self.uri.contains("fieldManager=pintle.dev%2Fhealth")
     }
 }
 

@@ -40,6 +40,8 @@ pub struct ControlPlane {
     authority: String,
     secret: String,
     flags: Vec<String>,
+    /// Where its servers are, if they are not the usual ones.
+    servers: Option<PathBuf>,
     /// The address of the node that it serves, if there is to be one.
     node: Option<String>,
     port: u16,
@@ -75,6 +77,14 @@ impl ControlPlane {
 
     pub fn try_start(flags: &[&str]) -> anyhow::Result<Self> {
         Self::prepare(flags, None)?.started()
+    }
+
+    /// Starts one of the oldest Kubernetes that is supported.
+    #[track_caller]
+    pub fn oldest(flags: &[&str]) -> Self {
+        let mut cluster = must(Self::prepare(flags, None));
+        cluster.servers = Some(crate::repo().join("target/tools/oldest/bin"));
+        must(cluster.started())
     }
 
     /// Starts one with every controller, which Pods reach at the address of their node. It listens
@@ -124,6 +134,7 @@ impl ControlPlane {
                 &format!("{secret}-admin"),
             )?,
             flags: flags.iter().map(ToString::to_string).collect(),
+            servers: None,
             node: node.map(str::to_owned),
             etcd_ports: [free_port(), free_port()],
             authority,
@@ -309,7 +320,8 @@ impl ControlPlane {
 
     fn spawn(&self, running: &mut Running, name: &'static str) -> anyhow::Result<()> {
         running.remove(name);
-        let mut command = Command::new(try_program(name)?);
+        let given = self.servers.as_ref().filter(|_| name != ETCD).map(|folder| folder.join(name));
+        let mut command = Command::new(given.map_or_else(|| try_program(name), Ok)?);
         command.args(self.arguments(name)).current_dir(&*self.folder);
         let log = self.folder.join(format!("{name}.log"));
         running.insert(name, Process::spawn(&mut command, &log)?);

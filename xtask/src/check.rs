@@ -3,7 +3,7 @@
 use crate::build::{self, ALL, Plugin, staged};
 use crate::deploy;
 use crate::setup::{self, Toolchain, WASM};
-use crate::shell::{command, read, root, run};
+use crate::shell::{command, read, run};
 use anyhow::ensure;
 use std::path::Path;
 use std::process::Command;
@@ -143,10 +143,9 @@ fn go() -> anyhow::Result<()> {
         let unformatted = read(command("gofmt").args(["-l", &file]))?;
         ensure!(unformatted.is_empty(), "run `gofmt -w {file}`");
     }
-    // It first compiles every dependency, which is quickest unoptimised.
-    let mut vet = command("go");
-    vet.current_dir(root().join("tests/bench/rival")).env("CGO_ENABLED", "0");
-    run(vet.args(["vet", "-gcflags=all=-N -l"]))
+    ["tests/bench/rival", "tests/gitops/argocd", "tests/gitops/flux"]
+        .iter()
+        .try_for_each(|module| run(&mut setup::go("vet", module)))
 }
 
 fn tracked(pattern: &str) -> anyhow::Result<Vec<String>> {

@@ -35,7 +35,35 @@ const NODE: &str = "containerd runc containernetworking-plugins busybox-static n
 pub fn everything() -> anyhow::Result<()> {
     let peers = ["helm", "oras", "cosign", "docker-registry", "opa", "libfaketimeMT.so.1"];
     programs(&[CONTROL_PLANE, &peers, &["prometheus", "promtool"]].concat())?;
+    oldest_control_plane()?;
+    health_judges()?;
     componentize_py()
+}
+
+/// The servers of the oldest Kubernetes that is supported, in `target/tools/oldest/bin`.
+fn oldest_control_plane() -> anyhow::Result<()> {
+    let folder = tools().join("oldest");
+    if !folder.join("bin/kube-apiserver").exists() {
+        conda(&["oldest-kubernetes"], &folder).context("cannot fetch the oldest Kubernetes")?;
+    }
+    Ok(())
+}
+
+/// Programs around the libraries by which Argo CD and Flux judge an object's health.
+fn health_judges() -> anyhow::Result<()> {
+    for tool in ["argocd", "flux"] {
+        let program = tools().join(format!("bin/{tool}-health"));
+        run(go("build", &format!("tests/gitops/{tool}")).arg("-o").arg(program))
+            .context("the tests of Argo CD's and Flux's health checks need Go")?;
+    }
+    Ok(())
+}
+
+/// A command of Go's in a module. It first compiles every dependency, which is quickest unoptimised.
+pub fn go(verb: &str, module: &str) -> Command {
+    let mut go = command("go");
+    go.current_dir(root().join(module)).env("CGO_ENABLED", "0").args([verb, "-gcflags=all=-N -l"]);
+    go
 }
 
 /// All that a sealed node runs. Its Debian packages stay whole, in `target/tools/node`.
@@ -152,8 +180,8 @@ fn conda(names: &[&str], folder: &Path) -> anyhow::Result<()> {
     }
     ensure!((OS, ARCH) == ("linux", "x86_64"), "packages are pinned only for Linux on x86-64");
     // Our own fetcher takes minutes to compile.
-    if exists("micromamba") && folder == tools() {
-        return micromamba(&packages);
+    if exists("micromamba") && names != ["rust"] {
+        return micromamba(&packages, folder);
     }
     run(Toolchain::OWN.cargo().args(["build", "--package", "xtask-fetch"]))?;
     let mut fetch = command(shell::target()?.join("debug/xtask-fetch"));
@@ -161,7 +189,7 @@ fn conda(names: &[&str], folder: &Path) -> anyhow::Result<()> {
 }
 
 /// Takes the packages' programs, which need none of their other files.
-fn micromamba(packages: &[[&str; 2]]) -> anyhow::Result<()> {
+fn micromamba(packages: &[[&str; 2]], into: &Path) -> anyhow::Result<()> {
     let folder = tools().join("mamba");
     shell::fresh(&folder)?;
     let stem = |file: &str| {
@@ -184,9 +212,9 @@ fn micromamba(packages: &[[&str; 2]]) -> anyhow::Result<()> {
             fs::read_to_string(folder.join(format!("env/conda-meta/{}.json", stem(file))))?;
         ensure!(record.contains(sha256), "{file} does not have the pinned SHA-256 {sha256}");
     }
-    fs::create_dir_all(tools().join("bin"))?;
+    fs::create_dir_all(into.join("bin"))?;
     for program in shell::entries(&folder.join("env/bin"))? {
-        fs::rename(&program, tools().join("bin").join(program.file_name().unwrap_or_default()))?;
+        fs::rename(&program, into.join("bin").join(program.file_name().unwrap_or_default()))?;
     }
     Ok(fs::remove_dir_all(folder)?)
 }

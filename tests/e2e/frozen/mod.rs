@@ -40,8 +40,10 @@ fn stored_children_stay_and_get_only_what_their_plugin_now_wants() {
     let mut writes = host.settle();
     assert_eq!(differences(), [""; 0]);
 
-    let is_the_hosts_own =
-        |write: &Request| ["events", "customresourcedefinitions"].contains(&&*write.resource);
+    let is_the_hosts_own = |write: &Request| {
+        ["events", "customresourcedefinitions"].contains(&&*write.resource)
+            || write.is_health_report()
+    };
     let is_a_products_status =
         |write: &Request| write.resource.ends_with("/status") && write.resource != "relics/status";
     writes.retain(|write| !is_the_hosts_own(write) && !is_a_products_status(write));
@@ -69,6 +71,26 @@ fn stored_children_stay_and_get_only_what_their_plugin_now_wants() {
     let id = Id::new("LokiStack", "logging", "logs");
     let schemas = |stack: &Value| stack.pointer("/status/storage/schemas").unwrap().clone();
     assert_eq!(schemas(&state.live(&id).unwrap()), schemas(&state.objects[&id]));
+}
+
+#[test]
+fn with_the_stored_settings_those_that_reach_other_namespaces_are_held_and_not_cut_off() {
+    let state = State::restore();
+    let host = state::host(&state.cluster, state::NOW).start();
+    for (plugin, namespace) in state::RELIED_ON {
+        let held = state.cluster.api().wait("Plugin", plugin, |it| it["status"]["phase"] == "Held");
+        let advice = format!("spec.trustedNamespaces: {namespace};");
+        assert!(
+            text(&held["status"]["message"]).contains(&advice),
+            "{}",
+            held["status"]["message"]
+        );
+    }
+    let mut writes = host.settle();
+    writes.retain(|it| {
+        ["shop", "maps", "search"].contains(&&*it.namespace) && it.resource != "events"
+    });
+    assert_eq!(writes.iter().map(ToString::to_string).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]

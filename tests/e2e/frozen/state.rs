@@ -15,6 +15,8 @@ pub const PRODUCTS: [(&str, &[&str]); 5] = [
     ("loki", &["logging"]),
     ("maps", &["maps", "search"]),
 ];
+/// The products whose parents reach beyond their namespace, each with that namespace.
+pub const RELIED_ON: [(&str, &str); 2] = [("jaeger", "tracing"), ("maps", "maps")];
 pub const HOME: &str = "pintle-system";
 pub const BRAKE: &str = "pintle-brake-relic";
 pub const OWNER: &str = "pintle.dev/owner";
@@ -57,7 +59,10 @@ impl State {
     /// Starts today's host and products, and waits until it has reconciled every parent.
     pub fn start_host(&self) -> Host {
         let metrics = format!("127.0.0.1:{}", free_port());
-        let host = host(&self.cluster, NOW).args(["--metrics-listen", &metrics]).start();
+        let upgraded = PRODUCTS.into_iter().fold(host(&self.cluster, NOW), |host, (name, _)| {
+            host.spec(name, &upgraded_plugin(name)["spec"])
+        });
+        let host = upgraded.args(["--metrics-listen", &metrics]).start();
         let is_parent = |object: &&Value| {
             let mut managers = items(&object["metadata"]["managedFields"]);
             managers.any(|it| {
@@ -101,7 +106,15 @@ pub fn host<'a>(cluster: &'a ControlPlane, time: &str) -> HostBuilder<'a> {
         .env("TZ", "UTC")
 }
 
-pub fn plugin_file(name: &str) -> PathBuf {
+/// A product's frozen Plugin, after the upgrade step that the changelog gives.
+pub fn upgraded_plugin(name: &str) -> Value {
+    let mut plugin = pintle_manager::yaml::read(&plugin_file(name)).unwrap().remove(0).value;
+    let trusted = RELIED_ON.iter().filter(|(plugin, _)| *plugin == name);
+    plugin["spec"]["trustedNamespaces"] = trusted.map(|(_, namespace)| *namespace).collect();
+    plugin
+}
+
+fn plugin_file(name: &str) -> PathBuf {
     folder().join(format!("state/plugins/{name}.yaml"))
 }
 

@@ -174,8 +174,7 @@ fn render(name: &str, objects: &[Value], seed: u8, now: &str) -> BTreeMap<Id, Va
         format!("{object}\n")
     };
     fs::write(&file, objects.iter().map(unmarked).collect::<String>()).unwrap();
-    let mut settings =
-        pintle_manager::yaml::read(&state::plugin_file(name)).unwrap().remove(0).value;
+    let mut settings = state::upgraded_plugin(name);
     settings["spec"]["adoption"] = json!({"unowned": true, "managers": ["pintle-test"]});
     fs::write(&config, settings.to_string()).unwrap();
 
@@ -209,13 +208,19 @@ fn in_place_of(wanted: &Value, stored: &Value) -> Value {
     wanted
 }
 
-/// An object without its status and what any write to it changes. Its UID stays.
+/// An object without its status, the annotations that report as a status does, and what any write
+/// to it changes. Its UID stays.
 fn content(object: &Value) -> Value {
     let metadata = json!({
         "resourceVersion": null,
         "generation": null,
         "managedFields": null,
-        "annotations": {APPLIED: null},
+        "annotations": {
+            APPLIED: null,
+            "pintle.dev/health": null,
+            "pintle.dev/health-message": null,
+            "pintle.dev/identity": null,
+        },
     });
     let mut content = object.clone();
     json_patch::merge(&mut content, &json!({"metadata": metadata, "status": null}));

@@ -20,7 +20,7 @@ fn there_is_no_finalizer_where_the_garbage_collector_will_do() {
 
 #[test]
 fn teardown_needs_no_working_plugin() {
-    let mut stage = Stage::new("teardown");
+    let mut stage = Stage::with("teardown", &json!({"trustedNamespaces": "*"}));
     let (role, far) = (stage.api.namespace().to_owned(), ControlPlane::shared().namespace("far"));
     stage.api.apply(&map("shared", "theirs"));
     stage.script(json!([
@@ -48,7 +48,7 @@ fn teardown_needs_no_working_plugin() {
 
 #[test]
 fn the_finalizer_goes_with_the_last_child_that_needed_it() {
-    let stage = Stage::new("unneeded");
+    let stage = Stage::with("unneeded", &json!({"trustedNamespaces": "*"}));
     stage.script(json!([{"child": cluster_role(stage.api.namespace())}]));
     stage.exists("ClusterRole", stage.api.namespace());
     stage.script(json!([]));
@@ -81,7 +81,7 @@ fn a_paused_parent_is_not_touched() {
 
 #[test]
 fn orphaned_children_stay() {
-    let stage = Stage::new("orphan");
+    let stage = Stage::with("orphan", &json!({"trustedNamespaces": "*"}));
     stage.script(json!([{"child": map("a", "1")}, {"child": cluster_role(stage.api.namespace())}]));
     let child = stage.holds("a", "1");
     stage.exists("ClusterRole", stage.api.namespace());

@@ -261,7 +261,7 @@ fn two_hundred_swaps_lose_no_edit_and_leak_no_memory() {
 
 #[test]
 fn finalizers_are_removed_with_no_host() {
-    let (api, host) = start("stuck", &json!({}));
+    let (api, host) = start("stuck", &json!({"trustedNamespaces": "*"}));
     let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": api.namespace()}});
     let mut held = parent("Puppet", "a", json!([{"child": role}]));
     held["metadata"]["finalizers"] = json!(["other.example/keep"]);

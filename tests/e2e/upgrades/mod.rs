@@ -10,10 +10,13 @@ mod files;
 mod fleet;
 mod fooled;
 mod kills;
+mod overlap;
+mod overrides;
 mod pods;
 mod pulled;
 mod resources;
 mod staged;
+mod trust;
 
 use std::fs;
 use std::sync::{Mutex, MutexGuard, OnceLock, TryLockError};
