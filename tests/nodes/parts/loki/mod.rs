@@ -121,7 +121,8 @@ fn rules(cluster: &Cluster) {
     });
 }
 
-/// As they are written, these values would stop Loki, or put the storage key on an alert.
+/// As they are written, these values would stop Loki, or put the storage key on an alert. Those that
+/// are credentials have the ruler start from its Secret.
 fn values(cluster: &Cluster) {
     let release = Release::install(cluster, "loki", &json!({}));
     let (ruler, rule) = (include_str!("ruler.yaml"), include_str!("rule.yaml"));
@@ -139,9 +140,12 @@ fn values(cluster: &Cluster) {
     client.round_trip("with odd values");
 
     let config = release.wait("the ruler shows its config", || client.text("ruler", "/config"));
-    for line in
-        ["query_timeout: 1m30s", "evaluation_interval: 24h0m0s", "key: ${AWS_ACCESS_KEY_SECRET}"]
-    {
+    for line in [
+        "query_timeout: 1m30s",
+        "evaluation_interval: 24h0m0s",
+        "key: ${AWS_ACCESS_KEY_SECRET}",
+        "basic_auth_username: ruler",
+    ] {
         assert!(config.contains(line), "Loki's config lacks {line}");
     }
     release.wait("the ruler has loaded every rule", || {

@@ -8,9 +8,11 @@ spec:
     endpoints: ["http://127.0.0.1:9093"]
     externalLabels: {key: "${AWS_ACCESS_KEY_SECRET}"}
     notificationQueue: {forOutageTolerance: 1w}
+    client: {basicAuth: {username: ruler, password: "open: $esame"}}
   overrides:
     shop:
       alertmanager:
         endpoints: ["http://127.0.0.1:9093"]
         externalLabels: {team: $shop}
         notificationQueue: {timeout: 1d}
+        client: {headerAuth: {type: Bearer, credentials: opensesame}}
