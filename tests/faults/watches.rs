@@ -164,7 +164,9 @@ fn a_watch_and_a_body_end_with_their_last_reader_and_a_note_starts_no_watch() {
     parent["metadata"]["annotations"]["pintle.dev/puppet"] =
         json!({"search": [place]}).to_string().into();
     api.apply(&parent);
-    api.wait("Puppet", "p", |parent| parent["metadata"]["annotations"].is_null());
+    api.wait("Puppet", "p", |parent| {
+        parent["metadata"]["annotations"]["pintle.dev/puppet"].is_null()
+    });
     assert!(objects() == Some(2.0) && bytes() > Some(0.0));
 
     api.delete("Puppet", "p");
