@@ -2,7 +2,7 @@
 //! second plan over the result is empty.
 
 use crate::proxy::Proxy;
-use crate::{Random, cluster, config_map, puppet, random};
+use crate::{Random, behind_proxy, cluster, config_map, puppet, random};
 use pintle_tests::*;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -73,34 +73,68 @@ fn the_planner_deletes_only_its_own_and_is_idempotent() {
 
 #[test]
 fn children_that_were_orphaned_while_no_host_ran_stay() {
-    let [api, far] = ["orphans", "orphans-far"].map(|name| cluster().namespace(name));
-    let proxy = Proxy::start(cluster(), 1, || {});
-    let host = cluster().host().plugin("puppet").namespace(api.namespace());
-    let mut host = host.server(&proxy.url).start();
-    let mut distant = config_map("distant", "");
-    distant["metadata"]["namespace"] = far.namespace().into();
-    api.apply(&puppet(
-        "parent",
-        json!([{"child": config_map("near", "")}, "wave", {"child": distant}]),
-    ));
-    far.wait("ConfigMap", "distant", |_| true);
-
-    // The collector orphans only what it has seen, and it sees ConfigMaps in order.
-    let mut stray = config_map("stray", "");
-    stray["metadata"]["ownerReferences"] =
-        json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "none", "uid": "none"}]);
-    api.create(&stray);
-    api.wait_gone("ConfigMap", "stray");
-
-    host.kill();
-    api.delete_with("Puppet", "parent", "Orphan");
-    api.wait("Puppet", "parent", |it| it["metadata"]["finalizers"] == json!(["pintle.dev/puppet"]));
+    let mut family = Family::new("orphans");
+    family.host.kill();
+    family.orphan();
     // The child that shows what happened is the last to be listed.
-    proxy.state().slow = Some((api.namespace().into(), "configmaps"));
-    host.restart();
-    api.wait_gone("Puppet", "parent");
-    assert!(api.find("ConfigMap", "near").is_some());
-    assert!(far.find("ConfigMap", "distant").is_some());
+    family.proxy.state().slow = Some((family.api.namespace().into(), "configmaps"));
+    family.host.restart();
+    family.assert_children_outlive_the_parent();
+}
+
+#[test]
+fn children_that_were_orphaned_while_the_watches_were_silent_stay() {
+    let family = Family::new("unheard");
+    family.host.settle();
+    family.proxy.state().silent = &["puppets", "configmaps"];
+    family.orphan();
+    // The parent is next seen without `orphan`, while its child still seems to be controlled.
+    family.proxy.state().silent = &["configmaps"];
+    family.api.patch("Puppet", "parent", &json!({"metadata": {"labels": {"seen": "now"}}}));
+    family.assert_children_outlive_the_parent();
+}
+
+/// A parent with one child beside it, and one in another namespace.
+struct Family {
+    api: Api,
+    far: Api,
+    proxy: Proxy,
+    host: Host,
+}
+
+impl Family {
+    fn new(name: &str) -> Self {
+        let [api, far] = [name, &format!("{name}-far")].map(|name| cluster().namespace(name));
+        let (proxy, host) = behind_proxy(&api, |_| {});
+        let mut distant = config_map("distant", "");
+        distant["metadata"]["namespace"] = far.namespace().into();
+        api.apply(&puppet(
+            "parent",
+            json!([{"child": config_map("near", "")}, "wave", {"child": distant}]),
+        ));
+        far.wait("ConfigMap", "distant", |_| true);
+
+        // The collector orphans only what it has seen, and it sees ConfigMaps in order.
+        let mut stray = config_map("stray", "");
+        stray["metadata"]["ownerReferences"] =
+            json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "none", "uid": "none"}]);
+        api.create(&stray);
+        api.wait_gone("ConfigMap", "stray");
+        Self { api, far, proxy, host }
+    }
+
+    /// Returns once the garbage collector has done its part.
+    fn orphan(&self) {
+        self.api.delete_with("Puppet", "parent", "Orphan");
+        let is_done = |it: &Value| it["metadata"]["finalizers"] == json!(["pintle.dev/puppet"]);
+        self.api.wait("Puppet", "parent", is_done);
+    }
+
+    fn assert_children_outlive_the_parent(&self) {
+        self.api.wait_gone("Puppet", "parent");
+        assert!(self.api.find("ConfigMap", "near").is_some());
+        assert!(self.far.find("ConfigMap", "distant").is_some());
+    }
 }
 
 struct Script {

@@ -114,6 +114,20 @@ fn no_child_is_made_for_a_parent_that_went_while_its_watch_was_down() {
 }
 
 #[test]
+fn no_child_is_made_for_a_parent_that_went_while_its_watch_was_silent() {
+    let api = cluster().namespace("silent");
+    let (proxy, host) = behind_proxy(&api, |_| {});
+    serve(&api, "p");
+    let before = host.settle().len();
+    proxy.state().silent = &["puppets"];
+
+    let requests = proxy.state().requests;
+    api.delete("Puppet", "p");
+    eventually("the host has seen the child go", || proxy.state().requests > requests);
+    host.assert_no_writes_since(before);
+}
+
+#[test]
 fn nothing_new_is_decided_on_a_read_whose_watch_has_just_ended() {
     let api = cluster().namespace("unsure");
     let script = |value: &str| {

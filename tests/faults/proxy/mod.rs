@@ -106,6 +106,8 @@ pub struct State {
     pub requests: usize,
     /// Reads of this namespace and resource are passed on a second late.
     pub slow: Option<(String, &'static str)>,
+    /// The watches of these resources stay open, and their events are lost.
+    pub silent: &'static [&'static str],
     /// Is asked about every request. It may rewrite the URI, or give a code to refuse with.
     pub rule: Rule,
     /// The `Retry-After` of the proxy's own refusals, in seconds.
@@ -142,6 +144,7 @@ impl Proxy {
                 open: 0,
                 requests: 0,
                 slow: None,
+                silent: &[],
                 rule: Box::new(|_| None),
                 retry_after: None,
                 random: Random::seed_from_u64(seed),
@@ -233,7 +236,7 @@ impl Shared {
             self.state().open -= 1;
             match reply? {
                 Reply::Whole(code, body) => host.answer(code, &body).await?,
-                Reply::Watch(events) => return self.relay(events, host).await,
+                Reply::Watch(events) => return self.relay(&request.target, events, host).await,
             }
         }
     }
@@ -282,7 +285,12 @@ impl Shared {
         None
     }
 
-    async fn relay(&self, mut events: reqwest::Response, mut host: Connection) -> Option<()> {
+    async fn relay(
+        &self,
+        target: &Target,
+        mut events: reqwest::Response,
+        mut host: Connection,
+    ) -> Option<()> {
         let (mut upsets, mut partial) = (self.upsets.subscribe(), Vec::new());
         host.begin_stream().await?;
         loop {
@@ -295,7 +303,10 @@ impl Shared {
                     // Whole lines only, so that a 410 never lands inside an event.
                     partial.extend_from_slice(&chunk);
                     if partial.ends_with(b"\n") {
-                        host.stream(&std::mem::take(&mut partial)).await?;
+                        let lines = std::mem::take(&mut partial);
+                        if !self.state().silent.contains(&&*target.resource) {
+                            host.stream(&lines).await?;
+                        }
                     }
                     continue;
                 }

@@ -52,6 +52,9 @@ impl Survey<'_> {
         }
         self.load_bodies(&mut state, cold).await;
         self.find_tied(&mut state, complete).await?;
+        if complete {
+            self.hear_witnesses(&mut state).await.context("teardown cannot begin")?;
+        }
         Ok(state)
     }
 
@@ -136,6 +139,26 @@ impl Survey<'_> {
             .tied
             .extend(cache.tied(parent.owner_id).into_iter().filter(|it| is_written(&it.0.kind)));
         Ok(())
+    }
+
+    /// Brings the [`plan::orphan_witnesses`] up to date. One that can be read is enough.
+    async fn hear_witnesses(&self, state: &mut LiveState) -> anyhow::Result<()> {
+        let fetch = |key| async move { (self.cache.fetch(&key).await, key) };
+        let fetches: Vec<_> =
+            plan::orphan_witnesses(self.author, state).into_iter().map(fetch).collect();
+        let mut fetched = futures::stream::iter(fetches).buffer_unordered(FETCHES_AT_ONCE);
+        let (mut is_heard, mut fault) = (false, None);
+        while let Some((live, key)) = fetched.next().await {
+            match live {
+                Ok(live) => {
+                    is_heard |= live.is_some();
+                    state.tied.retain(|(tied, _)| *tied != key);
+                    state.tied.extend(live.map(|entry| (key, entry)));
+                }
+                Err(error) => fault = Some(error),
+            }
+        }
+        fault.filter(|_| !is_heard).map_or(Ok(()), Err)
     }
 
     async fn list_tied(

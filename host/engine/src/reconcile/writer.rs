@@ -93,7 +93,12 @@ impl Writer<'_> {
             Action::Refuse { code, message } => {
                 Err(Setback::Refused { code: *code, message: message.clone() })
             }
-            Action::Create { object, .. } => self.create(key, object).await,
+            Action::Create { object, repair } => {
+                if repair.is_some() {
+                    self.check_parent_stays().await?;
+                }
+                self.create(key, object).await
+            }
             Action::Update(update) => self.update(key, uid, version, update).await,
             Action::Claim(patch) => {
                 self.check_parent_stays().await?;
@@ -303,8 +308,9 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Watches of two kinds are not ordered. If the parent has just been deleted with its children
-    /// orphaned, giving one its reference back would get it deleted after all.
+    /// Watches of two kinds are not ordered, so the parent may just have been deleted. A child that
+    /// the garbage collector took must then stay away, and one that it orphaned would be deleted
+    /// after all if it got its reference back.
     async fn check_parent_stays(&self) -> Done {
         let live = self
             .cache

@@ -13,6 +13,7 @@ mod parent;
 mod restore;
 mod status;
 mod step;
+mod sweep;
 #[cfg(test)]
 mod tests;
 
@@ -29,12 +30,14 @@ pub use restore::without_heirs;
 use serde_json::{Value, json};
 pub use status::for_next_generation;
 pub use step::{Action, Proofs, Step, Update, Verified};
+pub use sweep::orphan_witnesses;
+use sweep::{is_collected, is_deletable, sweep};
 
 use crate::contract::Outcome;
 use crate::entry::Entry;
 use crate::json;
-use crate::key::{Key, group_of};
-use crate::marks::{self, Note, RETAIN_LABEL, hash_of};
+use crate::key::Key;
+use crate::marks::{self, Note, hash_of};
 
 /// The writes for one parent, in order. After one that fails, a [`Barrier`] says what may follow.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -203,74 +206,6 @@ fn amendment(live: &Value, patch: &Value) -> Option<Action> {
         None => return Some(Action::Amend(patch.clone())),
     };
     Some(Action::Refuse { code: 403, message: format!("an amendment may not change {fault}") })
-}
-
-/// What goes, now that the result is complete. In teardown the garbage collector does its share.
-fn sweep(author: Author, intent: &Intent, state: &LiveState) -> Vec<Step> {
-    let Author { parent, .. } = author;
-    let leaving = parent.entry.terminating;
-    let wanted = |is: fn(&Want) -> bool| -> BTreeSet<_> {
-        let wishes = intent.wishes().filter(|wish| match &wish.want {
-            Want::Remove => true,
-            want => !leaving && (is(want) || *want == Want::Keep),
-        });
-        wishes.map(|wish| wish.key.identity()).collect()
-    };
-    let (mut children, mut targets) = (
-        wanted(|want| matches!(want, Want::Child(_))),
-        wanted(|want| matches!(want, Want::Contribute(_))),
-    );
-    // The `orphan` finalizer may have come and gone while no host ran. Its work remains.
-    let is_orphan = |(key, entry): &(Key, Entry)| {
-        let uncontrolled = entry.ties.as_ref().is_some_and(|ties| ties.controller.is_none());
-        entry.owner() == Some(parent.owner_id)
-            && uncontrolled
-            && parent.can_own(key)
-            && entry.label(RETAIN_LABEL).is_none()
-    };
-    let orphaning = parent.entry.orphaning || state.tied.iter().any(is_orphan);
-    let mut steps = Vec::new();
-    for (key, entry) in &state.tied {
-        let spared = leaving && (orphaning || is_collected(parent, entry));
-        let contributed =
-            entry.ties.iter().any(|ties| ties.contributors.contains(&parent.owner_id))
-                && !(leaving && *key == parent.key);
-        // Inserting also keeps an object that is watched at two versions from going twice.
-        let action =
-            if is_deletable(author, key, entry) && !spared && children.insert(key.identity()) {
-                Action::Delete
-            } else if contributed && targets.insert(key.identity()) {
-                Action::Withdraw
-            } else {
-                continue;
-            };
-        steps.push(Step { key: key.clone(), guard: Some(guard(entry)), action });
-    }
-    steps
-}
-
-/// The label alone is proof only where no controller reference to the parent is possible. A child
-/// that has lost its reference was orphaned, and the user means to keep it.
-fn is_deletable(Author { plugin, parent, .. }: Author, key: &Key, entry: &Entry) -> bool {
-    let controlled = match entry.ties.as_ref().and_then(|ties| ties.controller.as_ref()) {
-        Some(c) => {
-            c.uid == parent.uid()
-                || plugin.lets_control(&key.kind, group_of(&c.api_version), &c.kind)
-        }
-        None => !parent.can_own(key),
-    };
-    controlled
-        && entry.owner() == Some(parent.owner_id)
-        && !entry.terminating
-        && entry.label(RETAIN_LABEL).is_none()
-}
-
-fn is_collected(parent: &Parent, entry: &Entry) -> bool {
-    entry
-        .ties
-        .iter()
-        .flat_map(|ties| &ties.controller)
-        .any(|controller| controller.uid == parent.uid())
 }
 
 /// What teardown would have to do once this plan is written.
