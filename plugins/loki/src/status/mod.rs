@@ -41,14 +41,13 @@ pub fn report(
         None => from_pods(parent, gates, &pods, observed)?,
     };
     desired.healthy(main.type_ == "Ready");
+    let warnings = warnings::all(parent, gates, rules_left_out, observed)?.collect();
 
-    let mut list = conditions_of(parent).to_vec();
-    let warnings = warnings::all(parent, gates, rules_left_out, observed)?;
-    let holding: Vec<_> = [main.clone()].into_iter().chain(warnings).collect();
-    let is_ours = |type_: &str| type_ == "Warning" || MAIN_TYPES.contains(&type_);
-    settle(&mut list, holding, is_ours, parent.metadata.generation, observed);
+    let (mut list, generation) = (conditions_of(parent).to_vec(), parent.metadata.generation);
     let is_tracked = parent.status.as_ref().is_some_and(|it| it.observed_generation.is_some());
-    sum_up(&mut list, &main, parent.metadata.generation, is_tracked, observed, desired);
+    set_main(&mut list, main, generation, is_tracked, observed, desired);
+    // They come last, so the order is the same if one is only found by a later call.
+    settle(&mut list, warnings, |it| it == "Warning", generation, observed);
 
     let listed = json!(parent.status.as_ref().and_then(|status| status.components.as_ref()));
     let components = merge::diff(&listed, &json!(non_empty(pods)));
@@ -60,9 +59,8 @@ pub fn report_unreadable(parent: &Value, fault: Fault, observed: &Observed, desi
     withdraw(desired);
     let Some(mut list) = conditions::of(parent) else { return };
     let generation = parent["metadata"]["generation"].as_i64();
-    let (main, is_tracked) = (degraded(fault), parent["status"]["observedGeneration"].is_number());
-    settle(&mut list, vec![main.clone()], |it| MAIN_TYPES.contains(&it), generation, observed);
-    sum_up(&mut list, &main, generation, is_tracked, observed, desired);
+    let is_tracked = parent["status"]["observedGeneration"].is_number();
+    set_main(&mut list, degraded(fault), generation, is_tracked, observed, desired);
     desired.status(json!({"conditions": list}));
 }
 
@@ -183,16 +181,17 @@ fn from_pods(
     }
 }
 
-/// Gives other tools a `Ready` in every state. With a CRD that `is_tracked`, as the stock one is
-/// not, they also get `observedGeneration` and `Stalled`.
-fn sum_up(
+/// Makes `main` True, and gives other tools a `Ready` in every state. With a CRD that `is_tracked`,
+/// as the stock one is not, they also get `observedGeneration` and `Stalled`.
+fn set_main(
     list: &mut Vec<Condition>,
-    main: &Condition,
+    main: Condition,
     generation: Option<i64>,
     is_tracked: bool,
     observed: &Observed,
     desired: &mut Desired,
 ) {
+    settle(list, vec![main.clone()], |it| MAIN_TYPES.contains(&it), generation, observed);
     let message = main.message.clone().unwrap_or_default();
     let ready =
         Condition::new("Ready", main.type_ == "Ready").reason(READY_REASON).message(&message);
