@@ -121,6 +121,22 @@ fn nothing_is_sent_again_before_its_retry_after() {
 }
 
 #[test]
+fn a_parents_health_is_noted_though_the_first_try_is_refused() {
+    let api = cluster().namespace("unnoted");
+    let (proxy, _host) = behind_proxy(&api, |_| {});
+    for code in [409, 403, 500] {
+        let (name, mut refusal) = (format!("p-{code}"), Some(code));
+        proxy.set_rule(move |request| {
+            refusal.take_if(|_| request.is_write() && request.target.resource == "puppets")
+        });
+        api.apply(&puppet(&name, json!([])));
+        api.wait("Puppet", &name, |it| {
+            it["metadata"]["annotations"]["pintle.dev/health"] == "Ready/1"
+        });
+    }
+}
+
+#[test]
 fn a_delete_spares_an_object_that_has_changed_since_it_was_planned() {
     let api = cluster().namespace("guarded");
     api.apply(&puppet("p", json!([{"child": config_map("child", "1")}])));

@@ -1,7 +1,6 @@
 //! Keeps the host's hidden annotations on a parent, once a reconcile has ended.
 //!
-//! Invariant: they only report. One that cannot be written fails nothing, and leaves the parent's
-//! health unknown to those who read it.
+//! Invariant: they only report. One that cannot be written fails nothing, and is tried again.
 
 use std::borrow::Cow;
 
@@ -9,13 +8,14 @@ use pintle_cluster::api::ApiError;
 use pintle_model::contract::Outcome;
 use pintle_model::health::{Health, State};
 use pintle_model::json::{self, Index};
-use pintle_model::marks::{HEALTH_ANNOTATION, IDENTITY_ANNOTATION, MESSAGE_ANNOTATION, hash_of};
+use pintle_model::marks::{HEALTH_ANNOTATION, IDENTITY_ANNOTATION, MESSAGE_ANNOTATION};
 use pintle_model::plan::{Notice, Parent};
 use pintle_model::workload;
 use serde_json::{Value, json};
 
 use super::Reconcile;
 use super::history::History;
+use super::retry::Attempt;
 use crate::evaluate::{Read, ReadSet};
 use crate::report::{Ending, Failure, Report};
 
@@ -24,16 +24,7 @@ const PATIENCE: u32 = 3;
 /// Each write brings another call, so a message that differs in every call is not followed further.
 const REWORDINGS: u8 = 3;
 
-#[derive(Default)]
-pub(super) struct Annotated {
-    /// Writes in a row that changed only the message.
-    rewordings: u8,
-    /// The patch that was last refused, with the content that the parent had.
-    refused: Option<([u8; 8], u64)>,
-}
-
 impl Reconcile<'_> {
-    /// Returns false if it is to be tried again.
     pub(super) async fn annotate(
         &self,
         identity: Option<String>,
@@ -41,8 +32,8 @@ impl Reconcile<'_> {
         read_set: &ReadSet,
         history: &mut History,
         report: &mut Report,
-    ) -> bool {
-        let Some(parent) = self.parent_now(report) else { return true };
+    ) -> Attempt {
+        let Some(parent) = self.parent_now(report) else { return Attempt::Settled };
         let is_provisional = report.written.iter().any(|(key, _)| *key != parent.key)
             && self.ticket.queue.is_wanted(&self.ticket.job);
         let cause = || {
@@ -60,27 +51,28 @@ impl Reconcile<'_> {
         changes.retain(|name, value| parent.metadata["annotations"][name] != *value);
 
         let rewords = changes.len() == 1 && changes.contains_key(MESSAGE_ANNOTATION);
-        let Annotated { rewordings, refused } = &mut history.annotated;
+        let rewordings = &mut history.rewordings;
         *rewordings = if rewords && *rewordings < REWORDINGS { *rewordings + 1 } else { 0 };
-        let is_idle = changes.is_empty() || (rewords && *rewordings == 0);
-        let attempt = Some((hash_of(&wanted), parent.entry.content_hash));
-        if is_idle || *refused == attempt {
-            return true;
+        if changes.is_empty() || (rewords && *rewordings == 0) {
+            return Attempt::Settled;
         }
         match self.patch_annotations(&parent, wanted).await {
             Ok(content_hash) => {
                 history.edits.wrote(content_hash);
                 report.written.push((parent.key.clone(), "annotate"));
+                Attempt::Settled
             }
-            Err(error) if error.is_transient() => return false,
-            // The change that it missed brings another reconcile.
-            Err(error) if matches!(error.code, 404 | 409) => {}
+            Err(error) if matches!(error.code, 404 | 409) => {
+                history.unconfirmed.declined.push(parent.key.clone());
+                Attempt::Conflicted
+            }
             Err(error) => {
-                *refused = attempt;
-                tracing::warn!(parent = %parent.key, "{HEALTH_ANNOTATION} is refused with {}", error.code);
+                if !error.is_transient() {
+                    tracing::warn!(parent = %parent.key, "{HEALTH_ANNOTATION} is refused with {}", error.code);
+                }
+                Attempt::Failed
             }
         }
-        true
     }
 
     /// The parent with this reconcile's writes, if it is one to annotate and its spec is the same.

@@ -13,7 +13,6 @@ use pintle_model::{json, marks};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::annotate::Annotated;
 use super::fight::Fights;
 use super::retry::{Retry, Streak};
 use crate::report::Refusal;
@@ -31,7 +30,8 @@ pub(crate) struct History {
     pub(super) echoes: Streak<25>,
     pub(super) fights: Fights,
     pub(super) edits: Edits,
-    pub(super) annotated: Annotated,
+    /// Annotations in a row that changed only the message of its health.
+    pub(super) rewordings: u8,
     /// Reconciles in a row whose status was dropped, as it said Ready ahead of their own writes.
     pub(super) early_statuses: u8,
     /// The stand-in that was found to change nothing that the parent had.

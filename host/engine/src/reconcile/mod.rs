@@ -192,12 +192,11 @@ impl Reconcile<'_> {
             report.wake_at.is_some_and(|at| at <= moment.now.saturating_add(ECHO_MILLISECONDS));
         let echo = self.count_echo(&report, soon, &read_set.mask, history);
         let warning = notices.iter().map(|(notice, _)| notice).rfind(|notice| notice.warning);
-        let attempt = match withheld
-            || self.annotate(identity, warning, &read_set, history, &mut report).await
-        {
-            true => attempt_of(&report),
-            false => Attempt::Failed,
-        };
+        let mut attempt = attempt_of(&report);
+        if !withheld {
+            attempt = attempt
+                .max(self.annotate(identity, warning, &read_set, history, &mut report).await);
+        }
         let retry;
         (history.retry, retry) = history.retry.after(attempt);
         report.retry = report.retry.into_iter().chain(retry).min();

@@ -12,8 +12,8 @@ const FREE_CONFLICTS: u32 = 8;
 /// Between writes that make no progress.
 pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
-/// How a reconcile went, as far as the next one is concerned.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// How a reconcile went, as far as the next one is concerned. From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Attempt {
     /// Whatever may still change will wake the parent.
     Settled,
