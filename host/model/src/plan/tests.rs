@@ -171,7 +171,7 @@ fn only_a_complete_result_prunes_and_only_its_own() {
         ("dropped from the spec", edit(json!({})), Outcome::Complete, 1),
         ("not all is known", edit(json!({})), Outcome::Waiting(String::new()), 0),
         ("the plugin failed", edit(json!({})), Outcome::Failed(String::new()), 0),
-        ("retained", edit(json!({"labels": {RETAIN_LABEL: "true"}})), Outcome::Complete, 0),
+        ("retained", edit(json!({"labels": {marks::RETAIN_LABEL: "true"}})), Outcome::Complete, 0),
         ("orphaned", edit(json!({"ownerReferences": null})), Outcome::Complete, 0),
         ("a copy", edit(json!({"name": "copy"})), Outcome::Complete, 0),
     ] {
