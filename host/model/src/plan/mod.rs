@@ -31,7 +31,7 @@ use serde_json::{Value, json};
 pub use status::for_next_generation;
 pub use step::{Action, Proofs, Step, Update, Verified};
 pub use sweep::orphan_witnesses;
-use sweep::{is_collected, is_deletable, sweep};
+use sweep::{is_deletable, needs_teardown, sweep};
 
 use crate::contract::Outcome;
 use crate::entry::Entry;
@@ -223,8 +223,7 @@ fn note(author: Author, intent: &Intent, state: &LiveState, complete: bool) -> N
     let tied = state.tied.iter().filter(|(key, entry)| {
         let contributed =
             entry.ties.iter().any(|ties| ties.contributors.contains(&parent.owner_id));
-        (contributed && *key != parent.key)
-            || (is_deletable(author, key, entry) && !is_collected(parent, entry))
+        (contributed && *key != parent.key) || needs_teardown(author, key, entry)
     });
     let keys = wished.map(|wish| &wish.key).chain(tied.map(|(key, _)| key));
     let mut search: BTreeSet<_> =

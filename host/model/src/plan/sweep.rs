@@ -46,13 +46,19 @@ pub(super) fn sweep(author: Author, intent: &Intent, state: &LiveState) -> Vec<S
 /// The children that would show that the parent was deleted with `orphan`, if teardown is about to
 /// delete others. Watches of two kinds are not ordered, so the server must be asked for these.
 pub fn orphan_witnesses(author: Author, state: &LiveState) -> Vec<Key> {
-    let (parent, tied) = (author.parent, state.tied.iter());
-    let (collected, others): (Vec<_>, Vec<_>) =
-        tied.partition(|(_, entry)| is_collected(parent, entry));
+    let (parent, tied) = (author.parent, || state.tied.iter());
     let deletes = parent.entry.terminating
         && !is_orphaning(parent, state)
-        && others.iter().any(|(key, entry)| is_deletable(author, key, entry));
-    collected.into_iter().filter(|_| deletes).map(|(key, _)| key.clone()).collect()
+        && tied().any(|(key, entry)| needs_teardown(author, key, entry));
+    if !deletes {
+        return Vec::new();
+    }
+    tied().filter(|(_, entry)| is_collected(parent, entry)).map(|(key, _)| key.clone()).collect()
+}
+
+/// Whether it is a child that the garbage collector would leave behind.
+pub(super) fn needs_teardown(author: Author, key: &Key, entry: &Entry) -> bool {
+    is_deletable(author, key, entry) && !is_collected(author.parent, entry)
 }
 
 /// The `orphan` finalizer may have come and gone unseen. Its work remains.
@@ -87,7 +93,7 @@ pub(super) fn is_deletable(
         && entry.label(RETAIN_LABEL).is_none()
 }
 
-pub(super) fn is_collected(parent: &Parent, entry: &Entry) -> bool {
+fn is_collected(parent: &Parent, entry: &Entry) -> bool {
     entry
         .ties
         .iter()
