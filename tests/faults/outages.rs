@@ -140,8 +140,10 @@ fn a_parents_health_is_noted_though_the_first_try_is_refused() {
 fn a_delete_spares_an_object_that_has_changed_since_it_was_planned() {
     let api = cluster().namespace("guarded");
     api.apply(&puppet("p", json!([{"child": config_map("child", "1")}])));
-    let (proxy, _host) = behind_proxy(&api, |_| {});
+    let (proxy, host) = behind_proxy(&api, |_| {});
     wait_for_value(&api, "child", "1");
+    // The hold takes the next write, which must not be the parent's health.
+    host.settle();
     proxy.state().lines[1].push_back((0, crate::proxy::Fault::Hold));
     api.apply(&puppet("p", json!([])));
     eventually("the delete is under way", || proxy.is_holding());
