@@ -6,8 +6,10 @@ use std::process::ExitCode;
 use pintle_engine::plugin;
 use pintle_manager::{bundle, yaml};
 use pintle_model::description::{Access, Controller, Description};
+use pintle_model::gauge::Gauge;
 use pintle_model::grants::Grant;
 use pintle_model::json;
+use pintle_model::outside::Requests;
 use pintle_model::selector::Selector;
 use serde_json::Value;
 
@@ -57,8 +59,22 @@ pub async fn run(Args { plugin: path, output, cache }: Args) -> Exit {
 type Row = [String; 3];
 
 fn text(description: &Description, digest: &str, crds: &[&str]) -> String {
-    let Description { name, version, controllers, access, grants, former_managers, config_schema } =
-        description;
+    let Description {
+        name,
+        version,
+        controllers,
+        access,
+        grants,
+        former_managers,
+        config_schema,
+        requests,
+        conversions,
+        gauges,
+        server_version,
+    } = description;
+    let gauge = |it: &Gauge| [it.metric(name), it.labels.join(", "), it.help.clone()];
+    let asked =
+        server_version.then(|| ["the API server".into(), "its version".into(), String::new()]);
     let alone = |text: &str| [text.into(), String::new(), String::new()];
     let mut settings = Vec::new();
     config_schema.iter().for_each(|schema| add_settings(schema, schema, "", &mut settings));
@@ -67,6 +83,9 @@ fn text(description: &Description, digest: &str, crds: &[&str]) -> String {
         table("Controllers", controllers.iter().map(controller).collect()),
         table("Access", access.iter().map(entry).collect()),
         table("May grant", grants.iter().map(grant).collect()),
+        table("Requests", requests.iter().map(request).chain(asked).collect()),
+        table("Converts", conversions.iter().map(|it| alone(&it.to_string())).collect()),
+        table("Gauges", gauges.iter().map(gauge).collect()),
         table("Takes fields over from", former_managers.iter().map(|it| alone(it)).collect()),
         table("CRDs", crds.iter().map(|it| alone(it)).collect()),
         table("Config", settings),
@@ -92,6 +111,13 @@ fn entry(Access { kind, verbs, any_namespace, controlled_by, selector, when }: &
     let owners: Vec<_> = controlled_by.iter().map(|kind| kind.kind.as_str()).collect();
     let owners = (!owners.is_empty()).then(|| format!("controlled by {}", owners.join(" or ")));
     [kind.to_string(), verbs.join(", "), notes([reach, only(selector), owners], when)]
+}
+
+fn request(Requests { to, read_paths, effects, when }: &Requests) -> Row {
+    let posts =
+        (!read_paths.is_empty()).then(|| format!("reads by POST at {}", read_paths.join(", ")));
+    let verbs = if *effects { "reads, effects" } else { "reads" };
+    [to.to_string(), verbs.into(), notes([posts, None, None], when)]
 }
 
 fn grant(grant: &Grant) -> Row {

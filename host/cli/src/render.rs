@@ -31,12 +31,17 @@ pub struct Args {
     /// The plugin's clock, such as 2030-01-01T00:00:00Z [default: now]
     #[arg(long, value_name = "TIME")]
     now: Option<jiff::Timestamp>,
+    /// The version that the API server is to have [default: v1.34.0]
+    #[arg(long, value_name = "VERSION")]
+    server_version: Option<String>,
     /// Makes passwords and keys repeatable, and so unfit for use
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
 }
 
-pub fn run(Args { plugin, files, namespace, host_namespace, serve, now, seed }: Args) -> Exit {
+pub fn run(
+    Args { plugin, files, namespace, host_namespace, serve, now, server_version, seed }: Args,
+) -> Exit {
     let mut objects = Vec::new();
     for path in files {
         if path == Path::new("-") {
@@ -52,6 +57,7 @@ pub fn run(Args { plugin, files, namespace, host_namespace, serve, now, seed }: 
         host_namespace,
         serve,
         now: now.unwrap_or_else(jiff::Timestamp::now),
+        server_version,
         seed,
     };
     let Rendered { objects, notes, problems } =

@@ -95,6 +95,7 @@ pub async fn run(args: Args) -> Exit {
             bundle: args.bundle_checksum,
         },
         entry_owner: args.entry_owner,
+        serves_webhooks: webhooks.is_some(),
         registries: args.registries.open(&args.cache)?,
     };
     let supervisor = Supervisor::new(engine.clone(), args.cache.sandbox()?, settings)?;

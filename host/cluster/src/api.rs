@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
-use http::{Method, Request};
+use http::{Method, Request, Response};
 use kube::client::Body;
 use pintle_model::json;
 use pintle_model::key::{Key, escape};
@@ -179,11 +179,42 @@ impl Api {
         self.write(Method::POST, path, JSON, object.to_string().into()).await
     }
 
-    /// Deletes just this version of this object. Without the policy, a Job's Pods would be left
-    /// behind.
+    /// Deletes just this version of this object.
     pub async fn delete(&self, key: &Key, uid: &str, version: &str) -> Result<Bytes, ApiError> {
+        // Without the policy, a Job's Pods would be left behind.
+        self.delete_with(key, uid, version, "Background").await
+    }
+
+    /// As [`Self::delete`], but what the object owns stays.
+    pub async fn orphan(&self, key: &Key, uid: &str, version: &str) -> Result<Bytes, ApiError> {
+        self.delete_with(key, uid, version, "Orphan").await
+    }
+
+    /// With a version too, a conflict could use up a disruption budget, and evict nothing.
+    pub async fn evict(&self, pod: &Key, uid: &str) -> Result<Bytes, ApiError> {
+        let eviction = json!({
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": pod.stub()["metadata"],
+            "deleteOptions": {"preconditions": {"uid": uid}},
+        });
+        self.create(&format!("{}/eviction", pod.path()), &eviction).await
+    }
+
+    /// Any request and its reply, as they are. The caller sets the deadline.
+    pub(crate) async fn relay(&self, request: Request<Body>) -> Result<Response<Body>, ApiError> {
+        self.client.send(request).await.map_err(broken)
+    }
+
+    async fn delete_with(
+        &self,
+        key: &Key,
+        uid: &str,
+        version: &str,
+        policy: &str,
+    ) -> Result<Bytes, ApiError> {
         let preconditions = json!({"uid": uid, "resourceVersion": version});
-        let options = json!({"propagationPolicy": "Background", "preconditions": preconditions});
+        let options = json!({"propagationPolicy": policy, "preconditions": preconditions});
         self.write(Method::DELETE, &key.path(), JSON, options.to_string().into()).await
     }
 

@@ -140,6 +140,28 @@ impl Events {
         self.send(self.letter(plugin, object, notice, false));
     }
 
+    /// As [`Self::announce`], but the Event lies in this namespace, as the object's own takes none.
+    pub fn announce_in(
+        &self,
+        namespace: &str,
+        plugin: &str,
+        object: (&Key, &str),
+        notice: &Notice,
+    ) {
+        let mut letter = self.letter(plugin, object, notice, false);
+        letter.key = letter.key.kind.key(namespace, letter.key.name.name());
+        // The server lets only an Event with these fields lie apart from its object.
+        let apart = json!({
+            "metadata": {"namespace": namespace},
+            "eventTime": self.clock.timestamp().replace('Z', ".000000Z"),
+            "action": "Reconcile",
+            "reportingComponent": marks::signature(plugin),
+            "reportingInstance": "pintle",
+        });
+        json_patch::merge(&mut letter.event, &apart);
+        self.send(letter);
+    }
+
     /// Returns whether there was room for it.
     fn send(&self, letter: Letter) -> bool {
         let send = |place: mpsc::Permit<Letter>| {

@@ -1,211 +1,42 @@
-//! Writes one object to another cluster, for a plugin's `send`.
+//! Reaches beyond this cluster's API server for a plugin: another cluster, or an HTTP server.
 //!
-//! Invariant: the only connection made is direct HTTPS to a host on the Plugin's allow list. The
-//! kubeconfig comes from a Secret that a tenant may write, so this module has a client of its
-//! own, which cannot run a program, read a file, use a proxy or follow a redirect.
-//! No error holds a credential.
+//! Invariant: a connection is direct, and only to an address that the rules of
+//! [`pintle_model::outside`] allow. Kubeconfigs and credentials come from Secrets that a tenant may
+//! write, so this module has a client of its own, which cannot run a program, read a file, use a
+//! proxy or follow a redirect. No error holds a credential.
 
+mod connection;
+mod list;
+mod request;
+mod send;
 mod target;
 
-use std::time::Duration;
+use pintle_model::contract::Reply;
 
-use bytes::Bytes;
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HOST, USER_AGENT};
-use http::{Method, Request, StatusCode};
-use http_body_util::{BodyExt, Full, Limited};
-use hyper_util::rt::TokioIo;
-use pintle_model::json;
-use pintle_model::key::escape;
-use serde_json::Value;
-use tokio::net::TcpStream;
-
+pub use self::list::Listing;
+pub use self::request::{Credentials, Exchange};
+pub use self::send::{SendError, send};
 pub use self::target::Target;
+use crate::api::Api;
 
-/// For the read and the write together.
-const DEADLINE: Duration = Duration::from_secs(5);
-/// More than an API server stores for one object.
-const MAX_REPLY_BYTES: usize = 4 << 20;
-const MAX_MESSAGE_CHARS: usize = 512;
-
-/// Applies `object`, with force, to the cluster of the kubeconfig's current context, unless it is
-/// already as wanted there. Returns whether that cluster changed.
-///
-/// `allow` holds host names, each exact or `*.suffix`. The object is namespaced if it has
-/// `metadata.namespace`.
-pub async fn send(
-    kubeconfig: &[u8],
-    allow: &[String],
-    manager: &str,
-    plural: &str,
-    object: &Value,
-) -> Result<bool, SendError> {
-    let target = Target::new(kubeconfig, allow)?;
-    let path = path(plural, object)?;
-    let late = || SendError::unreachable(&target, format!("no answer in {DEADLINE:?}"));
-    let applied = tokio::time::timeout(DEADLINE, apply(&target, &path, manager, object)).await;
-    applied.unwrap_or_else(|_| Err(late()))
+/// All that it takes to make one request, so that equal ones have equal answers.
+#[derive(Clone, PartialEq)]
+pub enum Outbound {
+    Http(Box<Exchange>),
+    List(Listing),
 }
 
-/// Why an object did not reach the other cluster.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-pub struct SendError {
-    /// 403 for what the host refuses, 502 if the cluster cannot be reached, else the server's.
-    pub code: u16,
-    pub message: String,
-}
-
-impl SendError {
-    fn refused(message: impl Into<String>) -> Self {
-        Self { code: 403, message: message.into() }
-    }
-
-    fn unreachable(target: &Target, cause: impl std::fmt::Display) -> Self {
-        Self { code: 502, message: format!("cannot reach {}: {cause}", target.authority) }
-    }
-}
-
-async fn apply(
-    target: &Target,
-    path: &str,
-    manager: &str,
-    object: &Value,
-) -> Result<bool, SendError> {
-    let live = match call(target, Method::GET, path, Vec::new()).await {
-        Err(error) if error.code == 404 => Value::Null,
-        live => live?,
-    };
-    if holds(&live, object) && !drops_a_field(&live, manager, object) {
-        return Ok(false);
-    }
-    let path = format!("{path}?force=true&fieldManager={}", escape(manager));
-    let written = call(target, Method::PATCH, &path, json::apply_body(object)).await?;
-    Ok(written["metadata"]["resourceVersion"] != live["metadata"]["resourceVersion"])
-}
-
-async fn call(
-    target: &Target,
-    method: Method,
-    path: &str,
-    body: Vec<u8>,
-) -> Result<Value, SendError> {
-    let reply = exchange(target, method, path, body).await;
-    let (status, body) = reply.map_err(|cause| SendError::unreachable(target, cause))?;
-    let (server, body) = (&target.authority, serde_json::from_slice::<Value>(&body).ok());
-    if status.is_redirection() {
-        let fix = "name the API server itself in the kubeconfig";
-        return Err(SendError::refused(format!("{server} answered with a redirect; {fix}")));
-    }
-    if status.is_success() {
-        return body.ok_or_else(|| SendError::unreachable(target, "its answer is not JSON"));
-    }
-    let said = body.as_ref().and_then(|body| body["message"].as_str());
-    let said = target.mask(said.or(status.canonical_reason()).unwrap_or_default());
-    let said: String = said.chars().take(MAX_MESSAGE_CHARS).collect();
-    let code = status.as_u16();
-    Err(SendError { code, message: format!("{server} answered {code}: {said}") })
-}
-
-/// One request on a connection of its own, which ends when this future is dropped.
-async fn exchange(
-    target: &Target,
-    method: Method,
-    path: &str,
-    body: Vec<u8>,
-) -> Result<(StatusCode, Bytes), Box<dyn std::error::Error + Send + Sync>> {
-    let mut request = Request::builder()
-        .method(method)
-        .uri(format!("{}{path}", target.prefix))
-        .header(HOST, &target.authority)
-        .header(USER_AGENT, concat!("pintle/", env!("CARGO_PKG_VERSION")))
-        .header(ACCEPT, "application/json")
-        .header(CONTENT_TYPE, "application/apply-patch+yaml");
-    if let Some(token) = &target.token {
-        request = request.header(AUTHORIZATION, format!("Bearer {token}"));
-    }
-    let request = request.body(Full::new(Bytes::from(body)))?;
-
-    let tcp = TcpStream::connect((target.host.as_str(), target.port)).await?;
-    let tls = target.tls.connect(target.server_name.clone(), tcp).await?;
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(tls)).await?;
-    let reply = async {
-        let (head, body) = sender.send_request(request).await?.into_parts();
-        Ok((head.status, Limited::new(body, MAX_REPLY_BYTES).collect().await?.to_bytes()))
-    };
-    let drive = async {
-        // A fault of the connection reaches `reply` too, which reports it.
-        _ = connection.await;
-        std::future::pending().await
-    };
-    tokio::select! {
-        reply = reply => reply,
-        never = drive => never,
-    }
-}
-
-/// The object's URL path. Its parts come from a plugin, so none may lead to another resource.
-fn path(plural: &str, object: &Value) -> Result<String, SendError> {
-    let text = |pointer| object.pointer(pointer).and_then(Value::as_str);
-    let mut parts = match text("/apiVersion").unwrap_or_default().split_once('/') {
-        Some((group, version)) => vec!["apis", group, version],
-        None => vec!["api", text("/apiVersion").unwrap_or_default()],
-    };
-    if let Some(namespace) = text("/metadata/namespace") {
-        parts.extend(["namespaces", namespace]);
-    }
-    parts.extend([plural, text("/metadata/name").unwrap_or_default()]);
-    let segment = |part: &str| {
-        if matches!(part, "" | "." | "..") || part.contains(['/', '%']) {
-            let fault = "is not valid in the object's apiVersion, namespace or name";
-            return Err(SendError::refused(format!("{part:?} {fault}")));
-        }
-        Ok(format!("/{}", escape(part)))
-    };
-    parts.into_iter().map(segment).collect()
-}
-
-/// Whether `live` has every value of `wanted`. Keys that others added are no difference.
-fn holds(live: &Value, wanted: &Value) -> bool {
-    match (live, wanted) {
-        (_, Value::Object(wanted)) => wanted.iter().all(|(key, value)| holds(&live[key], value)),
-        (Value::Array(live), Value::Array(wanted)) => {
-            live.len() == wanted.len() && live.iter().zip(wanted).all(|(a, b)| holds(a, b))
-        }
-        (Value::Null, Value::Array(wanted)) => wanted.is_empty(),
-        _ => live == wanted,
-    }
-}
-
-/// Whether `manager` has applied a field that `wanted` no longer has.
-fn drops_a_field(live: &Value, manager: &str, wanted: &Value) -> bool {
-    fn lacks(wanted: &Value, owned: &Value) -> bool {
-        let fields = owned.as_object().into_iter().flatten();
-        let mut fields = fields.filter_map(|(key, below)| Some((key.strip_prefix("f:")?, below)));
-        fields.any(|(key, below)| wanted.get(key).is_none_or(|wanted| lacks(wanted, below)))
-    }
-    let mut entries = live["metadata"]["managedFields"].as_array().into_iter().flatten();
-    entries.any(|entry| entry["manager"] == manager && lacks(wanted, &entry["fieldsV1"]))
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_name_cannot_lead_to_another_resource() {
-        for (api_version, namespace, name, expected) in [
-            ("v1", Some("a"), "b", Some("/api/v1/namespaces/a/things/b")),
-            ("x.io/v1", None, "b:c d?e", Some("/apis/x.io/v1/things/b%3Ac%20d%3Fe")),
-            ("v1", Some("a"), "../secrets/b", None),
-            ("v1", Some(".."), "b", None),
-            ("v1", Some("a"), "", None),
-            ("x.io/v1/secrets", None, "b", None),
-        ] {
-            let metadata = json!({"namespace": namespace, "name": name});
-            let object = json!({"apiVersion": api_version, "metadata": metadata});
-            assert_eq!(path("things", &object).ok().as_deref(), expected, "{object}");
+impl Outbound {
+    /// `proxy` is for a process outside the cluster, to which a Pod's address means nothing, or
+    /// somebody else. It has the API server pass the request on.
+    pub async fn make(&self, proxy: Option<&Api>) -> Reply {
+        let made = match self {
+            Self::Http(exchange) => exchange.make(proxy).await,
+            Self::List(listing) => listing.make().await.map(|list| (200, list.into())),
+        };
+        match made {
+            Ok((status, body)) => Reply::Answered { status, body: body[..].into() },
+            Err(cause) => Reply::Failed(cause),
         }
     }
 }

@@ -38,7 +38,7 @@ impl Engine {
         let cache = Cache::start(api.clone(), &stop, options.namespaces.clone());
         Self(Arc::new(Inner {
             events: Events::start(api, options.clock.clone(), &stop),
-            evaluator: Evaluator::new(cache, options),
+            evaluator: Evaluator::new(cache, options, stop.clone()),
             stop: stop.drop_guard(),
             runtimes: Mutex::default(),
             changes: Default::default(),
@@ -123,9 +123,20 @@ impl Engine {
         self.runtimes().iter().for_each(|runtime| runtime.resync());
     }
 
-    /// Whether it is synced, with no reconcile or Event waiting or under way. Timers do not count.
+    /// Makes every plugin's requests again, however long its next poll would take.
+    pub fn refresh_replies(&self) {
+        self.0.evaluator.outside().refresh();
+    }
+
+    /// Lets the next reconciles try again each effect that has failed, whatever its backoff.
+    pub fn waive_pauses(&self) {
+        self.0.evaluator.outside().waive_pauses();
+    }
+
+    /// Whether it is synced, with no request, reconcile or Event waiting or under way. Timers do not count.
     pub fn is_idle(&self) -> bool {
         self.cache().is_synced()
+            && self.0.evaluator.outside().is_idle()
             && self.runtimes().iter().all(|runtime| runtime.is_idle())
             && self.0.events.is_idle()
     }

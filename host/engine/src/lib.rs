@@ -11,10 +11,12 @@
 pub mod admission;
 mod backlog;
 mod brake;
+pub mod conversion;
 mod engine;
 mod evaluate;
 pub mod finalizers;
 mod options;
+mod outside;
 pub mod plugin;
 mod queue;
 mod reconcile;
@@ -24,7 +26,7 @@ mod runtime;
 
 pub use engine::Engine;
 pub use evaluate::{Decision, Evaluation, Evaluator, Moment, Read, ReadSet, is_healthy};
-pub use options::{Observer, Options, Parcel, Sender};
+pub use options::{Dialer, Observer, Options, Parcel, Sender};
 pub use plugin::Plugin;
 pub use queue::{Job, Load};
 pub use reconcile::is_immutable;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use pintle_cluster::clock::Clock;
 use pintle_cluster::gate::WriteGate;
-use pintle_cluster::remote::{self, SendError};
+use pintle_cluster::remote::{self, Outbound, SendError};
+use pintle_model::contract::Reply;
 use pintle_model::key::Key;
 use serde_json::Value;
 
@@ -33,11 +34,18 @@ pub struct Options {
     pub observers: Vec<Observer>,
     /// Carries out a plugin's `send`.
     pub sender: Sender,
+    /// Answers a plugin's requests in place of the network.
+    pub dialer: Option<Dialer>,
+    /// This process can dial the cluster's Pods and Services.
+    pub is_in_cluster: bool,
 }
 
 pub type Observer = Arc<dyn Fn(&Report) + Send + Sync>;
 /// Returns whether it wrote.
 pub type Sender = Arc<dyn Fn(Parcel) -> BoxFuture<'static, Result<bool, SendError>> + Send + Sync>;
+
+/// With an effect's key, if the request is one.
+pub type Dialer = Arc<dyn Fn(&Outbound, Option<&Key>) -> BoxFuture<'static, Reply> + Send + Sync>;
 
 /// An object for another cluster.
 pub struct Parcel {
@@ -61,6 +69,9 @@ impl Default for Options {
             repeat_events: true,
             annotates_parents: true,
             observers: Vec::new(),
+            dialer: None,
+            is_in_cluster: std::env::var_os("KUBERNETES_SERVICE_HOST")
+                .is_some_and(|it| !it.is_empty()),
             sender: Arc::new(|Parcel { kubeconfig, allow, manager, key, object }| {
                 Box::pin(async move {
                     remote::send(&kubeconfig, &allow, &manager, &key.kind.plural, &object).await

@@ -13,6 +13,8 @@ use pintle_sandbox::Component;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
+use crate::conversion;
+
 pub struct Plugin {
     pub component: Component,
     definition: Arc<Definition>,
@@ -64,14 +66,18 @@ impl Plugin {
 
     /// Tells whether two components ship the same CRDs, which take long to make and to read.
     pub async fn crd_hash(&self) -> anyhow::Result<[u8; 16]> {
-        let hash = || async { anyhow::Ok(marks::hash(&self.component.crds().await?)) };
+        let hash = || async {
+            let mut parts = self.component.crds().await?;
+            parts.extend(self.description.conversions.iter().map(|kind| kind.resource().into()));
+            anyhow::Ok(marks::hash(&parts))
+        };
         self.crd_hash.get_or_try_init(hash).await.copied()
     }
 }
 
 /// What a component says of itself, with no config applied.
 pub async fn describe(component: &Component) -> anyhow::Result<Description> {
-    let described = async { Description::parse(&component.describe().await?, component.admits()) };
+    let described = async { Description::parse(&component.describe().await?, component.exports()) };
     described.await.context("its description is wrong")
 }
 
@@ -87,8 +93,17 @@ pub async fn crds(component: &Component) -> anyhow::Result<Vec<Value>> {
         );
         Ok(crd)
     };
-    let crds: anyhow::Result<_> = component.crds().await?.iter().map(parse).collect();
-    crds.context("the plugin's CRDs are wrong")
+    let crds: anyhow::Result<Vec<_>> = component.crds().await?.iter().map(parse).collect();
+    let mut crds = crds.context("the plugin's CRDs are wrong")?;
+    let Description { name, conversions, .. } = describe(component).await?;
+    for kind in conversions {
+        let crd = crds.iter_mut().find(|crd| crd["metadata"]["name"] == kind.resource());
+        conversion::mark(
+            crd.with_context(|| format!("it converts {kind}, and ships no CRD for it"))?,
+            &name,
+        );
+    }
+    Ok(crds)
 }
 
 fn schema_faults(schema: Option<Value>, config: &Value) -> anyhow::Result<Vec<String>> {

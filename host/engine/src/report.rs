@@ -6,6 +6,7 @@ use std::time::Duration;
 use pintle_model::contract::Outcome;
 use pintle_model::definition::Definition;
 use pintle_model::description::Controller;
+use pintle_model::gauge::Sample;
 use pintle_model::key::Key;
 use pintle_sandbox::Fault;
 
@@ -32,6 +33,9 @@ pub struct Report {
     pub waited: Duration,
     pub duration: Duration,
     pub healthy: bool,
+    pub gauges: Vec<Sample>,
+    /// A disruption budget keeps it from evicting a Pod.
+    pub is_blocked: bool,
     /// By the annotation that pauses any parent.
     pub paused: bool,
     /// When the host will try again by itself, on tokio's clock.
@@ -48,6 +52,8 @@ pub enum Ending {
     Failed(Failure),
     /// Something changed under the reconcile, and another follows.
     Stale,
+    /// The call was told that a reply is yet to come, which will bring another.
+    Pending,
     /// Its reconciles keep bringing another, so this one was put off.
     Postponed,
     /// The parent no longer exists, or is no longer this controller's.
@@ -78,7 +84,7 @@ pub struct Refusal {
 
 impl Refusal {
     pub(crate) fn is_for_terminating_namespace(&self) -> bool {
-        self.code == 403 && self.message.ends_with("because it is being terminated")
+        self.code == 403 && self.message.ends_with("is being terminated")
     }
 }
 
@@ -104,6 +110,8 @@ impl Report {
             waited: Duration::ZERO,
             duration: Duration::ZERO,
             healthy: false,
+            gauges: Vec::new(),
+            is_blocked: false,
             paused: false,
             retry: None,
             remind: None,

@@ -12,6 +12,7 @@ use pintle_cluster::cache::{Follower, Hold, Urgency};
 use pintle_cluster::events::Events;
 use pintle_cluster::tasks::{self, Scoped, lock};
 use pintle_model::description::Controller;
+use pintle_model::gauge::Sample;
 use pintle_model::key::{Key, Name};
 use pintle_model::marks::OwnerId;
 use pintle_model::spec::MAX_WORKERS;
@@ -54,6 +55,7 @@ pub struct Standing {
     pub namespace_terminating: bool,
     /// A trap, an error of the plugin's, or a refused write.
     pub problem: Option<String>,
+    pub gauges: Box<[Sample]>,
 }
 
 /// What is kept of one parent.
@@ -142,7 +144,7 @@ impl PluginRuntime {
         cache.unfollow(self.routing().stable.name());
         self.drain().await;
         let parents = std::mem::take(&mut *lock(&self.parents));
-        parents.into_values().for_each(|parent| cache.resubscribe(parent.owner_id, None));
+        parents.into_values().for_each(|parent| self.unsubscribe(parent.owner_id));
     }
 
     pub(crate) async fn dispatch(self: Arc<Self>) {
@@ -221,7 +223,7 @@ impl PluginRuntime {
             })
         });
         match &report.ending {
-            Ending::Stale | Ending::Postponed | Ending::Gone => {}
+            Ending::Stale | Ending::Pending | Ending::Postponed | Ending::Gone => {}
             ending => {
                 // A cluster that does not answer says nothing about the plugin, nor that all is well.
                 let unknown = matches!(ending, Ending::Failed(Failure::Cluster(_)));
@@ -246,6 +248,7 @@ impl PluginRuntime {
                         .iter()
                         .any(Refusal::is_for_terminating_namespace),
                     problem,
+                    gauges: report.gauges.as_slice().into(),
                 };
             }
         }
@@ -254,8 +257,12 @@ impl PluginRuntime {
 
     fn forget(&self, job: &Job) {
         let parent = lock(&self.parents).remove(job);
-        let cache = self.reconciler.evaluator.cache();
-        parent.into_iter().for_each(|parent| cache.resubscribe(parent.owner_id, None));
+        parent.into_iter().for_each(|parent| self.unsubscribe(parent.owner_id));
+    }
+
+    fn unsubscribe(&self, parent: OwnerId) {
+        self.reconciler.evaluator.cache().resubscribe(parent, None);
+        self.reconciler.evaluator.outside().forget(parent);
     }
 
     fn schedule(&self, ticket: &Ticket, report: &Report) -> Option<Scoped> {

@@ -1,5 +1,6 @@
 //! A case as docs/testing.md describes it, read from its file with every mistake named by line.
 
+mod answer;
 mod expect;
 mod find;
 mod source;
@@ -9,17 +10,19 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use pintle_manager::yaml::Document;
-use pintle_model::spec::TrustedNamespaces;
 use pintle_model::spec::overrides::Override;
+use pintle_model::spec::{Remote, TrustedNamespaces};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub use self::answer::Answer;
 pub use self::expect::{Expect, WantedEvent, WantedOutcome};
 pub use self::find::{Found, find, manifests};
 use self::source::Source;
 pub use self::source::check_identity;
 use crate::kind::Kind;
 use crate::name::Name;
+use crate::play::Fate;
 
 /// Each step keeps a picture of the whole cluster.
 const MAX_STEPS: usize = 10_000;
@@ -31,6 +34,11 @@ pub struct Case {
     pub(crate) config: Value,
     pub(crate) trusted_namespaces: Option<TrustedNamespaces>,
     pub(crate) overrides: Option<Vec<Override>>,
+    pub(crate) remote: Option<Remote>,
+    pub(crate) server_version: Option<String>,
+    /// Whether the harness plays the controllers of workloads, and the kubelet.
+    pub(crate) play: bool,
+    pub(crate) http: Vec<Answer>,
     pub(crate) serve: Vec<Serve>,
     pub(crate) forbid: Vec<Document>,
     pub(crate) given: Vec<Document>,
@@ -57,11 +65,20 @@ pub struct Step {
     pub patch: Vec<Named>,
     pub ready: Vec<Named>,
     pub delete: Vec<Named>,
-    pub advance: Option<Duration>,
+    pub http: Vec<Answer>,
+    pub pods: Option<Vec<Fate>>,
+    pub advance: Option<Advance>,
     pub restart: bool,
     pub manager: Option<String>,
     pub admission: Option<bool>,
     pub expect: Option<Expect>,
+}
+
+#[derive(Clone)]
+pub enum Advance {
+    By(Duration),
+    /// To the earliest of the plugin's timers. The document is for the error if there is none.
+    ToTimer(Document),
 }
 
 /// A name, and what the file says of it.
@@ -97,6 +114,10 @@ impl Default for Case {
             config: json!({}),
             trusted_namespaces: None,
             overrides: None,
+            remote: None,
+            server_version: None,
+            play: false,
+            http: Vec::new(),
             serve: Vec::new(),
             forbid: Vec::new(),
             given: Vec::new(),
@@ -141,7 +162,8 @@ impl Case {
 
     fn add(&mut self, source: &mut Source, depth: usize) -> anyhow::Result<()> {
         let keys = "name about include config serve forbid given namespace hostNamespace \
-                    watchNamespaces trustedNamespaces overrides now admission snapshot steps";
+                    watchNamespaces trustedNamespaces overrides remote serverVersion play http now \
+                    admission snapshot steps";
         if source.document.value.get("apiVersion").is_some() {
             let fix = "a manifest, not a case; start its name or its folder's with _";
             return Err(source.document.error("", fix));
@@ -168,6 +190,10 @@ impl Case {
         source.set("watchNamespaces", &mut self.watch_namespaces)?;
         source.set("trustedNamespaces", &mut self.trusted_namespaces)?;
         source.set("overrides", &mut self.overrides)?;
+        source.set("remote", &mut self.remote)?;
+        source.set("serverVersion", &mut self.server_version)?;
+        source.set("play", &mut self.play)?;
+        self.http.extend(Answer::read_all(source.document.take("http"))?);
         source.set("now", &mut self.now)?;
         source.set("admission", &mut self.admission)?;
         match source.document.value["snapshot"] {
@@ -179,6 +205,10 @@ impl Case {
                 self.steps.len() < MAX_STEPS,
                 step.document.error("", format!("more than {MAX_STEPS} steps; split the case"))
             );
+            anyhow::ensure!(
+                self.play || !step.has("pods"),
+                step.document.error("pods", "needs `play: true` in the case")
+            );
             self.steps.push(Step::read(step)?);
         }
         Ok(())
@@ -188,8 +218,8 @@ impl Case {
 impl Step {
     fn read(mut source: Source) -> anyhow::Result<Self> {
         source.allow(
-            "name about serve unserve plugin config refuse apply patch ready delete advance restart \
-             trustedNamespaces manager admission expect",
+            "name about serve unserve plugin config refuse apply patch ready delete http pods advance \
+             restart trustedNamespaces manager admission expect",
         )?;
         let refuse = source.by_name("refuse")?.into_iter().map(|named| {
             let refusal: Option<Refuse> = named.document.decode()?;
@@ -214,7 +244,9 @@ impl Step {
             patch,
             ready: source.names("ready")?,
             delete: source.names("delete")?,
-            advance: source.take("advance").map(|span| duration(&span.document)).transpose()?,
+            http: Answer::read_all(source.document.take("http"))?,
+            pods: source.value("pods")?,
+            advance: source.document.take("advance").map(advance).transpose()?,
             restart: source.value("restart")?.unwrap_or_default(),
             manager: source.value("manager")?,
             admission: source.value("admission")?,
@@ -279,6 +311,14 @@ pub fn overlay(under: &mut Value, over: Value) {
     }
 }
 
+fn advance(document: Document) -> anyhow::Result<Advance> {
+    Ok(if document.value == "timer" {
+        Advance::ToTimer(document)
+    } else {
+        Advance::By(duration(&document)?)
+    })
+}
+
 /// Whole numbers of `d`, `h`, `m`, `s` and `ms`, as in `1h30m`.
 fn duration(document: &Document) -> anyhow::Result<Duration> {
     const CENTURY: u64 = 36_525 * 86_400_000;
@@ -297,6 +337,9 @@ fn duration(document: &Document) -> anyhow::Result<Duration> {
     };
     let span = document.value.as_str().and_then(parse);
     span.ok_or_else(|| {
-        document.error("", "must be a span such as 90s, 1h30m or 400d, of at most 100 years")
+        document.error(
+            "",
+            "must be a span such as 90s, 1h30m or 400d, of at most 100 years, or the word timer",
+        )
     })
 }

@@ -2,7 +2,7 @@
 
 use pintle_cluster::cache::Fields;
 use pintle_engine::{Decision, Evaluation, Read};
-use pintle_model::contract::Outcome;
+use pintle_model::contract::{Outcome, Reply};
 use pintle_model::mask::Mask;
 use pintle_model::plan::{Action, Step};
 use pintle_sandbox::Availability;
@@ -88,6 +88,11 @@ fn tree(plugin: &str, Call { controller, parent, evaluation }: &Call) -> Node {
                 .iter()
                 .map(|it| Node::leaf(format!("{}: {}", it.reason, it.message)));
             branches.extend(Some(Node::branch("reports", events)).filter(|it| !it.1.is_empty()));
+            let gauges = decision.intent.gauges.iter();
+            let gauges = gauges.map(|it| {
+                Node::leaf(format!("{} [{}]: {}", it.name, it.labels.join(", "), it.value))
+            });
+            branches.extend(Some(Node::branch("measures", gauges)).filter(|it| !it.1.is_empty()));
             match &decision.outcome {
                 Outcome::Complete => "complete".into(),
                 Outcome::Paused => "paused".into(),
@@ -141,6 +146,24 @@ fn read(read: &Read, mask: &Mask) -> Node {
             "whether {account} may {verb} {object}: {}",
             if *answer { "yes" } else { "no" }
         )),
+        Read::Fetch { request, reply } => {
+            Node::leaf(mask.apply(&format!("{request}: {}", spell(reply))))
+        }
+        Read::ListRemote { secret, list, reply } => {
+            Node::leaf(mask.apply(&format!("{list}, in the cluster of {secret}: {}", spell(reply))))
+        }
+        Read::Effect { key, .. } => {
+            Node::leaf(mask.apply(&format!("how the effect {key} went: only the host knows")))
+        }
+        Read::ServerVersion(version) => Node::leaf(format!("the server's version: {version}")),
+    }
+}
+
+fn spell(reply: &Reply) -> String {
+    match reply {
+        Reply::Pending => "no reply yet".into(),
+        Reply::Answered { status, body } => format!("{status}, with {} bytes", body.len()),
+        Reply::Failed(cause) | Reply::NotAllowed(cause) => cause.clone(),
     }
 }
 
@@ -168,6 +191,11 @@ fn writes(Decision { plan, state, .. }: &Decision, mask: &Mask) -> Vec<Node> {
             Action::Withdraw => ("withdraw from", Vec::new()),
             Action::Amend(patch) => ("amend", paths("", patch)),
             Action::Delete => ("delete", Vec::new()),
+            Action::Evict => ("evict", Vec::new()),
+            Action::Grow(size) => ("grow", vec![Node::leaf(format!("to {size}"))]),
+            Action::Request(request) => {
+                ("make, unless the host has,", vec![Node::leaf(mask.apply(&request.to_string()))])
+            }
             Action::Send { .. } => ("send to another cluster, if it differs there,", Vec::new()),
         };
         Some(Node(format!("{verb} {}", mask.name(key)), fields))
@@ -185,9 +213,12 @@ fn waits(Decision { outcome, intent, plan, .. }: &Decision, mask: &Mask) -> Vec<
         waits.push(Node::leaf(what));
     }
     let going = plan.steps().filter(|step| matches!(step.action, Action::Await { .. }));
-    waits.extend(
-        going.map(|step| Node::leaf(format!("{} to finish being deleted", mask.name(&step.key)))),
-    );
+    waits.extend(going.map(|step| match step.guard {
+        Some(_) => Node::leaf(format!("{} to finish being deleted", mask.name(&step.key))),
+        None => {
+            Node::leaf(format!("the garbage collector, before it runs {}", mask.name(&step.key)))
+        }
+    }));
     let absent = plan
         .absent
         .iter()

@@ -2,6 +2,7 @@
 //!
 //! Its write gate is shut except while it settles, so it sees all of a step's actions together.
 
+mod dialer;
 mod journal;
 mod tap;
 
@@ -19,12 +20,18 @@ pub use self::journal::{Disturbance, Journal, outcome};
 use self::tap::Tap;
 use crate::cluster::{CRD, Cluster};
 use crate::name::Objects;
+use crate::play::Player;
+
+/// Of the played controllers, in one step.
+const MAX_TURNS: usize = 500;
 
 pub struct Host {
     pub engine: Engine,
     pub plugin: Arc<Plugin>,
     /// The cluster, as it was when the host last came to rest.
     pub objects: Objects,
+    /// If the case has the controllers played.
+    pub player: Option<Player>,
     cluster: Cluster,
     journal: Arc<Mutex<Journal>>,
     options: Options,
@@ -46,6 +53,7 @@ impl Host {
         options.sender =
             Arc::new(move |parcel| Box::pin(std::future::ready(lock(&sent).send(parcel))));
         (options.repeat_events, options.annotates_parents) = (false, false);
+        options.dialer = Some(dialer::dialer(&journal));
         options.gate = WriteGate::default();
         options.gate.shut();
         let engine = Engine::start(Tap::client(&cluster, &journal), options.clone());
@@ -54,6 +62,7 @@ impl Host {
             engine,
             plugin,
             objects: Objects::new(),
+            player: None,
             cluster,
             journal,
             options,
@@ -69,6 +78,7 @@ impl Host {
         self.journal().forget_process();
         // With the same seed, a value that is minted twice would pass for one that was kept.
         self.options.seed = self.options.seed.map(crate::roll);
+        self.options.dialer = Some(dialer::dialer(&self.journal));
         self.engine =
             Engine::start(Tap::client(&self.cluster, &self.journal), self.options.clone());
         self.engine.route(self.plugin.clone().into())
@@ -93,6 +103,7 @@ impl Host {
     pub async fn settle(&mut self) -> anyhow::Result<()> {
         // A backoff can be minutes long, and a step stands for as much time as it takes.
         if self.journal().reports.values().any(|last| last.report.retry.is_some()) {
+            self.engine.waive_pauses();
             self.engine.resync();
         }
         self.work().await
@@ -106,9 +117,31 @@ impl Host {
 
     async fn work(&mut self) -> anyhow::Result<()> {
         self.options.gate.open_until(std::time::Instant::now() + Duration::from_secs(86_400));
-        let rested = self.wait(true).await;
+        let rested = self.take_turns().await;
         self.options.gate.shut();
         rested
+    }
+
+    /// The host comes to rest before each move of the controllers, so the plugin sees every state.
+    async fn take_turns(&mut self) -> anyhow::Result<()> {
+        for _ in 0..MAX_TURNS {
+            self.wait(true).await?;
+            let Some(player) = &mut self.player else { return Ok(()) };
+            if !player
+                .take_turn(&self.cluster, &self.objects, &self.options.clock.timestamp())
+                .await?
+            {
+                return Ok(());
+            }
+            self.read_at = None;
+            self.journal().note_progress();
+            if self.journal().reports.values().any(|last| last.report.is_blocked) {
+                self.engine.resync();
+            }
+        }
+        let last = self.journal().step.effects.last().map(|id| id.label(""));
+        let cause = last.map(|it| format!("; the plugin last removed or made {it}"));
+        bail!("it does not converge: Pods keep changing{}", cause.unwrap_or_default())
     }
 
     async fn wait(&mut self, until_rest: bool) -> anyhow::Result<()> {

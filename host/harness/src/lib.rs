@@ -13,6 +13,7 @@
 //! ```text
 //! case -> run ------------------> cluster (in memory, or a real API server)
 //!          `-> engine -> tap ------^
+//!          `-> play: controllers --^
 //! ```
 
 mod case;
@@ -29,6 +30,7 @@ mod name;
 mod object;
 mod part;
 mod pattern;
+mod play;
 mod record;
 mod render;
 mod respelled;

@@ -90,7 +90,7 @@ impl Harness {
             found.with_context(|| format!("there is no {key} at {url}"))?;
             for controller in controllers {
                 let evaluated =
-                    engine.evaluator().evaluate(&plugin, controller, &key.name, moment).await?;
+                    engine.evaluator().evaluate(&plugin, controller, &key.name, &moment).await?;
                 let served = evaluated.filter(|(parent, _)| {
                     controller.selector.matches(|label| parent.entry.label(label))
                 });

@@ -3,6 +3,7 @@
 //! It answers at once and never forgets a change, so every watch can resume. docs/testing.md lists
 //! what it does not model.
 
+mod eviction;
 mod fields;
 mod kinds;
 mod rbac;
@@ -30,6 +31,9 @@ use crate::kind::Kind;
 
 /// The field manager of a case's own writes.
 pub const MANAGER: &str = "pintle-test";
+
+/// That of the built-in kinds.
+const VERSION: &str = "v1.34.0";
 
 /// Clones are the same cluster. The channel serves as the lock, and wakes the watches.
 #[derive(Clone)]
@@ -90,6 +94,9 @@ impl Memory {
             [] => Value::Null,
             _ => serde_json::from_slice(body).map_err(|e| Refusal::new(400, e.to_string()))?,
         };
+        if head.uri.path() == "/version" {
+            return Ok(reply(200, json!({"gitVersion": VERSION}).to_string()));
+        }
         if route.plural.is_empty() {
             return read::discovery(&self.0.borrow(), &route.api_version)
                 .ok_or_else(Refusal::no_such_page);
@@ -97,6 +104,11 @@ impl Memory {
         if route.plural == "subjectaccessreviews" && body.is_object() {
             body["status"] = json!({"allowed": rbac::allows(&self.0.borrow(), &body["spec"])});
             return Ok(reply(201, body.to_string()));
+        }
+        if (&*route.plural, &*route.subresource) == ("pods", "eviction") {
+            let pod = Key::new("pods", &route.namespace, &route.name);
+            self.modify(|store| eviction::evict(store, &pod, &body["deleteOptions"]))?;
+            return Ok(reply(201, json!({"kind": "Status", "status": "Success"}).to_string()));
         }
         let kind = self
             .0

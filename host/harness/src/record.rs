@@ -3,6 +3,7 @@
 //! Invariant: no Secret's value is in the text or the notes. The real values are only replayed in
 //! memory, to find out whether a stand-in changes the outcome.
 
+mod replies;
 mod stand_in;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,6 +14,7 @@ use pintle_engine::Read;
 use pintle_manager::yaml;
 use pintle_model::key::Key;
 use pintle_model::mask::Mask;
+use pintle_model::plan::Want;
 use serde_json::{Value, json};
 
 use self::stand_in::StandIns;
@@ -107,6 +109,11 @@ impl Live<'_> {
             "watchNamespaces",
             "now",
             "config",
+            "trustedNamespaces",
+            "overrides",
+            "remote",
+            "serverVersion",
+            "http",
             "serve",
             "forbid",
             "steps",
@@ -140,10 +147,15 @@ impl Live<'_> {
                         .chain(decision.state.tied.iter().map(|(key, _)| key))
                         .cloned(),
                 );
-                keys.extend(decision.intent.wishes().filter_map(|wish| match &wish.want {
-                    pintle_model::plan::Want::Send { secret, .. } => Some(secret.clone()),
-                    _ => None,
-                }));
+                for wish in decision.intent.wishes() {
+                    match &wish.want {
+                        Want::Send { secret, .. } => keys.push(secret.clone()),
+                        Want::Effect(it) => {
+                            keys.extend(it.via.iter().chain(&it.credentials).cloned())
+                        }
+                        _ => {}
+                    }
+                }
             }
         }
         let known: Vec<Kind> =
@@ -239,6 +251,9 @@ impl Live<'_> {
             "config": self.plugin.spec.config,
             "trustedNamespaces": self.plugin.spec.trusted_namespaces,
             "overrides": self.plugin.spec.overrides,
+            "remote": Some(&self.plugin.spec.remote).filter(|it| !it.allow.is_empty()),
+            "serverVersion": self.server_version(),
+            "http": self.answers(),
             "serve": optional.map(spell).collect::<BTreeSet<_>>(),
             "forbid": forbidden.map(spell).collect::<BTreeSet<_>>(),
             "steps": [step],

@@ -23,6 +23,8 @@ pub struct Setting {
     /// Declared kinds that it has, besides those of the input and the output.
     pub serve: Vec<String>,
     pub now: jiff::Timestamp,
+    /// With none, that of the built-in kinds.
+    pub server_version: Option<String>,
     /// With none, passwords and keys are as random as the host's.
     pub seed: Option<u64>,
 }
@@ -40,9 +42,11 @@ pub struct Rendered {
 impl Harness {
     /// Runs the plugin over these objects until nothing more happens.
     pub fn render(&self, objects: Vec<Document>, setting: Setting) -> anyhow::Result<Rendered> {
-        let Setting { namespace, host_namespace, serve, now, seed } = setting;
-        let (mut case, mut rendered) =
-            (Case { namespace, host_namespace, now, ..Case::default() }, Rendered::default());
+        let Setting { namespace, host_namespace, serve, now, server_version, seed } = setting;
+        let (mut case, mut rendered) = (
+            Case { namespace, host_namespace, now, server_version, ..Case::default() },
+            Rendered::default(),
+        );
         case.given = self.relevant(objects, &mut rendered.notes)?;
         let given = self
             .subject
@@ -61,6 +65,7 @@ impl Harness {
 
         self.in_memory(seed.unwrap_or_default(), async |cluster| {
             let mut run = Run::start(self, &case, cluster, seed, Disturbance::None).await?;
+            run.host.journal().grants_effects = true;
             let mut provided = BTreeSet::new();
             loop {
                 run.host.catch_up().await?;
@@ -179,11 +184,21 @@ fn report(run: &Run, rendered: &mut Rendered) {
             ));
         }
     }
-    let sent = journal
-        .sent
-        .keys()
-        .map(|id| format!("{} goes to another cluster, and is not printed", id.label("")));
-    rendered.notes.extend(sent);
+    let sent = journal.sent.iter().map(|(id, object)| match object["request"].as_str() {
+        Some(request) if id.kind == "Effect" => {
+            format!("the effect {} is not made: {request}", id.name)
+        }
+        _ => format!("{} goes to another cluster, and is not printed", id.label("")),
+    });
+    let removed = journal.step.effects.iter().filter(|id| id.kind == "Pod");
+    let removed = removed.map(|id| format!("{} would be evicted or deleted", id.label(home)));
+    let unanswered =
+        journal.step.unanswered.iter().map(|it| format!("{it} is not sent, and counts as failed"));
+    rendered.notes.extend(sent.chain(removed).chain(unanswered));
+    drop(journal);
+    rendered
+        .notes
+        .extend(run.samples().iter().map(|(name, value)| format!("the gauge {name} is {value}")));
 }
 
 /// Each child as it was last applied, and the whole of any other object that the plugin edited.

@@ -5,6 +5,7 @@ mod check;
 mod free;
 mod ready;
 mod values;
+mod versions;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -109,6 +110,7 @@ impl<'a> Run<'a> {
         spec.trusted_namespaces =
             case.trusted_namespaces.clone().unwrap_or(spec.trusted_namespaces);
         spec.overrides = case.overrides.clone().unwrap_or(spec.overrides);
+        spec.remote = case.remote.clone().unwrap_or(spec.remote);
         let plugin = subject.plugin(&spec).await.context("config")?;
         let clock =
             Clock::manual(case.now.as_millisecond().try_into().context("now is before 1970")?);
@@ -125,8 +127,10 @@ impl<'a> Run<'a> {
             act::declared(&subject, name)?;
             name.decode()
         });
-        let journal =
+        let mut journal =
             Journal::new(&case.namespace, forbid.collect::<anyhow::Result<_>>()?, disturbance);
+        (journal.answers, journal.server_version) =
+            (case.http.clone(), case.server_version.clone());
         let options = pintle_engine::Options {
             host_namespace: case.host_namespace.clone(),
             namespaces: case.watch_namespaces.clone(),
@@ -134,7 +138,8 @@ impl<'a> Run<'a> {
             seed,
             ..Default::default()
         };
-        let host = Host::start(cluster.clone(), plugin, journal, options)?;
+        let mut host = Host::start(cluster.clone(), plugin, journal, options)?;
+        host.player = case.play.then(Default::default);
         let (denials, warnings) = Default::default();
         let mut run = Self {
             case,
@@ -166,8 +171,9 @@ impl<'a> Run<'a> {
         if checked {
             let mut faults = self.offences(step.expect.as_ref());
             if let Some(expect) = &step.expect {
-                faults.extend(self.unmet(expect, &still, &before.0, &before.1)?);
+                faults.extend(self.unmet(expect, &still, &before.0, &before.1).await?);
             }
+            faults.extend(self.conversion_losses().await);
             if faults.is_empty() {
                 faults = self.restlessness().await?;
             } else {
@@ -202,7 +208,9 @@ impl<'a> Run<'a> {
             let told = faults.iter().any(|fault| fault.contains(&message));
             (!told).then(|| format!("note: {} is {word}: {message}", self.label(id)))
         });
-        notes.take(5).collect()
+        let unanswered =
+            journal.step.unanswered.iter().map(|it| format!("note: `http` has no answer to {it}"));
+        notes.take(5).chain(unanswered.take(5)).collect()
     }
 
     fn label(&self, id: &Id) -> String {

@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::cluster::Cluster;
 use crate::kind::{Kind, stand_in};
 use crate::memory::Memory;
-use crate::object::text;
+use crate::object::{take, text};
 
 pub struct Subject {
     component: Component,
@@ -30,16 +30,24 @@ pub struct Subject {
 
 impl Subject {
     pub async fn new(component: Component) -> anyhow::Result<Self> {
-        let Description { controllers, access, .. } =
+        let Description { controllers, access, requests, conversions, .. } =
             pintle_engine::plugin::describe(&component).await?;
         let parents: Vec<Kind> = controllers.iter().map(|it| Kind::from(&it.parent)).collect();
         let mut kinds = Vec::new();
-        for kind in parents.iter().cloned().chain(access.iter().map(|it| Kind::from(&it.kind))) {
+        let peers = requests.iter().filter_map(|it| it.to.kind()).map(|it| Kind::from(&it));
+        for kind in
+            parents.iter().cloned().chain(access.iter().map(|it| Kind::from(&it.kind))).chain(peers)
+        {
             if !kinds.contains(&kind) {
                 kinds.push(kind);
             }
         }
-        let crds = plugin::crds(&component).await?.into_iter().map(Arc::new).collect();
+        let mut crds = plugin::crds(&component).await?;
+        for kind in &conversions {
+            let crd = crds.iter_mut().filter(|crd| crd["metadata"]["name"] == kind.resource());
+            crd.for_each(|crd| store_at(crd, &kind.api_version));
+        }
+        let crds = crds.into_iter().map(Arc::new).collect();
         let mut subject =
             Self { component, kinds, crds, memory: Memory::new(), plugins: Mutex::default() };
         for parent in &parents {
@@ -88,5 +96,13 @@ impl Subject {
         };
         lock(&self.plugins).insert(key, checked.clone());
         Ok(checked.fork())
+    }
+}
+
+/// No server can reach a harness, so the run converts, and the cluster holds one version alone.
+fn store_at(crd: &mut Value, api_version: &str) {
+    take(&mut crd["spec"], "conversion");
+    for version in crd["spec"]["versions"].as_array_mut().into_iter().flatten() {
+        version["storage"] = (api_version.rsplit('/').next() == version["name"].as_str()).into();
     }
 }

@@ -1,7 +1,7 @@
 //! Runs a revision on every live parent, beside the old one, and reports what would change.
 //!
 //! Invariant: nothing is written and nothing is subscribed to. The only requests that are not
-//! reads are dry runs.
+//! reads are dry runs, so an effect or an eviction is listed and never made.
 
 mod compare;
 mod fields;
@@ -9,6 +9,7 @@ mod needs;
 mod objection;
 mod report;
 mod trust;
+mod versions;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -136,7 +137,14 @@ impl Preflight {
         for (plugin, is_new) in [(Some(&self.new), true), (self.old.as_ref(), false)] {
             let Some(plugin) = plugin else { continue };
             for controller in &plugin.description.controllers {
-                let found = parents(&self.engine, controller).await.unwrap_or_else(|error| {
+                let found = async {
+                    parents(
+                        &self.engine,
+                        &versions::as_served(&self.engine, plugin, controller).await?,
+                    )
+                    .await
+                };
+                let found = found.await.unwrap_or_else(|error| {
                     report.note_gap(format!("{error:#}"));
                     report.is_upgrade = true;
                     Vec::new()

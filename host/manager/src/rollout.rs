@@ -25,6 +25,7 @@ mod excuse;
 mod host;
 mod installer;
 mod loader;
+mod migration;
 mod moves;
 mod observe;
 mod order;

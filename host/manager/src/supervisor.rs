@@ -35,6 +35,7 @@ pub struct Settings {
     pub installation: Installation,
     /// The ClusterRole with which the entries of the bundle's plugins are to be deleted.
     pub entry_owner: Option<String>,
+    pub serves_webhooks: bool,
     pub registries: crate::oci::Registries,
 }
 
@@ -60,12 +61,14 @@ impl Supervisor {
         sandbox: pintle_sandbox::Sandbox,
         settings: Settings,
     ) -> anyhow::Result<Self> {
-        let Settings { paths, only, installation, entry_owner, registries } = settings;
+        let Settings { paths, only, installation, entry_owner, serves_webhooks, registries } =
+            settings;
         let host = Arc::new(Host {
             engine,
             sources: Sources { sandbox, registries },
             installation,
             entry_owner,
+            serves_webhooks,
             files: Mutex::default(),
             phases: Arc::default(),
             service: Default::default(),

@@ -9,6 +9,7 @@ use crate::grants::RBAC;
 use crate::key::{Key, Kind};
 use crate::marks;
 use crate::spec::Spec;
+use crate::workload::PodOwner;
 
 pub struct Definition {
     /// Only what the config switches on.
@@ -47,7 +48,7 @@ impl Definition {
         self.description.access.iter().filter(|access| access.writes()).map(|access| &access.kind)
     }
 
-    pub fn access(&self, verb: Verb) -> impl Iterator<Item = &Access> {
+    pub fn access(&self, verb: Verb) -> impl Iterator<Item = &Access> + Clone {
         self.description.access.iter().filter(move |access| access.allows(verb))
     }
 
@@ -71,7 +72,7 @@ impl Definition {
         );
         let at_home = parent.kind.cluster_scoped
             || namespace == parent.name.namespace()
-            || verb == Verb::Send;
+            || matches!(verb, Verb::Send | Verb::ListRemote);
         let Some(access) =
             entries.find(|access| at_home || access.kind.cluster_scoped || access.any_namespace)
         else {
@@ -111,6 +112,11 @@ impl Definition {
         entries
             .flat_map(|access| &access.controlled_by)
             .any(|controller| controller.is(group, kind))
+    }
+
+    /// The workload that controls a Pod, if that is of a kind which the plugin may own.
+    pub fn workload_of(&self, key: &Key, pod: &Value) -> Option<PodOwner> {
+        PodOwner::of(key, pod, self.access(Verb::Own).map(|access| &access.kind))
     }
 
     /// Whether `spec.trustedNamespaces` can make a difference to what it does.

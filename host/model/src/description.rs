@@ -7,10 +7,12 @@ use anyhow::{bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::gauge::{self, Gauge};
 use crate::grants::{Grant, RBAC};
 use crate::json;
 use crate::key::{Kind, is_dns_label};
 use crate::marks::{self, PREFIX};
+use crate::outside::Requests;
 use crate::selector::Selector;
 
 const MAX_BYTES: usize = 1 << 20;
@@ -26,6 +28,15 @@ pub struct Description {
     pub access: Vec<Access>,
     #[serde(default)]
     pub grants: Vec<Grant>,
+    #[serde(default)]
+    pub requests: Vec<Requests>,
+    /// Each at the version that the plugin works with.
+    #[serde(default)]
+    pub conversions: Vec<Kind>,
+    #[serde(default)]
+    pub gauges: Vec<Gauge>,
+    #[serde(default)]
+    pub server_version: bool,
     #[serde(default)]
     pub former_managers: Vec<String>,
     pub config_schema: Option<Value>,
@@ -59,7 +70,7 @@ pub struct Access {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Verb {
     Read,
     Own,
@@ -68,33 +79,52 @@ pub enum Verb {
     Admit,
     Review,
     Send,
+    Evict,
+    Delete,
+    Orphan,
+    Grow,
+    Run,
+    ListRemote,
+}
+
+/// What a component exports beside `reconciler`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Exports {
+    pub admission: bool,
+    pub conversion: bool,
 }
 
 impl std::fmt::Display for Verb {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+        self.serialize(f)
     }
 }
 
 impl Access {
     pub fn allows(&self, verb: Verb) -> bool {
-        self.verbs.contains(&verb) || (verb == Verb::Read && self.writes())
+        let reads =
+            |it: &Verb| !matches!(it, Verb::Admit | Verb::Review | Verb::Send | Verb::ListRemote);
+        self.verbs.contains(&verb) || (verb == Verb::Read && self.verbs.iter().any(reads))
     }
 
-    /// Whether it lets the plugin change objects in this cluster.
+    fn reading(kind: Kind) -> Self {
+        let (any_namespace, controlled_by, selector, when) = Default::default();
+        Self { kind, verbs: [Verb::Read].into(), any_namespace, controlled_by, selector, when }
+    }
+
+    /// Whether it lets the plugin set the fields of objects in this cluster, and so leave some there.
     pub fn writes(&self) -> bool {
         [Verb::Own, Verb::Contribute, Verb::Amend].iter().any(|verb| self.verbs.contains(verb))
     }
 }
 
 impl Description {
-    /// Reads and checks what `describe` returned. `admits` is whether the component exports
-    /// `admission`.
-    pub fn parse(json: &[u8], admits: bool) -> anyhow::Result<Self> {
+    /// Reads and checks what `describe` returned.
+    pub fn parse(json: &[u8], exports: Exports) -> anyhow::Result<Self> {
         ensure!(json.len() <= MAX_BYTES, "it is larger than 1 MiB");
         let description: Self =
             serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json))?;
-        description.check(admits)?;
+        description.check(exports)?;
         Ok(description)
     }
 
@@ -102,6 +132,11 @@ impl Description {
     pub fn may_write(&self, kind: &Kind) -> bool {
         self.claims().any(|parent| parent == kind)
             || self.access.iter().any(|entry| entry.writes() && entry.kind == *kind)
+    }
+
+    /// The version that it works with, if it converts this kind.
+    pub fn converts(&self, group: &str, kind: &str) -> Option<&Kind> {
+        self.conversions.iter().find(|it| it.is(group, kind))
     }
 
     /// The kinds that it serves, which no other plugin then may.
@@ -118,7 +153,8 @@ impl Description {
         others.into_iter().find_map(shared)
     }
 
-    /// Leaves what the config switches on, and adds the reading of its own parents.
+    /// Leaves what the config switches on, and adds the reading of its own parents and of what it
+    /// sends requests to.
     pub fn under(mut self, config: &Value) -> Self {
         let on = |when: &Option<String>| {
             when.as_ref().is_none_or(|p| config.pointer(p).is_some_and(|v| !json::is_blank(v)))
@@ -126,22 +162,19 @@ impl Description {
         self.controllers.retain(|controller| on(&controller.when));
         self.access.retain(|access| on(&access.when));
         self.grants.retain(|grant| on(&grant.when));
-        self.access.extend(self.controllers.iter().map(|controller| Access {
-            kind: controller.parent.clone(),
-            verbs: [Verb::Read].into(),
-            any_namespace: false,
-            controlled_by: Vec::new(),
-            selector: Selector::default(),
-            when: None,
-        }));
+        self.requests.retain(|requests| on(&requests.when));
+        let parents = self.controllers.iter().map(|controller| controller.parent.clone());
+        let peers = self.requests.iter().filter_map(|requests| requests.to.kind());
+        self.access.extend(parents.chain(peers).map(Access::reading));
         self
     }
 
-    fn check(&self, admits: bool) -> anyhow::Result<()> {
+    fn check(&self, exports: Exports) -> anyhow::Result<()> {
         let entries = self.controllers.len() + self.access.len() + self.grants.len();
+        let entries = entries + self.requests.len() + self.conversions.len();
         ensure!(
             entries <= MAX_ENTRIES,
-            "it has more than {MAX_ENTRIES} controllers, access entries and grants"
+            "it has more than {MAX_ENTRIES} controllers, access entries, grants, requests and conversions"
         );
         ensure!(!self.controllers.is_empty(), "it has no controller");
         for name in self.controllers.iter().map(|controller| &*controller.name).chain([&*self.name])
@@ -179,9 +212,11 @@ impl Description {
         }
         for access in &self.access {
             let Access { kind, verbs, .. } = access;
-            check_kind(kind, access.writes() || verbs.contains(&Verb::Admit))?;
+            let changes = access.writes() || verbs.contains(&Verb::Admit);
+            check_kind(kind, changes || verbs.contains(&Verb::Run))?;
+            verbs.iter().try_for_each(|verb| check_verb(*verb, kind))?;
             ensure!(
-                admits || !verbs.contains(&Verb::Admit),
+                exports.admission || !verbs.contains(&Verb::Admit),
                 "it would admit {kind}, and does not export admission"
             );
             let edits = verbs.contains(&Verb::Contribute) || verbs.contains(&Verb::Amend);
@@ -191,6 +226,15 @@ impl Description {
                 );
             }
         }
+        for kind in &self.conversions {
+            check_kind(kind, true)?;
+            ensure!(exports.conversion, "it would convert {kind}, and does not export conversion");
+            ensure!(
+                self.may_write(kind),
+                "it would convert {kind}, which is not its parent and which it may not own, contribute to or amend"
+            );
+        }
+        gauge::check_declared(&self.gauges)?;
         self.check_admitted()?;
         self.grants.iter().try_for_each(Grant::check)
     }
@@ -208,6 +252,18 @@ impl Description {
         }
         Ok(())
     }
+}
+
+fn check_verb(verb: Verb, kind: &Kind) -> anyhow::Result<()> {
+    let fits = match verb {
+        Verb::Evict | Verb::Delete => *kind == Kind::pod(),
+        Verb::Orphan => kind.is("apps", "StatefulSet"),
+        Verb::Grow => kind.is("", "PersistentVolumeClaim"),
+        Verb::Run => kind.group() != RBAC,
+        _ => true,
+    };
+    ensure!(fits, "the access `{verb}` does not go with {kind}");
+    Ok(())
 }
 
 fn check_kind(kind: &Kind, writes: bool) -> anyhow::Result<()> {
@@ -249,7 +305,10 @@ mod tests {
                 "controllers": [{"name": "a", "parent": kind("parent"), "guest": guest}],
                 "access": [{"kind": kind(group), "verbs": verbs}],
             });
-            let checked = Description::parse(description.to_string().as_bytes(), true);
+            let checked = Description::parse(
+                description.to_string().as_bytes(),
+                Exports { admission: true, conversion: true },
+            );
             assert_eq!(checked.is_ok(), allowed, "{group} {verbs} {guest}");
         }
     }

@@ -50,6 +50,15 @@ impl Kind {
         Self::namespaced("v1", "ConfigMap", "configmaps")
     }
 
+    pub fn pod() -> Self {
+        Self::namespaced("v1", "Pod", "pods")
+    }
+
+    /// No server has it. It lets an effect be named as every other write is, by its key.
+    pub fn effect() -> Self {
+        Self::namespaced("pintle.dev/v1alpha1", "Effect", "effects")
+    }
+
     pub fn crd() -> Self {
         let plural = "customresourcedefinitions";
         Self::cluster("apiextensions.k8s.io/v1", "CustomResourceDefinition", plural)
@@ -66,6 +75,16 @@ impl Kind {
 
     pub fn group(&self) -> &str {
         group_of(&self.api_version)
+    }
+
+    /// The name of its CRD.
+    pub fn resource(&self) -> String {
+        format!("{}.{}", self.plural, self.group())
+    }
+
+    pub fn at_version(&self, version: &str) -> Self {
+        let api_version = format!("{}/{version}", self.group());
+        Self::new(&api_version, &self.kind, &self.plural, self.cluster_scoped)
     }
 
     /// Whether it is this kind, at any version.

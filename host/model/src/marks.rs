@@ -24,6 +24,8 @@ pub const HEALTH_ANNOTATION: &str = "pintle.dev/health";
 pub const MESSAGE_ANNOTATION: &str = "pintle.dev/health-message";
 /// On a parent that has Secrets: its name and UID, by which a restored one is known.
 pub const IDENTITY_ANNOTATION: &str = "pintle.dev/identity";
+/// On a CRD: the plugin that converts between its versions, through the host's webhook.
+pub const CONVERTER_ANNOTATION: &str = "pintle.dev/converted-by";
 /// The annotations that the host writes about a parent, and keeps from its plugin.
 pub const HIDDEN: [&str; 3] = [HEALTH_ANNOTATION, MESSAGE_ANNOTATION, IDENTITY_ANNOTATION];
 pub(crate) const ON_PARENTS: [&str; 4] =

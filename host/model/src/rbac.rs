@@ -47,7 +47,7 @@ pub struct Rule {
 
 /// `crds` are the names of those that the plugin ships.
 pub fn needs(description: &Description, crds: &[String]) -> Vec<Need> {
-    let Description { controllers, access, grants, .. } = description;
+    let Description { controllers, access, grants, requests, conversions, .. } = description;
     let owned = || access.iter().filter(|access| access.verbs.contains(&Verb::Own));
     let mut needs = Vec::new();
     for controller in controllers {
@@ -56,7 +56,7 @@ pub fn needs(description: &Description, crds: &[String]) -> Vec<Need> {
         if !controller.guest {
             own.extend([on(parent, "", &["patch"]), on(parent, "/status", &["patch"])]);
         }
-        if owned().next().is_some() {
+        if access.iter().any(|it| it.allows(Verb::Own) || it.allows(Verb::Run)) {
             own.push(to_be_owner(parent));
         }
         // The Events of a cluster-scoped parent go to the namespace `default`.
@@ -66,6 +66,15 @@ pub fn needs(description: &Description, crds: &[String]) -> Vec<Need> {
     }
     for access in access {
         needs.extend(for_access(access).into_iter().map(|need| need.only(&access.when)));
+    }
+    for requests in requests {
+        needs.extend(requests.to.kind().map(|kind| on(&kind, "", READ).only(&requests.when)));
+    }
+    needs.extend(conversions.iter().flat_map(for_conversion));
+    if description.server_version {
+        let rule =
+            Rule { non_resource_urls: set(&["/version"]), verbs: set(&["get"]), ..Rule::default() };
+        needs.push(Need { scope: Scope::Cluster, when: BTreeSet::new(), rule });
     }
     // The API server lets only those give a permission who have it, and as widely.
     for grant in grants {
@@ -98,10 +107,25 @@ fn for_access(access: &Access) -> Vec<Need> {
             vec![on(&reviews, "", &["create"])]
         }
         // The other cluster's credentials are in a Secret here.
-        Verb::Send => vec![on(&Kind::secret(), "", READ)],
+        Verb::Send | Verb::ListRemote => vec![on(&Kind::secret(), "", READ)],
+        Verb::Evict => vec![on(kind, "", READ), on(kind, "/eviction", &["create"])],
+        Verb::Delete | Verb::Orphan => vec![on(kind, "", READ), on(kind, "", &["delete"])],
+        Verb::Grow => vec![on(kind, "", READ), on(kind, "", &["patch"])],
+        Verb::Run => vec![on(kind, "", READ), on(kind, "", &["create", "patch"])],
         Verb::Admit => Vec::new(),
     };
     access.verbs.iter().flat_map(for_verb).collect()
+}
+
+/// To point the CRD at the host, and to store every object anew, wherever it is.
+fn for_conversion(kind: &Kind) -> [Need; 3] {
+    let on_crd = |subresource, verbs| {
+        let mut need = on(&Kind::crd(), subresource, verbs);
+        need.rule.resource_names = set(&[kind.resource()]);
+        need
+    };
+    let objects = Need { scope: Scope::Cluster, ..on(kind, "", &["list", "patch"]) };
+    [on_crd("", &["get", "list", "watch", "patch"]), on_crd("/status", &["patch"]), objects]
 }
 
 fn for_grant(grant: &Grant, scope: Scope) -> impl Iterator<Item = Need> {

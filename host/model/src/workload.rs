@@ -1,8 +1,52 @@
-//! Whether a workload's Pods are those that its spec asks for.
+//! Which workload a Pod is of, and whether a workload's Pods are those that its spec asks for.
 
 use serde_json::Value;
 
-use crate::key::Kind;
+use crate::entry::Entry;
+use crate::json::{self, text};
+use crate::key::{Key, Kind, group_of};
+use crate::marks::OwnerId;
+
+/// The workload that a Pod names as its controller.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodOwner {
+    pub key: Key,
+    /// None for a Deployment, which its Pods name only through their ReplicaSet.
+    uid: Option<String>,
+}
+
+impl PodOwner {
+    /// None unless it is of one of these kinds.
+    pub fn of<'a>(
+        key: &Key,
+        pod: &Value,
+        mut kinds: impl Iterator<Item = &'a Kind> + Clone,
+    ) -> Option<Self> {
+        let (metadata, namespace) = (&pod["metadata"], key.name.namespace());
+        let owner =
+            json::items(&metadata["ownerReferences"]).find(|it| it["controller"] == true)?;
+        let (group, kind) = (group_of(text(&owner["apiVersion"])), text(&owner["kind"]));
+        let name = text(&owner["name"]);
+        let hash = metadata["labels"]["pod-template-hash"].as_str();
+        // A Deployment names each ReplicaSet after itself and that label, so none need be watched.
+        let through = hash.filter(|_| (group, kind) == ("apps", "ReplicaSet")).and_then(|hash| {
+            let kind = kinds.clone().find(|it| it.is("apps", "Deployment"))?;
+            Some(kind.key(namespace, name.strip_suffix(hash)?.strip_suffix('-')?))
+        });
+        Some(match through {
+            Some(key) => Self { key, uid: None },
+            None => Self {
+                key: kinds.find(|it| it.is(group, kind))?.key(namespace, name),
+                uid: Some(text(&owner["uid"]).into()),
+            },
+        })
+    }
+
+    /// Whether the live object of its name is this workload, and a child of that parent.
+    pub fn is_child(&self, live: &Entry, parent: OwnerId) -> bool {
+        live.owner() == Some(parent) && self.uid.as_ref().is_none_or(|uid| uid == live.uid())
+    }
+}
 
 pub fn is_workload(kind: &Kind) -> bool {
     ["Deployment", "StatefulSet", "DaemonSet"].iter().any(|name| kind.is("apps", name))

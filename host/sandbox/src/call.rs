@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use pintle_model::contract::{KindRef, ObjectRef};
+use pintle_model::contract::{KindRef, ObjectRef, RemoteList, Reply, Request};
 use pintle_model::key::Key;
 use pintle_model::spec;
 
@@ -45,6 +45,11 @@ pub trait Reads: Send + Sync {
     ) -> Answer<'_, bool>;
     fn refusals(&self) -> Vec<Refusal>;
     fn is_trusted(&self, namespace: String) -> bool;
+    /// `every` is in milliseconds, here and in the next.
+    fn fetch(&self, request: Request, every: u64) -> Answer<'_, Reply>;
+    fn list_remote(&self, list: RemoteList, every: u64) -> Answer<'_, Reply>;
+    fn effect(&self, key: String) -> Reply;
+    fn server_version(&self) -> Answer<'_, String>;
 }
 
 type Answer<'a, T> = BoxFuture<'a, anyhow::Result<T>>;

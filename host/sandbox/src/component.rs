@@ -4,16 +4,19 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use pintle_model::contract::{Outcome, Write};
+use pintle_model::description::Exports;
 use tokio::sync::Semaphore;
 use wasmtime::component::{Instance, InstancePre, Resource};
 use wasmtime::{Store, Trap};
 
-use crate::bindings::exports::pintle::operator::{admission, reconciler};
+use crate::bindings::exports::pintle::operator::{admission, conversion, reconciler};
 use crate::imports::State;
 use crate::meter::{Meter, Ticker, Turns};
 use crate::{Call, Fault, Finished, Limits, MAX_COMPONENT_BYTES, Sandbox, Verdict};
 
 const PACKAGE: &str = "pintle:operator/";
+/// This host serves every contract from 1.0 up to 1 and this.
+const MINOR: u32 = 1;
 
 /// A component that fits the contract. Clones share its code.
 #[derive(Clone)]
@@ -24,9 +27,10 @@ struct Linked {
     ready: InstancePre<State>,
     reconciler: reconciler::GuestIndices,
     admission: Option<admission::GuestIndices>,
+    conversion: Option<conversion::GuestIndices>,
     ticker: Arc<Ticker>,
     calls: Arc<Semaphore>,
-    /// Admission has turns of its own, so that it never waits for a reconcile.
+    /// Admission and conversion have turns of their own, so that they never wait for a reconcile.
     turns: [Turns; 2],
 }
 
@@ -45,7 +49,11 @@ pub enum LoadError {
     Version(String),
     #[error("it imports {0}, and a plugin may import nothing but pintle:operator")]
     UnknownImport(String),
-    #[error("it does not fit this host's pintle:operator@1.1.0, and may need a newer host: {0:#}")]
+    #[error("it is built for contract 1.{0}, and this host has only 1.{MINOR}; upgrade the host")]
+    Newer(u32),
+    #[error(
+        "it does not fit this host's pintle:operator@1.{MINOR}.0, and may need a newer host: {0:#}"
+    )]
     Mismatch(wasmtime::Error),
 }
 
@@ -67,9 +75,15 @@ impl Component {
         let (shape, engine) = (code.component_type(), code.engine());
         let imports: Vec<&str> = shape.imports(engine).map(|(name, _)| name).collect();
         let exports: Vec<&str> = shape.exports(engine).map(|(name, _)| name).collect();
-        let mut ours = exports.iter().chain(&imports).filter(|name| name.starts_with(PACKAGE));
-        if let Some(name) = ours.find(|name| !name.contains("@1.")) {
+        let ours = exports.iter().chain(&imports).filter(|name| name.starts_with(PACKAGE));
+        if let Some(name) = ours.clone().find(|name| !name.contains("@1.")) {
             return Err(LoadError::Version(name.to_string()));
+        }
+        // It might link, and still count on an export being called or a declaration being honoured.
+        let minors =
+            ours.filter_map(|name| name.split_once("@1.")?.1.split('.').next()?.parse().ok());
+        if let Some(minor) = minors.max().filter(|minor| *minor > MINOR) {
+            return Err(LoadError::Newer(minor));
         }
         if let Some(name) = imports.iter().find(|name| !name.starts_with(PACKAGE)) {
             return Err(LoadError::UnknownImport(name.to_string()));
@@ -77,8 +91,11 @@ impl Component {
         let ready = sandbox.linker.instantiate_pre(code).map_err(LoadError::Mismatch)?;
         let admits = exports.iter().any(|name| name.starts_with("pintle:operator/admission@"));
         let admission = admits.then(|| admission::GuestIndices::new(&ready)).transpose();
+        let converts = exports.iter().any(|name| name.starts_with("pintle:operator/conversion@"));
+        let conversion = converts.then(|| conversion::GuestIndices::new(&ready)).transpose();
         Ok(Self(Arc::new(Linked {
             digest,
+            conversion: conversion.map_err(LoadError::Mismatch)?,
             reconciler: reconciler::GuestIndices::new(&ready).map_err(LoadError::Mismatch)?,
             admission: admission.map_err(LoadError::Mismatch)?,
             ready,
@@ -95,6 +112,7 @@ impl Component {
             ready: self.0.ready.clone(),
             reconciler: self.0.reconciler.clone(),
             admission: self.0.admission.clone(),
+            conversion: self.0.conversion.clone(),
             ticker: self.0.ticker.clone(),
             calls: self.0.calls.clone(),
             turns: Default::default(),
@@ -106,13 +124,12 @@ impl Component {
         &self.0.digest
     }
 
-    /// Whether it exports `admission`.
-    pub fn admits(&self) -> bool {
-        self.0.admission.is_some()
+    pub fn exports(&self) -> Exports {
+        Exports { admission: self.0.admission.is_some(), conversion: self.0.conversion.is_some() }
     }
 
     pub async fn describe(&self) -> Result<Vec<u8>, Fault> {
-        let call = self.run(None, false, |linked, store, instance| {
+        let call = self.run(State::new(None), false, |linked, store, instance| {
             Box::pin(async move {
                 linked.reconciler.load(&mut *store, instance)?.call_describe(store).await
             })
@@ -121,7 +138,7 @@ impl Component {
     }
 
     pub async fn crds(&self) -> Result<Vec<Vec<u8>>, Fault> {
-        let call = self.run(None, false, |linked, store, instance| {
+        let call = self.run(State::new(None), false, |linked, store, instance| {
             Box::pin(async move {
                 linked.reconciler.load(&mut *store, instance)?.call_crds(store).await
             })
@@ -130,7 +147,7 @@ impl Component {
     }
 
     pub async fn check_config(&self, config: Vec<u8>) -> Result<Vec<String>, Fault> {
-        let call = self.run(None, false, |linked, store, instance| {
+        let call = self.run(State::new(None), false, |linked, store, instance| {
             Box::pin(async move {
                 linked
                     .reconciler
@@ -150,7 +167,7 @@ impl Component {
         parent: Vec<u8>,
         finalizing: bool,
     ) -> Finished<(Vec<Write>, Outcome)> {
-        let call = self.run(Some(call), false, move |linked, store, instance| {
+        let call = self.run(State::new(Some(call)), false, move |linked, store, instance| {
             Box::pin(async move {
                 let (guest, observed) =
                     (linked.reconciler.load(&mut *store, instance)?, Resource::new_borrow(0));
@@ -176,7 +193,7 @@ impl Component {
     }
 
     pub async fn admit(&self, call: Call, request: Vec<u8>) -> Finished<Verdict> {
-        let call = self.run(Some(call), true, |linked, store, instance| {
+        let call = self.run(State::new(Some(call)), true, |linked, store, instance| {
             Box::pin(async move {
                 let missing = || Fault::Trap("it does not export pintle:operator/admission".into());
                 let guest =
@@ -193,7 +210,28 @@ impl Component {
         call.await
     }
 
-    async fn run<T, F>(&self, call: Option<Call>, admitting: bool, export: F) -> Finished<T>
+    /// The inner error is the plugin's own.
+    pub async fn convert(
+        &self,
+        limits: Limits,
+        objects: Vec<Vec<u8>>,
+        api_version: String,
+    ) -> Finished<Result<Vec<Vec<u8>>, String>> {
+        let call = self.run(State::limited(limits), true, |linked, store, instance| {
+            Box::pin(async move {
+                let missing =
+                    || Fault::Trap("it does not export pintle:operator/conversion".into());
+                let guest =
+                    linked.conversion.as_ref().ok_or_else(missing)?.load(&mut *store, instance)?;
+                let converted = guest.call_convert(&mut *store, &objects, &api_version).await?;
+                store.data_mut().spend_output(converted.iter().flatten().map(Vec::len).sum())?;
+                Ok(converted)
+            })
+        });
+        call.await
+    }
+
+    async fn run<T, F>(&self, state: State, is_webhook: bool, export: F) -> Finished<T>
     where
         T: Send + 'static,
         F: for<'a> FnOnce(
@@ -204,7 +242,7 @@ impl Component {
         F: Send + 'static,
     {
         let (linked, meter) = (self.0.clone(), Arc::new(Meter::default()));
-        let mut store = Store::new(linked.ready.engine(), State::new(call));
+        let mut store = Store::new(linked.ready.engine(), state);
         let (limits, ticking) = (store.data().limits(), meter.clone());
         store.limiter(|state| state);
         // Bounds what one host call or one result may copy out of the guest, with room for the
@@ -221,7 +259,7 @@ impl Component {
             let state = store.into_data();
             (result.map_err(|error| fault(error, limits, state.last_error)), state.logs)
         });
-        let ended = meter.drive(&self.0.ticker, &self.0.turns[usize::from(admitting)], call).await;
+        let ended = meter.drive(&self.0.ticker, &self.0.turns[usize::from(is_webhook)], call).await;
         let (result, logs) = ended.unwrap_or_else(|fault| (Err(fault), Vec::new()));
         Finished { result, logs, cpu: meter.spent() }
     }

@@ -1,8 +1,8 @@
 //! Between the generated types and the model's, which the rest of the host uses.
 
-use pintle_model::contract::{KindRef, ObjectRef, Outcome, Policy};
+use pintle_model::contract::{KindRef, ObjectRef, Outcome, Policy, Reply, Request};
 
-use crate::bindings::pintle::operator::{reads, types, writes};
+use crate::bindings::pintle::operator::{outside, reads, types, writes};
 use crate::call::Refusal;
 
 impl From<types::Kind> for KindRef {
@@ -24,6 +24,7 @@ impl From<writes::Policy> for Policy {
             recreate: policy.contains(writes::Policy::RECREATE),
             retain: policy.contains(writes::Policy::RETAIN),
             adopt: policy.contains(writes::Policy::ADOPT),
+            keeps_pods: false,
         }
     }
 }
@@ -49,5 +50,25 @@ impl From<Refusal> for reads::Refusal {
             name: key.name.name().into(),
         };
         Self { object, code, message }
+    }
+}
+
+impl From<outside::Request> for Request {
+    fn from(request: outside::Request) -> Self {
+        let outside::Request { method, url, via, headers, body, credentials } = request;
+        Self { method, url, via: via.map(Into::into), headers, body, credentials }
+    }
+}
+
+impl From<Reply> for outside::Reply {
+    fn from(reply: Reply) -> Self {
+        match reply {
+            Reply::Pending => Self::Pending,
+            Reply::Answered { status, body } => {
+                Self::Answered(outside::Response { status, body: body.to_vec() })
+            }
+            Reply::Failed(cause) => Self::Failed(cause),
+            Reply::NotAllowed(cause) => Self::NotAllowed(cause),
+        }
     }
 }

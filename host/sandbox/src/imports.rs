@@ -1,16 +1,18 @@
 //! The host's side of the contract: what a guest calls, with each limit enforced.
 
-use pintle_model::contract::{self, Write};
+use pintle_model::contract::{self, RemoteList, Write};
+use pintle_model::gauge::Sample;
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 use wasmtime::component::Resource;
 use wasmtime::{ResourceLimiter, Result};
 
 use crate::bindings::pintle::operator::diagnostics::Level;
+use crate::bindings::pintle::operator::outside::{Reply, Request};
 use crate::bindings::pintle::operator::reads::{Availability, Refusal};
 use crate::bindings::pintle::operator::types::{Kind, ObjectRef};
 use crate::bindings::pintle::operator::writes::Policy;
-use crate::bindings::pintle::operator::{diagnostics, reads, types, writes};
+use crate::bindings::pintle::operator::{diagnostics, outside, reads, types, writes};
 use crate::call::{Call, Fault, Limits};
 
 const MAX_LOG_LINES: usize = 100;
@@ -56,6 +58,11 @@ impl State {
             logs: Vec::new(),
             last_error: None,
         }
+    }
+
+    /// For an export that reads nothing, and has a Plugin's limits all the same.
+    pub fn limited(limits: Limits) -> Self {
+        Self { limits, ..Self::new(None) }
     }
 
     pub fn limits(&self) -> Limits {
@@ -119,6 +126,7 @@ impl ResourceLimiter for State {
 }
 
 impl types::Host for State {}
+impl outside::Host for State {}
 impl reads::Host for State {}
 impl writes::Host for State {}
 
@@ -204,6 +212,38 @@ impl reads::HostObserved for State {
 
     fn is_trusted(&mut self, _: Observed, namespace: String) -> Result<bool> {
         Ok(self.call()?.0.reads.is_trusted(namespace))
+    }
+
+    async fn fetch(&mut self, _: Observed, request: Request, every: u64) -> Result<Reply> {
+        let request = contract::Request::from(request);
+        // The host keeps it for as long as it polls.
+        self.spend_output(request.size())?;
+        answered(self.ask(0, &[])?.reads.fetch(request, every).await).map(Reply::from)
+    }
+
+    async fn list_remote(
+        &mut self,
+        _: Observed,
+        secret: String,
+        key: String,
+        kind: Kind,
+        namespace: Option<String>,
+        selector: String,
+        fields: Vec<String>,
+        every: u64,
+    ) -> Result<Reply> {
+        let texts = [&secret, &key, &selector].into_iter().chain(&namespace).map(String::len);
+        let call = self.ask(size_of_kind(&kind) + texts.sum::<usize>(), &fields)?;
+        let list = RemoteList { secret, key, kind: kind.into(), namespace, selector, fields };
+        answered(call.reads.list_remote(list, every).await).map(Reply::from)
+    }
+
+    fn effect(&mut self, _: Observed, key: String) -> Result<Reply> {
+        Ok(self.ask(key.len(), &[])?.reads.effect(key).into())
+    }
+
+    async fn server_version(&mut self, _: Observed) -> Result<String> {
+        answered(self.ask(0, &[])?.reads.server_version().await)
     }
 
     fn config(&mut self, _: Observed) -> Result<Vec<u8>> {
@@ -297,6 +337,40 @@ impl writes::HostDesired for State {
 
     fn routine(&mut self, this: Desired, kind: Kind, name: Option<String>) -> Result<()> {
         self.push(&this, Write::Routine(kind.into(), name))
+    }
+
+    fn evict(&mut self, this: Desired, pod: ObjectRef, uid: String) -> Result<()> {
+        self.push(&this, Write::Evict { pod: pod.into(), uid })
+    }
+
+    fn delete_pod(&mut self, this: Desired, pod: ObjectRef, uid: String) -> Result<()> {
+        self.push(&this, Write::DeletePod { pod: pod.into(), uid })
+    }
+
+    fn recreate_around_pods(&mut self, this: Desired, stateful_set: ObjectRef) -> Result<()> {
+        self.push(&this, Write::RecreateAroundPods(stateful_set.into()))
+    }
+
+    fn grow_claims(&mut self, this: Desired, stateful_set: ObjectRef) -> Result<()> {
+        self.push(&this, Write::GrowClaims(stateful_set.into()))
+    }
+
+    fn run(&mut self, this: Desired, object: Vec<u8>) -> Result<()> {
+        self.push(&this, Write::Run(object))
+    }
+
+    fn effect(&mut self, this: Desired, key: String, request: Request) -> Result<()> {
+        self.push(&this, Write::Effect(key, Box::new(request.into())))
+    }
+
+    fn gauge(
+        &mut self,
+        this: Desired,
+        name: String,
+        labels: Vec<String>,
+        value: f64,
+    ) -> Result<()> {
+        self.push(&this, Write::Gauge(Sample { name, labels, value }))
     }
 
     fn drop(&mut self, _: Desired) -> Result<()> {

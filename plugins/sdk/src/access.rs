@@ -61,6 +61,36 @@ impl Access {
         self.verb("send")
     }
 
+    /// List objects of this kind in another cluster.
+    pub fn list_remote(self) -> Self {
+        self.verb("list-remote")
+    }
+
+    /// Evict the Pods of a parent's workloads, and read Pods.
+    pub fn evict(self) -> Self {
+        self.verb("evict")
+    }
+
+    /// Delete the Pods of a parent's workloads, and read Pods.
+    pub fn delete(self) -> Self {
+        self.verb("delete")
+    }
+
+    /// Recreate a StatefulSet around its Pods.
+    pub fn orphan(self) -> Self {
+        self.verb("orphan")
+    }
+
+    /// Grow the PersistentVolumeClaims of a parent's StatefulSets, and read that kind.
+    pub fn grow(self) -> Self {
+        self.verb("grow")
+    }
+
+    /// Run objects of this kind in teardown, and read it.
+    pub fn run(self) -> Self {
+        self.verb("run")
+    }
+
     /// Lets a namespaced parent reach beyond its own namespace.
     pub fn any_namespace(self) -> Self {
         Self { any_namespace: true, ..self }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::{Halt, Kind, ObjectRef};
+use crate::request::Request;
+use crate::{Gauge, Halt, Kind, ObjectRef};
 
 /// The objects, status and events that one call asks for.
 ///
@@ -68,7 +69,8 @@ impl Desired {
     /// namespace. With no name, that holds for all of the kind. It deletes nothing itself.
     ///
     /// A routine delete, such as a finished Job's, counts against neither the deletion brake nor
-    /// an upgrade's deletion budget. Never say it of what holds data or serves traffic.
+    /// an upgrade's deletion budget. Never say it of what holds data or serves traffic. Said of a
+    /// Pod, it covers [`Self::evict`] and [`Self::delete_pod`], as for the next one in a rolling update.
     pub fn routine(&mut self, kind: Kind, name: Option<&str>) {
         self.add(Write::Routine(kind, name.map(String::from)));
     }
@@ -87,6 +89,47 @@ impl Desired {
     /// An object for the cluster whose kubeconfig is under `key` in a Secret beside the parent.
     pub fn send(&mut self, secret: &str, key: &str, object: impl Serialize) {
         self.push(object, |object| Write::Send { secret: secret.into(), key: key.into(), object });
+    }
+
+    /// Evicts the Pod with this UID, which a workload among the parent's children must control. It
+    /// waits, with the later waves, for as long as a disruption budget forbids it.
+    pub fn evict(&mut self, pod: ObjectRef, uid: &str) {
+        self.add(Write::Evict { pod, uid: uid.into() });
+    }
+
+    /// As [`Self::evict`], whatever the disruption budgets say.
+    pub fn delete_pod(&mut self, pod: ObjectRef, uid: &str) {
+        self.add(Write::DeletePod { pod, uid: uid.into() });
+    }
+
+    /// Gives a StatefulSet that has been asked for as a child [`Policy::RECREATE`], but its Pods go on
+    /// running. Its selector must stay the same. A call may see it absent for a moment.
+    pub fn recreate_around_pods(&mut self, stateful_set: ObjectRef) {
+        self.add(Write::RecreateAroundPods(stateful_set));
+    }
+
+    /// Raises the claims of such a StatefulSet to the sizes in its claim templates. One that will not
+    /// grow draws a Warning Event, and holds nothing back.
+    pub fn grow_claims(&mut self, stateful_set: ObjectRef) {
+        self.add(Write::GrowClaims(stateful_set));
+    }
+
+    /// For a finalizer: creates an object unless it is there. See [`Self::run_job`].
+    pub fn run(&mut self, object: impl Serialize) {
+        self.push(object, Write::Run);
+    }
+
+    /// A request that changes something. It is made at least once, and tried again until its answer
+    /// is from 200 to 299. It is not repeated while each call asks for this key or reads it, so put in
+    /// the key what makes the effect a new one. The key is one word, with no slash.
+    pub fn effect(&mut self, key: &str, request: Request) {
+        self.add(Write::Effect(key.into(), request.into()));
+    }
+
+    /// A sample, with a value for each of the gauge's labels. A call may give 100.
+    pub fn gauge(&mut self, gauge: Gauge, labels: &[&str], value: f64) {
+        let labels = labels.iter().map(|&label| label.into()).collect();
+        self.add(Write::Gauge { name: gauge.name, labels, bits: value.to_bits() });
     }
 
     /// A merge patch for the parent's status: null removes a field, one that is left out stays,
@@ -190,10 +233,36 @@ pub enum Write {
     Remove(ObjectRef),
     Contribute(Vec<u8>),
     Amend(ObjectRef, Vec<u8>),
-    Send { secret: String, key: String, object: Vec<u8> },
+    Send {
+        secret: String,
+        key: String,
+        object: Vec<u8>,
+    },
     Status(Vec<u8>),
-    Event { warning: bool, reason: String, message: String },
+    Event {
+        warning: bool,
+        reason: String,
+        message: String,
+    },
     WakeAfter(Duration),
     Healthy(bool),
     Routine(Kind, Option<String>),
+    Evict {
+        pod: ObjectRef,
+        uid: String,
+    },
+    DeletePod {
+        pod: ObjectRef,
+        uid: String,
+    },
+    RecreateAroundPods(ObjectRef),
+    GrowClaims(ObjectRef),
+    Run(Vec<u8>),
+    Effect(String, Box<Request>),
+    /// The value is [`f64::from_bits`] of `bits`.
+    Gauge {
+        name: &'static str,
+        labels: Vec<String>,
+        bits: u64,
+    },
 }

@@ -1,18 +1,22 @@
 //! Joins a [`Plugin`] to the WIT package, so that no binding shows in a plugin.
 
-pub use bindings::export_component;
-use bindings::exports::pintle::operator::{admission, reconciler};
-use bindings::pintle::operator::{diagnostics, reads, types, writes};
+use std::time::Duration;
 
+pub use bindings::export_component;
+use bindings::exports::pintle::operator::{admission, conversion, reconciler};
+use bindings::pintle::operator::{diagnostics, outside, reads, types, writes};
+
+use crate::request::{Reply, Request};
 use crate::{
-    Availability, Complete, Desired, Halt, Kind, ObjectRef, Plugin, Refusal, Source, Write,
+    Availability, Complete, Desired, Halt, Kind, ObjectRef, Plugin, Refusal, RemoteList, Source,
+    Write,
 };
 
 #[allow(unsafe_code, clippy::all)]
 pub mod bindings {
     wit_bindgen::generate!({
         path: "../../wit",
-        world: "admitting-operator",
+        world: "converting-operator",
         pub_export_macro: true,
         export_macro_name: "export_component",
     });
@@ -71,6 +75,13 @@ impl<T: Exported> admission::Guest for T {
     }
 }
 
+impl<T: Exported> conversion::Guest for T {
+    fn convert(objects: Vec<Vec<u8>>, api_version: String) -> Result<Vec<Vec<u8>>, String> {
+        let plugin = start::<T>();
+        objects.into_iter().map(|object| plugin.convert(&object, &api_version)).collect()
+    }
+}
+
 fn hand_over(
     (desired, outcome): (Desired, Result<Complete, Halt>),
 ) -> (writes::Desired, writes::Outcome) {
@@ -88,11 +99,16 @@ fn hand_over(
             Write::Send { secret, key, object } => out.send(secret, key, object),
             Write::Status(json) => out.status(json),
             Write::Event { warning, reason, message } => out.event(*warning, reason, message),
-            Write::WakeAfter(delay) => {
-                out.wake_after(delay.as_millis().try_into().unwrap_or(u64::MAX))
-            }
+            Write::WakeAfter(delay) => out.wake_after(milliseconds(*delay)),
             Write::Healthy(healthy) => out.healthy(*healthy),
             Write::Routine(kind, name) => out.routine(&(*kind).into(), name.as_deref()),
+            Write::Evict { pod, uid } => out.evict(&pod.into(), uid),
+            Write::DeletePod { pod, uid } => out.delete_pod(&pod.into(), uid),
+            Write::RecreateAroundPods(set) => out.recreate_around_pods(&set.into()),
+            Write::GrowClaims(set) => out.grow_claims(&set.into()),
+            Write::Run(json) => out.run(json),
+            Write::Effect(key, request) => out.effect(key, &(&**request).into()),
+            Write::Gauge { name, labels, bits } => out.gauge(name, labels, f64::from_bits(*bits)),
         }
     }
     let outcome = match outcome {
@@ -161,6 +177,24 @@ impl Source for reads::Observed {
         self.is_trusted(namespace)
     }
 
+    fn fetch(&self, request: &Request, every: Duration) -> Reply {
+        self.fetch(&request.into(), milliseconds(every)).into()
+    }
+
+    fn list_remote(&self, list: &RemoteList, every: Duration) -> Reply {
+        let RemoteList { secret, key, kind, namespace, selector, fields } = *list;
+        let (kind, fields, every) = (kind.into(), owned(fields), milliseconds(every));
+        self.list_remote(secret, key, &kind, namespace, selector, &fields, every).into()
+    }
+
+    fn effect(&self, key: &str) -> Reply {
+        self.effect(key).into()
+    }
+
+    fn server_version(&self) -> String {
+        self.server_version()
+    }
+
     fn now(&self) -> u64 {
         self.now()
     }
@@ -184,5 +218,36 @@ impl From<&ObjectRef> for types::ObjectRef {
     fn from(object: &ObjectRef) -> Self {
         let ObjectRef { api_version, kind, namespace, name } = object.clone();
         Self { kind: types::Kind { api_version, kind }, namespace, name }
+    }
+}
+
+fn milliseconds(span: Duration) -> u64 {
+    span.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+impl From<&Request> for outside::Request {
+    fn from(request: &Request) -> Self {
+        let Request { method, url, via, headers, body, credentials } = request.clone();
+        Self {
+            method: method.into(),
+            url,
+            via: via.as_ref().map(Into::into),
+            headers,
+            body,
+            credentials,
+        }
+    }
+}
+
+impl From<outside::Reply> for Reply {
+    fn from(reply: outside::Reply) -> Self {
+        match reply {
+            outside::Reply::Pending => Self::Pending,
+            outside::Reply::Answered(outside::Response { status, body }) => {
+                Self::Answered { status, body }
+            }
+            outside::Reply::Failed(cause) => Self::Failed(cause),
+            outside::Reply::NotAllowed(cause) => Self::NotAllowed(cause),
+        }
     }
 }

@@ -41,10 +41,12 @@ pub mod build;
 #[cfg(feature = "certs")]
 pub mod certs;
 pub mod conditions;
+pub mod conversion;
 pub mod crd;
 mod desired;
 pub mod duration;
 mod fault;
+mod gauge;
 #[cfg(target_family = "wasm")]
 #[doc(hidden)]
 pub mod guest;
@@ -62,8 +64,10 @@ mod plugin;
 pub mod prune;
 pub mod quantity;
 mod readiness;
+pub mod request;
 pub mod secret;
 pub mod selector;
+pub mod stateful;
 mod syntax;
 pub mod template;
 pub mod trust;
@@ -74,12 +78,13 @@ pub mod yaml;
 pub use access::{Access, Grant};
 pub use desired::{Complete, Desired, Policy, Write};
 pub use fault::Fault;
+pub use gauge::Gauge;
 pub use halt::Halt;
 pub use k8s_openapi as k8s;
 #[doc(hidden)]
 pub use kind::{__parts, __schema};
 pub use kind::{Kind, ObjectRef, Resource, Scope};
-pub use observed::{Availability, Observed, Refusal, Source};
+pub use observed::{Availability, Observed, Refusal, RemoteList, Source};
 pub use outline::Outline;
 pub use plugin::{Controller, Plugin};
 pub use readiness::Readiness;

@@ -1,10 +1,13 @@
 //! Typed reads. Every answer subscribes the parent to changes of that answer.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::request::{Reply, Request};
 use crate::{Halt, Kind, ObjectRef, Resource, decode};
 
 /// The cluster as one call sees it. Reads look beside the parent unless told otherwise.
@@ -160,6 +163,42 @@ impl<'a> Observed<'a> {
         self.source.is_trusted(namespace)
     }
 
+    /// The latest reply to a GET, or to a POST that is declared free of effects. The host repeats the
+    /// request this often, for as long as each call asks, and a changed reply brings a call.
+    ///
+    /// No reply is from before the parent's last effect or eviction. The host keeps no status of a
+    /// call that was told [`Reply::Pending`], so such a call can simply wait.
+    pub fn fetch(&self, request: &Request, every: Duration) -> Reply {
+        self.source.fetch(request, every)
+    }
+
+    /// As [`Self::fetch`], for a list in the cluster whose kubeconfig is under `key` in a Secret beside
+    /// the parent. [`Reply::json`] gives the whole list, or an error. The view's namespace and fields
+    /// count, so call [`Self::everywhere`] first for all namespaces.
+    pub fn list_remote(
+        &self,
+        secret: &str,
+        key: &str,
+        kind: Kind,
+        selector: &str,
+        every: Duration,
+    ) -> Reply {
+        let Self { namespace, fields, .. } = *self;
+        self.source
+            .list_remote(&RemoteList { secret, key, kind, namespace, selector, fields }, every)
+    }
+
+    /// How the [effect](crate::Desired::effect) with this key went. It is pending if the host knows of
+    /// none, as after a restart.
+    pub fn effect(&self, key: &str) -> Reply {
+        self.source.effect(key)
+    }
+
+    /// The API server's version, such as `v1.34.3`. It needs [`Plugin::server_version`](crate::Plugin::server_version).
+    pub fn server_version(&self) -> String {
+        self.source.server_version()
+    }
+
     /// Fixed for the call, and no subscription: see [`Desired::wake_after`](crate::Desired::wake_after).
     pub fn now(&self) -> Timestamp {
         let milliseconds = i64::try_from(self.source.now()).unwrap_or(i64::MAX);
@@ -208,6 +247,18 @@ pub struct Refusal {
     pub message: String,
 }
 
+/// What [`Observed::list_remote`] asks of a [`Source`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct RemoteList<'a> {
+    pub secret: &'a str,
+    pub key: &'a str,
+    pub kind: Kind,
+    pub namespace: Option<&'a str>,
+    pub selector: &'a str,
+    pub fields: &'a [&'a str],
+}
+
 /// Where answers come from: the host, or a stand-in when a plugin runs natively. The methods are
 /// those of `observed` in the WIT package. A namespace given for a cluster-scoped kind is ignored.
 pub trait Source {
@@ -228,6 +279,18 @@ pub trait Source {
     fn watched_namespaces(&self) -> Vec<String>;
     fn is_trusted(&self, _namespace: &str) -> bool {
         false
+    }
+    fn fetch(&self, _request: &Request, _every: Duration) -> Reply {
+        Reply::Failed("no request is made outside the host".into())
+    }
+    fn list_remote(&self, _list: &RemoteList, _every: Duration) -> Reply {
+        Reply::Failed("no request is made outside the host".into())
+    }
+    fn effect(&self, _key: &str) -> Reply {
+        Reply::Pending
+    }
+    fn server_version(&self) -> String {
+        "v1.34.0".into()
     }
     fn now(&self) -> u64;
     fn random(&self, length: u32) -> Vec<u8>;

@@ -6,9 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use crate::conversion::Conversion;
+use crate::request::Requests;
 use crate::{
-    Access, Complete, Desired, Grant, Halt, Kind, Observed, Outline, Readiness, Resource, Review,
-    Source, Verdict, decode,
+    Access, Complete, Desired, Gauge, Grant, Halt, Kind, Observed, Outline, Readiness, Resource,
+    Review, Source, Verdict, decode,
 };
 
 /// Everything that the host needs to know of a plugin. Hand it to [`export!`](crate::export).
@@ -21,6 +23,10 @@ pub struct Plugin {
     controllers: Vec<Controller>,
     access: Vec<Access>,
     grants: Vec<Grant>,
+    requests: Vec<Requests>,
+    conversions: Vec<Conversion>,
+    gauges: Vec<Gauge>,
+    server_version: bool,
     former_managers: Vec<&'static str>,
     config: Option<Config>,
     crds: Vec<fn() -> Value>,
@@ -44,6 +50,10 @@ impl Plugin {
             controllers: Vec::new(),
             access: Vec::new(),
             grants: Vec::new(),
+            requests: Vec::new(),
+            conversions: Vec::new(),
+            gauges: Vec::new(),
+            server_version: false,
             former_managers: Vec::new(),
             config: None,
             crds: Vec::new(),
@@ -64,6 +74,29 @@ impl Plugin {
     pub fn grants(mut self, grants: impl IntoIterator<Item = Grant>) -> Self {
         self.grants.extend(grants);
         self
+    }
+
+    /// Says where it may send HTTP requests.
+    pub fn requests(mut self, requests: impl IntoIterator<Item = Requests>) -> Self {
+        self.requests.extend(requests);
+        self
+    }
+
+    /// Converts between the versions of a CRD that it ships: see [`Crd::also_serves`](crate::crd::Crd::also_serves).
+    pub fn conversion(mut self, conversion: Conversion) -> Self {
+        self.conversions.push(conversion);
+        self
+    }
+
+    /// At most 32.
+    pub fn gauges(mut self, gauges: impl IntoIterator<Item = Gauge>) -> Self {
+        self.gauges.extend(gauges);
+        self
+    }
+
+    /// Lets it ask [`Observed::server_version`].
+    pub fn server_version(self) -> Self {
+        Self { server_version: true, ..self }
     }
 
     /// Names a field manager of the operator that this plugin replaces. Its fields in an adopted
@@ -120,6 +153,10 @@ impl Plugin {
             "controllers": self.controllers,
             "access": self.access,
             "grants": self.grants,
+            "requests": self.requests,
+            "conversions": self.conversions,
+            "gauges": self.gauges,
+            "serverVersion": self.server_version,
             "formerManagers": self.former_managers,
         });
         if let Some(config) = &self.config {
@@ -154,6 +191,22 @@ impl Plugin {
         source: &dyn Source,
     ) -> (Desired, Result<Complete, Halt>) {
         self.call(controller, parent, source, |controller| controller.finalize.as_ref())
+    }
+
+    /// Turns an object, given as JSON, into another version of its kind.
+    pub fn convert(&self, object: &[u8], api_version: &str) -> Result<Vec<u8>, String> {
+        let mut object: Value = serde_json::from_slice(object).map_err(|it| it.to_string())?;
+        let conversion = self.conversions.iter().find(|it| it.covers(&object));
+        let converted = match conversion {
+            Some(conversion) => conversion.convert(&mut object, api_version),
+            None => Err("the plugin does not convert its kind".into()),
+        };
+        converted.map_err(|fault| {
+            let text =
+                |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+            format!("{} {}: {fault}", text("/kind"), text("/metadata/name"))
+        })?;
+        serde_json::to_vec(&object).map_err(|it| it.to_string())
     }
 
     /// Answers an AdmissionRequest, given as JSON.

@@ -64,6 +64,10 @@ impl Readiness {
         Some(match (outcome, refusals.first()) {
             (Err(Halt::Paused), _) => return None,
             (Err(Halt::Failed(cause) | Halt::Invalid(cause)), _) => Self::Failed(cause.clone()),
+            // A server often refuses for a while, and the host tries again.
+            (_, Some(Refusal { object, message, .. })) if object.kind == "Effect" => {
+                Self::Progressing(format!("{object}: {message}"))
+            }
             (_, Some(Refusal { object, message, .. })) => {
                 Self::Failed(format!("{object}: {message}"))
             }

@@ -4,6 +4,7 @@
 //! nothing is kept for a plugin or a parent that has gone.
 
 mod access;
+mod plugins;
 mod reconciles;
 mod reviews;
 mod state;

@@ -13,7 +13,7 @@ pub struct Reviews {
 
 impl Reviews {
     pub fn observe(&self, &Answered { plugin, phase, result, duration }: &Answered) {
-        let verdict = labels([("plugin", plugin), ("phase", phase.name()), ("result", result)]);
+        let verdict = labels([("plugin", plugin), ("phase", phase), ("result", result)]);
         self.verdicts.get_or_create(&verdict).inc();
         // A denial too is a review that was answered.
         self.requests.get_or_create(&labels([("webhook", plugin), ("code", "200")])).inc();

@@ -37,6 +37,7 @@ pub(super) fn describe(page: &mut Page, engine: &Engine, phases: &Phases, lease:
     let served: Vec<_> = runtimes.into_iter().filter(is_at_work).collect();
     queues(page, &served);
     parents(page, &served);
+    super::plugins::describe(page, &served);
     cluster(page, engine);
     process(page);
 }

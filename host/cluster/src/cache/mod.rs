@@ -206,6 +206,11 @@ impl Cache {
         store.subscribers.extend(wake.map(|wake| (id, Subscriber { wake, interests: Vec::new() })));
     }
 
+    /// Wakes a parent for a change that no watch shows.
+    pub fn wake(&self, id: OwnerId) {
+        self.0.store().subscribers.get(&id).inspect(|it| (it.wake)(Urgency::Change));
+    }
+
     /// Also tells the follower of the objects that are there already.
     pub fn follow(&self, kind: &Kind, follower: Follower) {
         self.0.store().tables.entry(kind.clone()).or_default().follow(follower);

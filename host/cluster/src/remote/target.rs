@@ -7,13 +7,14 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::Uri;
+use pintle_model::outside::is_allowed;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
 use serde_json::Value;
-use tokio_rustls::TlsConnector;
 
 use super::SendError;
+use super::connection::crypto;
 
 const REFUSED_IN_CLUSTER: &[&str] =
     &["certificate-authority", "insecure-skip-tls-verify", "proxy-url"];
@@ -40,7 +41,8 @@ pub struct Target {
     /// The URL's path, with no `/` at its end.
     pub prefix: String,
     pub server_name: ServerName<'static>,
-    pub tls: TlsConnector,
+    pub tls: Arc<ClientConfig>,
+    pub(super) allow: Vec<String>,
     pub token: Option<String>,
 }
 
@@ -66,7 +68,7 @@ impl Target {
             return Err(fault("server must be https://HOST[:PORT][/PATH]"));
         };
         let host = authority.host().trim_matches(['[', ']']).to_ascii_lowercase();
-        if !allow.iter().any(|pattern| matches(&pattern.to_ascii_lowercase(), &host)) {
+        if !is_allowed(allow, &host) {
             let message = format!("{host} is not in the Plugin's spec.remote.allow");
             return Err(SendError::refused(message));
         }
@@ -82,7 +84,8 @@ impl Target {
             port: authority.port_u16().unwrap_or(443),
             authority: authority.to_string(),
             prefix: url.path().trim_end_matches('/').to_owned(),
-            tls: TlsConnector::from(Arc::new(tls(cluster, user)?)),
+            tls: Arc::new(tls(cluster, user)?),
+            allow: allow.into(),
             token: token.filter(|token| !token.is_empty()).map(str::to_owned),
         })
     }
@@ -98,27 +101,13 @@ fn is_host_and_port(authority: &http::uri::Authority) -> bool {
     !authority.as_str().contains('@') && (rest == Some("") || authority.port().is_some())
 }
 
-/// `*.suffix` stands for one or more whole labels before the suffix, and never for an address.
-fn matches(pattern: &str, host: &str) -> bool {
-    match pattern.strip_prefix("*.") {
-        Some(suffix) => {
-            let labels = host.strip_suffix(suffix).and_then(|rest| rest.strip_suffix('.'));
-            labels.is_some_and(|labels| !labels.is_empty())
-                && host.parse::<std::net::IpAddr>().is_err()
-        }
-        None => pattern.trim_matches(['[', ']']) == host,
-    }
-}
-
 fn tls(cluster: &Value, user: &Value) -> Result<ClientConfig, SendError> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(certificates(cluster, "certificate-authority-data"));
     if roots.is_empty() {
         return Err(fault("certificate-authority-data must be the base64 of a PEM certificate"));
     }
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is the host's TLS")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let builder = ClientConfig::builder_with_provider(provider)
+    let builder = ClientConfig::builder_with_provider(crypto())
         .with_safe_default_protocol_versions()
         .map_err(|error| SendError::refused(error.to_string()))?
         .with_root_certificates(roots);
@@ -221,22 +210,5 @@ mod tests {
         }
         let broken = Target::new(format!("token: [{TOKEN}").as_bytes(), &[]).err().unwrap();
         assert_eq!(broken.message, "cannot use the kubeconfig: it is not YAML");
-    }
-
-    #[test]
-    fn a_pattern_matches_whole_labels_only() {
-        for (pattern, host, expected) in [
-            ("a.example", "a.example", true),
-            ("a.example", "b.a.example", false),
-            ("*.a.example", "c.b.a.example", true),
-            ("*.a.example", "a.example", false),
-            ("*.a.example", "ba.example", false),
-            ("*.a.example", "b.a.example.test", false),
-            ("*", "a.example", false),
-            ("*.0.0.1", "127.0.0.1", false),
-            ("[::1]", "::1", true),
-        ] {
-            assert_eq!(matches(pattern, host), expected, "{pattern} and {host}");
-        }
     }
 }

@@ -15,7 +15,7 @@ use pintle_model::marks::{OwnerId, PREFIX};
 use pintle_sandbox::Level;
 use serde_json::{Value, json};
 
-use crate::evaluate::{Evaluator, Session};
+use crate::evaluate::{Evaluator, Read, Session};
 use crate::plugin::Plugin;
 
 /// How long the kinds that a review has read stay watched, so that the next waits for no list.
@@ -113,12 +113,12 @@ async fn ask(
     let controller = plugin.description.controllers.iter().find(|it| it.parent == key.kind);
     let owner_id = OwnerId::new(plugin.name(), controller.map_or("", |it| &it.name), key);
     let cache = evaluator.cache();
-    let session = Arc::new(Session::new(cache.clone(), plugin.clone(), key.clone(), owner_id));
-    let call = evaluator.call(&session, evaluator.moment());
+    let session = Arc::new(Session::new(evaluator, plugin.clone(), key.clone(), owner_id));
+    let call = evaluator.call(&session, &evaluator.moment());
     let finished = plugin.component.admit(call, serde_json::to_vec(request)?).await;
 
     let read_set = session.take_read_set();
-    read_set.reads.iter().for_each(|read| cache.linger(read.kind(), LINGER));
+    read_set.reads.iter().filter_map(Read::kind).for_each(|kind| cache.linger(kind, LINGER));
     let mut mask = read_set.mask;
     if key.is_secret() {
         ["object", "oldObject"].iter().for_each(|side| mask.add(request[side].to_string().into()));

@@ -1,6 +1,7 @@
 //! The half of a reconcile that writes nothing: call the plugin, look at what is live, and plan.
 
 mod read_set;
+mod requests;
 mod session;
 mod survey;
 
@@ -19,12 +20,16 @@ use pintle_model::plan::{Author, Intent, LiveState, Parent, Plan, Proofs, Want, 
 use pintle_model::workload;
 use pintle_sandbox::{Call, Level};
 pub use read_set::{Read, ReadSet};
+pub(crate) use requests::Replies;
 pub(crate) use session::Session;
 use survey::Survey;
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::options::Options;
+use crate::outside::Outside;
 use crate::plugin::Plugin;
+use crate::reconcile::Effects;
 use crate::report::{Failure, Refusal};
 
 /// Asks plugins what they would do. A plugin need not be running for that.
@@ -32,14 +37,18 @@ use crate::report::{Failure, Refusal};
 pub struct Evaluator {
     cache: Cache,
     options: Arc<Options>,
+    outside: Arc<Outside>,
     calls: Arc<AtomicU64>,
 }
 
 /// The time and the seed of a call. It has no `Debug`, as a seed must never be shown.
-#[derive(Clone, Copy)]
+///
+/// Calls that share one, and subscribe to nothing, also get the same reply to the same request.
+#[derive(Clone)]
 pub struct Moment {
     pub now: u64,
     pub seed: [u8; 32],
+    replies: Replies,
 }
 
 /// What a plugin would do for one parent. Texts are masked; objects are not.
@@ -85,11 +94,18 @@ pub(crate) struct Earlier<'a> {
     pub proofs: &'a Proofs,
     pub refusals: &'a [Refusal],
     pub unconfirmed: &'a [Key],
+    pub effects: &'a Effects,
 }
 
 impl Evaluator {
-    pub(crate) fn new(cache: Cache, options: Options) -> Self {
-        Self { cache, options: Arc::new(options), calls: Arc::default() }
+    pub(crate) fn new(cache: Cache, options: Options, stop: CancellationToken) -> Self {
+        let options = Arc::new(options);
+        let outside = Outside::new(cache.clone(), options.clone(), stop).into();
+        Self { cache, options, outside, calls: Arc::default() }
+    }
+
+    pub(crate) fn outside(&self) -> &Arc<Outside> {
+        &self.outside
     }
 
     pub fn cache(&self) -> &Cache {
@@ -113,7 +129,7 @@ impl Evaluator {
             // Going on with a seed that could be guessed would be worse.
             None => getrandom::fill(&mut seed).expect("the system has no source of randomness"),
         }
-        Moment { now: self.options.clock.now(), seed }
+        Moment { now: self.options.clock.now(), seed, replies: Replies::default() }
     }
 
     pub fn author<'a>(
@@ -148,7 +164,7 @@ impl Evaluator {
         plugin: &Arc<Plugin>,
         controller: &Controller,
         name: &Name,
-        moment: Moment,
+        moment: &Moment,
     ) -> anyhow::Result<Option<(Parent, Evaluation)>> {
         let (_hold, unlisted) = self.list_written(plugin).await;
         let key = Key { kind: controller.parent.clone(), name: name.clone() };
@@ -168,7 +184,7 @@ impl Evaluator {
         plugin: &Arc<Plugin>,
         controller: &Controller,
         parent: &Parent,
-        moment: Moment,
+        moment: &Moment,
     ) -> Evaluation<(Outcome, Intent)> {
         let errand = errand(self.author(plugin, controller, parent));
         self.ask(plugin, controller, parent, moment, errand, None).await
@@ -191,7 +207,7 @@ impl Evaluator {
         plugin: &Arc<Plugin>,
         controller: &Controller,
         parent: &Parent,
-        moment: Moment,
+        moment: &Moment,
         earlier: Option<Earlier<'_>>,
     ) -> Evaluation {
         let (author, none) = (self.author(plugin, controller, parent), Proofs::new());
@@ -202,7 +218,12 @@ impl Evaluator {
         let (proofs, reader) =
             earlier.map_or((&none, None), |it| (it.proofs, Some(parent.owner_id)));
         let decide = async {
-            let (outcome, intent) = result?;
+            let (mut outcome, mut intent) = result?;
+            if earlier.is_some_and(|it| it.effects.forgo(&mut intent))
+                && matches!(outcome, Outcome::Waiting(_))
+            {
+                outcome = Outcome::Complete;
+            }
             let survey = Survey { cache: &self.cache, author, proofs, reader };
             let state = survey.run(&intent, outcome == Outcome::Complete).await;
             let state =
@@ -214,7 +235,7 @@ impl Evaluator {
         Evaluation { read_set, logs, cpu, result }
     }
 
-    pub(crate) fn call(&self, session: &Arc<Session>, moment: Moment) -> Call {
+    pub(crate) fn call(&self, session: &Arc<Session>, moment: &Moment) -> Call {
         let Options { namespaces, watched_namespaces, .. } = &*self.options;
         Call {
             reads: session.clone(),
@@ -232,15 +253,18 @@ impl Evaluator {
         plugin: &Arc<Plugin>,
         controller: &Controller,
         parent: &Parent,
-        moment: Moment,
+        moment: &Moment,
         errand: Errand,
         earlier: Option<Earlier<'_>>,
     ) -> Evaluation<(Outcome, Intent)> {
-        let mut session =
-            Session::new(self.cache.clone(), plugin.clone(), parent.key.clone(), parent.owner_id);
-        if let Some(Earlier { refusals, unconfirmed, .. }) = earlier {
-            session.subscribes = true;
-            (session.refusals, session.unconfirmed) = (refusals.into(), unconfirmed.into());
+        let mut session = Session::new(self, plugin.clone(), parent.key.clone(), parent.owner_id);
+        match earlier {
+            Some(Earlier { refusals, unconfirmed, effects, .. }) => {
+                session.subscribes = true;
+                session.refusals = refusals.iter().chain(&effects.forgone).cloned().collect();
+                (session.unconfirmed, session.effects) = (unconfirmed.into(), effects.replies());
+            }
+            None => session.replies = Some(moment.replies.clone()),
         }
         let (session, author) = (Arc::new(session), self.author(plugin, controller, parent));
         let (result, mut logs, cpu) = match errand {
@@ -273,6 +297,7 @@ impl Evaluator {
                 intent.events.truncate(events::MAX_PER_RECONCILE);
                 let events = intent.events.iter_mut();
                 events.flat_map(|event| [&mut event.reason, &mut event.message]).for_each(mask);
+                intent.gauges.iter_mut().flat_map(|sample| &mut sample.labels).for_each(mask);
             }
             Err(Failure::Trap(text) | Failure::Output(text) | Failure::Cluster(text)) => mask(text),
         }
@@ -317,11 +342,12 @@ fn secret_in(write: &Write) -> Option<&Vec<u8>> {
 
     match write {
         Write::Amend(object, patch) => (object.kind.kind == "Secret").then_some(patch),
-        Write::Child(json, _) | Write::Contribute(json) | Write::Send { object: json, .. } => {
-            serde_json::from_slice::<Head>(json)
-                .is_ok_and(|head| head.kind == "Secret")
-                .then_some(json)
-        }
+        Write::Child(json, _)
+        | Write::Contribute(json)
+        | Write::Run(json)
+        | Write::Send { object: json, .. } => serde_json::from_slice::<Head>(json)
+            .is_ok_and(|head| head.kind == "Secret")
+            .then_some(json),
         _ => None,
     }
 }

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use pintle_cluster::cache::Fields;
+use pintle_model::contract::Reply;
 use pintle_model::entry::Entry;
 use pintle_model::key::{Key, Kind};
 use pintle_model::mask::Mask;
+use pintle_model::outside::Request;
 use pintle_model::selector::Selector;
 use pintle_sandbox::Availability;
 
@@ -49,18 +51,43 @@ pub enum Read {
         object: Key,
         answer: bool,
     },
+    Fetch {
+        request: Box<Request>,
+        reply: Reply,
+    },
+    /// A list in the cluster that this Secret leads to, as a case names it.
+    ListRemote {
+        secret: Key,
+        list: String,
+        reply: Reply,
+    },
+    Effect {
+        key: String,
+        reply: Reply,
+    },
+    ServerVersion(String),
 }
 
 impl Read {
-    pub fn kind(&self) -> &Kind {
+    /// None unless it is about a kind of this cluster.
+    pub fn kind(&self) -> Option<&Kind> {
         match self {
-            Self::Get { key, .. } | Self::Allows { object: key, .. } => &key.kind,
-            Self::List { kind, .. } | Self::Availability { kind, .. } => kind,
+            Self::Get { key, .. } | Self::Allows { object: key, .. } => Some(&key.kind),
+            Self::List { kind, .. } | Self::Availability { kind, .. } => Some(kind),
+            _ => None,
         }
     }
 }
 
 impl ReadSet {
+    /// Whether the call was told `pending`, so that a reply will bring another.
+    pub fn awaits_reply(&self) -> bool {
+        self.reads.iter().any(|read| match read {
+            Read::Fetch { reply, .. } | Read::ListRemote { reply, .. } => *reply == Reply::Pending,
+            _ => false,
+        })
+    }
+
     /// Whether the call was told about this object.
     pub fn saw(&self, key: &Key) -> bool {
         self.versions.contains_key(key)

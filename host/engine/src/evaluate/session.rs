@@ -9,7 +9,7 @@ use pintle_cluster::api::JSON;
 use pintle_cluster::cache::{Cache, Fields, Health};
 use pintle_cluster::discovery::Discovered;
 use pintle_cluster::tasks::lock;
-use pintle_model::contract::{KindRef, ObjectRef};
+use pintle_model::contract::{KindRef, ObjectRef, RemoteList, Reply, Request};
 use pintle_model::description::Verb;
 use pintle_model::entry::Entry;
 use pintle_model::key::{Key, Kind, is_dns_label};
@@ -20,6 +20,8 @@ use pintle_sandbox::{Availability, Reads};
 use serde_json::{Value, json};
 
 use super::read_set::{Read, ReadSet};
+use super::{Evaluator, Replies};
+use crate::outside::Outside;
 use crate::plugin::Plugin;
 use crate::report::Refusal;
 
@@ -28,6 +30,7 @@ const MAX_TRUST_NOTES: usize = 1000;
 
 pub(crate) struct Session {
     pub cache: Cache,
+    pub outside: Arc<Outside>,
     pub plugin: Arc<Plugin>,
     /// Or the object under admission.
     pub parent: Key,
@@ -37,14 +40,31 @@ pub(crate) struct Session {
     pub refusals: Vec<Refusal>,
     /// The objects that an earlier write may have changed unseen.
     pub unconfirmed: Vec<Key>,
+    /// How the parent's effects went, by their keys.
+    pub effects: Vec<(Key, Reply)>,
+    /// For a call that waits for its replies, as it cannot be called again.
+    pub replies: Option<Replies>,
     pub read_set: Mutex<ReadSet>,
 }
 
 impl Session {
     /// A session that subscribes to nothing, and knows of no earlier reconcile.
-    pub fn new(cache: Cache, plugin: Arc<Plugin>, parent: Key, owner_id: OwnerId) -> Self {
-        let (refusals, unconfirmed, read_set) = Default::default();
-        Self { cache, plugin, parent, owner_id, subscribes: false, refusals, unconfirmed, read_set }
+    pub fn new(evaluator: &Evaluator, plugin: Arc<Plugin>, parent: Key, owner_id: OwnerId) -> Self {
+        let (cache, outside) = (evaluator.cache.clone(), evaluator.outside.clone());
+        let (subscribes, refusals, unconfirmed, effects, replies, read_set) = Default::default();
+        Self {
+            cache,
+            outside,
+            plugin,
+            parent,
+            owner_id,
+            subscribes,
+            refusals,
+            unconfirmed,
+            effects,
+            replies,
+            read_set,
+        }
     }
 
     pub fn take_read_set(&self) -> ReadSet {
@@ -72,7 +92,7 @@ impl Session {
     }
 
     /// A call that may have missed an earlier write could mint a password a second time.
-    fn note_unconfirmed(&self, is_read: impl Fn(&Key) -> bool) {
+    pub(super) fn note_unconfirmed(&self, is_read: impl Fn(&Key) -> bool) {
         if let Some(Key { kind, .. }) = self.unconfirmed.iter().find(|key| is_read(key)) {
             let cause = format!("a write of a {kind} went unanswered, and it cannot be read back");
             lock(&self.read_set).uncertain.get_or_insert(cause);
@@ -226,6 +246,33 @@ impl Reads for Session {
             read_set.trust.insert(namespace, answer);
         }
         answer
+    }
+
+    fn fetch(&self, request: Request, every: u64) -> Answer<'_, Reply> {
+        Box::pin(self.request(request, every))
+    }
+
+    fn list_remote(&self, list: RemoteList, every: u64) -> Answer<'_, Reply> {
+        Box::pin(self.list_elsewhere(list, every))
+    }
+
+    fn effect(&self, key: String) -> Reply {
+        let made = self.effects.iter().find(|(made, _)| made.name.name() == key);
+        let reply = made.map_or(Reply::Pending, |(_, reply)| reply.clone());
+        lock(&self.read_set).reads.push(Read::Effect { key, reply: reply.clone() });
+        reply
+    }
+
+    fn server_version(&self) -> Answer<'_, String> {
+        Box::pin(async move {
+            ensure!(
+                self.plugin.description.server_version,
+                "the plugin does not declare serverVersion"
+            );
+            let version = self.outside.server_version().await?;
+            lock(&self.read_set).reads.push(Read::ServerVersion(version.clone()));
+            Ok(version)
+        })
     }
 
     fn refusals(&self) -> Vec<pintle_sandbox::Refusal> {

@@ -10,7 +10,7 @@ use pintle_cluster::list;
 use pintle_model::entry::Entry;
 use pintle_model::key::{Key, Kind, is_dns_label};
 use pintle_model::marks::{self, Note, OwnerId};
-use pintle_model::plan::{self, Author, Intent, Live, LiveState, Proofs, Want, Wish};
+use pintle_model::plan::{self, Author, Growth, Intent, Live, LiveState, Proofs, Want, Wish};
 use pintle_model::received::Received;
 
 const FETCHES_AT_ONCE: usize = 4;
@@ -27,11 +27,17 @@ impl Survey<'_> {
     /// Only a `complete` result prunes, so no other needs to find all that the parent has.
     pub async fn run(&self, intent: &Intent, complete: bool) -> anyhow::Result<LiveState> {
         let (mut state, mut cold) = (LiveState::default(), Vec::new());
-        for wish in intent.wishes().filter(|it| !matches!(it.want, Want::Keep | Want::Send { .. }))
-        {
+        let is_here =
+            |it: &&Wish| !matches!(it.want, Want::Keep | Want::Send { .. } | Want::Effect(_));
+        for wish in intent.wishes().filter(is_here) {
             let (key, health) = (&wish.key, self.watch(wish).await);
             let problem = || health.problem(&key.kind, key.name.namespace()).unwrap_or_default();
             match health {
+                Health::Ready if let Want::Grow(growth) = &wish.want => {
+                    if let Err(error) = self.find_claims(key, growth, &mut state).await {
+                        state.unknown.insert(key.clone(), format!("{error:#}"));
+                    }
+                }
                 Health::Ready => {
                     let Some(entry) = self.cache.peek(key) else { continue };
                     let live =
@@ -51,6 +57,7 @@ impl Survey<'_> {
             }
         }
         self.load_bodies(&mut state, cold).await;
+        self.sync_workloads(intent, &mut state).await;
         self.find_tied(&mut state, complete).await?;
         if complete {
             self.hear_witnesses(&mut state).await.context("teardown cannot begin")?;
@@ -62,6 +69,15 @@ impl Survey<'_> {
     async fn watch(&self, Wish { key, want }: &Wish) -> Health {
         let Self { cache, reader, author, .. } = *self;
         let namespace = key.name.namespace();
+        if let Want::Grow(Growth { selector, .. }) = want {
+            cache.subscribe_to_list(&key.kind, namespace, selector, &claim_fields(), reader);
+            return cache.health(&key.kind, namespace, reader).await;
+        }
+        // Nobody else keeps the watch of a kind that the plugin does not own.
+        if let Want::Disrupt { .. } | Want::Run(_) = want {
+            cache.subscribe(key, &Fields::ALL, reader);
+            return cache.health(&key.kind, namespace, reader).await;
+        }
         // The plugin's runtime keeps the watches of the served namespaces, and the parent any other.
         let holder = reader.filter(|_| !cache.serves(&key.kind, namespace));
         let health = cache.health(&key.kind, namespace, holder).await;
@@ -74,6 +90,38 @@ impl Survey<'_> {
             cache.subscribe(key, &Fields::ALL, reader);
         }
         cache.watch(&key.kind, namespace, reader)
+    }
+
+    async fn find_claims(
+        &self,
+        stem: &Key,
+        growth: &Growth,
+        state: &mut LiveState,
+    ) -> anyhow::Result<()> {
+        let (namespace, fields) = (stem.name.namespace(), claim_fields());
+        let claims = self.cache.list_last_known(&stem.kind, namespace, &growth.selector, &fields);
+        for (key, entry) in claims.await? {
+            let object = serde_json::from_slice(&fields.answer(&key, &entry)?)?;
+            state.objects.entry(key).or_insert(Live { entry, object: Some(object) });
+        }
+        Ok(())
+    }
+
+    /// Until its workload's kind is listed, a Pod would pass for somebody else's.
+    async fn sync_workloads(&self, intent: &Intent, state: &mut LiveState) {
+        for Wish { key, .. } in intent.wishes().filter(|it| matches!(it.want, Want::Disrupt { .. }))
+        {
+            let pod = state.objects.get(key).and_then(|live| live.object.as_ref());
+            let Some(workload) = pod.and_then(|pod| self.author.plugin.workload_of(key, pod))
+            else {
+                continue;
+            };
+            if let Err(error) =
+                self.cache.get(&workload.key, &Fields::identity(), self.reader).await
+            {
+                state.unknown.insert(key.clone(), format!("{error:#}"));
+            }
+        }
     }
 
     async fn load_bodies(&self, state: &mut LiveState, cold: Vec<(Key, Entry)>) {
@@ -179,4 +227,8 @@ impl Survey<'_> {
             listed => listed.map(drop).with_context(|| format!("listing {kind} in {namespace}")),
         }
     }
+}
+
+fn claim_fields() -> Fields {
+    Fields::new(Growth::FIELDS.map(String::from).into()).unwrap_or_default()
 }

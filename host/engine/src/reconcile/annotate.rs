@@ -127,7 +127,7 @@ impl Reconcile<'_> {
 /// None if the reconcile says nothing of it.
 fn health_of(report: &Report, failures: u32, cause: impl Fn() -> String) -> Option<Health> {
     let (state, message) = match (&report.ending, report.problems().into_iter().next()) {
-        (Ending::Stale | Ending::Postponed | Ending::Gone, _) => return None,
+        (Ending::Stale | Ending::Pending | Ending::Postponed | Ending::Gone, _) => return None,
         (Ending::Failed(Failure::Cluster(_)), _) if failures < PATIENCE => return None,
         (Ending::Failed(Failure::Cluster(cause)), _) => (State::Progressing, cause.clone()),
         (_, Some((_, problem))) => (State::Failed, problem),

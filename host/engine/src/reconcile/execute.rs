@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use pintle_cluster::discovery::Discovered;
-use pintle_model::contract::Outcome;
+use pintle_model::contract::{Outcome, Reply};
 use pintle_model::health::{Health, State};
 use pintle_model::json;
 use pintle_model::key::Key;
 use pintle_model::marks::{self, Note, hash_of};
-use pintle_model::plan::{self, Action, Drift, Intent, LiveState, Plan, Step, Want};
+use pintle_model::plan::{self, Action, Drift, Intent, LiveState, Notice, Plan, Step, Want};
 use serde_json::{Value, json};
 
+use super::effects::setback_of;
 use super::fight::Fight;
 use super::history::History;
 use super::progress::Progress;
@@ -23,6 +24,8 @@ use crate::evaluate::{Decision, ReadSet};
 use crate::report::Refusal;
 
 const WRITES_AT_ONCE: usize = 4;
+/// As for `kubectl drain`.
+const EVICTION_RETRY: Duration = Duration::from_secs(5);
 /// A plugin that updates a child in every call must still get its status.
 const EARLY_STATUSES: u8 = 2;
 
@@ -38,6 +41,7 @@ pub(super) struct Execution<'a> {
 impl Execution<'_> {
     pub async fn run(mut self, decision: &Decision) -> Progress {
         self.write(decision).await;
+        self.remember_effects(&decision.plan);
         self.remember(decision);
         self.progress
     }
@@ -83,6 +87,10 @@ impl Execution<'_> {
             self.progress.defer(Duration::ZERO);
         }
 
+        // The call that the reply brings will know more, so a restart shows in no status.
+        if self.read_set.awaits_reply() && plan.release.is_none() {
+            return;
+        }
         if self.read_set.saw_refusals && self.has_other_refusals(plan) {
             return self.progress.defer(Duration::ZERO);
         }
@@ -112,9 +120,9 @@ impl Execution<'_> {
         let barrier = self.progress.barrier.clone();
         let (mut steps, held): (Vec<&Step>, Vec<&Step>) = steps
             .iter()
-            .filter(|step| !matches!(step.action, Action::Unchanged(_)))
+            .filter(|step| !matches!(step.action, Action::Unchanged(_)) && !self.recalls(step))
             .partition(|step| barrier.admits(step));
-        let is_delete = |step: &&Step| step.action == Action::Delete;
+        let is_delete = |step: &&Step| matches!(step.action, Action::Delete | Action::Evict);
         if !held.is_empty() {
             self.progress.held_back = true;
             // With no setback to answer for it, these wait for a write that was put off.
@@ -147,6 +155,44 @@ impl Execution<'_> {
             if let Err(setback) = self.writer.recreate(step).await {
                 self.take(step, setback);
             }
+        }
+    }
+
+    /// Whether an earlier try stands for this one. What came of that is then taken in again.
+    fn recalls(&mut self, step: &Step) -> bool {
+        let is_tried = matches!(step.action, Action::Request(_) | Action::Grow(_));
+        let epoch = self.writer.outside.epoch();
+        let earlier = self.history.effects.standing(&step.key, epoch).filter(|_| is_tried);
+        match (earlier.cloned(), &step.action) {
+            (None, _) => return false,
+            (Some(reply), Action::Grow(size)) => self.warn_of_claim(&step.key, size, &reply),
+            (Some(reply), _) => setback_of(&reply).into_iter().for_each(|it| self.take(step, it)),
+        }
+        true
+    }
+
+    fn warn_of_claim(&mut self, claim: &Key, size: &str, reply: &Reply) {
+        let Reply::Failed(cause) = reply else { return };
+        let (name, cause) = (self.read_set.mask.name(claim), self.masked(cause));
+        self.progress.warn("ClaimNotGrown", format!("{name} cannot grow to {size}: {cause}"));
+    }
+
+    fn remember_effects(&mut self, plan: &Plan) {
+        let Writer { outside, parent, .. } = *self.writer;
+        let replies = std::mem::take(&mut self.writer.ledger().replies);
+        for (key, reply) in replies {
+            match plan.steps().find(|step| step.key == key).map(|step| &step.action) {
+                Some(Action::Grow(size)) => self.warn_of_claim(&key, size, &reply),
+                // The next call reads how it went.
+                _ => self.progress.defer(Duration::ZERO),
+            }
+            self.history.effects.note(key, reply, outside.epoch());
+        }
+        if !self.read_set.awaits_reply() {
+            self.history.effects.keep_wanted(plan, self.read_set);
+        }
+        if self.writer.ledger().has_disturbed && outside.begin_anew(parent.owner_id) {
+            self.progress.defer(Duration::ZERO);
         }
     }
 
@@ -234,7 +280,7 @@ impl Execution<'_> {
     fn is_ready_too_early(&self, patch: &Value) -> bool {
         let Writer { parent, ticket, .. } = *self.writer;
         let is_outdated = |(key, verb): &(Key, &str)| {
-            ["update", "delete"].contains(verb) && self.read_set.saw(key)
+            ["update", "delete", "evict"].contains(verb) && self.read_set.saw(key)
         };
         let says_ready = || {
             let mut status = parent.status.clone();
@@ -295,6 +341,16 @@ impl Execution<'_> {
             return self.fail("reading", &step.key, cause);
         }
         self.note_setback(&step.key, setback);
+        // Teardown creates only what it runs. Waiting for that would hold the namespace for ever.
+        let is_run =
+            self.writer.parent.entry.terminating && matches!(step.action, Action::Create { .. });
+        let refusals = &mut self.progress.refusals;
+        if let Some(refusal) = refusals.pop_if(|it| is_run && it.is_for_terminating_namespace()) {
+            self.history.effects.forgone.push(refusal.clone());
+            self.progress.forgone.push(refusal);
+            self.progress.put_off = true;
+            self.progress.defer(Duration::ZERO);
+        }
     }
 
     fn note_setback(&mut self, key: &Key, setback: Setback) {
@@ -303,6 +359,19 @@ impl Execution<'_> {
             Setback::Refused { code, message } => {
                 let (name, message) = (self.read_set.mask.name(key), self.masked(&message));
                 self.progress.refusals.push(Refusal { key: key.clone(), name, code, message });
+            }
+            // It is no failure: a budget's status lags behind its Pods even when all is well.
+            Setback::Blocked(cause) => {
+                let name = self.read_set.mask.name(key);
+                let message = format!("{name} cannot be evicted yet: {}", self.masked(&cause));
+                let reason = "EvictionBlocked".into();
+                self.progress.notices.push(Notice {
+                    warning: false,
+                    reason,
+                    message: message.clone(),
+                });
+                self.progress.blocked = Some(message);
+                self.progress.defer(EVICTION_RETRY);
             }
             Setback::Stale => {
                 self.progress.stale = true;

@@ -13,6 +13,7 @@ use pintle_model::{json, marks};
 use serde_json::Value;
 use tokio::time::Instant;
 
+use super::effects::Effects;
 use super::fight::Fights;
 use super::retry::{Retry, Streak};
 use crate::report::Refusal;
@@ -29,6 +30,7 @@ pub(crate) struct History {
     /// Reconciles whose writes only brought another.
     pub(super) echoes: Streak<25>,
     pub(super) fights: Fights,
+    pub(super) effects: Effects,
     pub(super) edits: Edits,
     /// Annotations in a row that changed only the message of its health.
     pub(super) rewordings: u8,

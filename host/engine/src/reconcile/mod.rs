@@ -1,6 +1,7 @@
 //! One reconcile of one parent: evaluate, write, tell the user, and decide when to come back.
 
 mod annotate;
+mod effects;
 mod execute;
 mod fight;
 mod guarded;
@@ -15,13 +16,14 @@ mod writer;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use effects::Effects;
 use execute::Execution;
 pub(crate) use history::History;
 use pintle_cluster::cache::Fields;
 use pintle_cluster::events::{self, Events, Repeat};
 use pintle_model::contract::Outcome;
 use pintle_model::description::Controller;
-use pintle_model::key::Key;
+use pintle_model::key::{Key, Kind};
 use pintle_model::marks::PAUSED_ANNOTATION;
 use pintle_model::mask::Mask;
 use pintle_model::plan::{Action, Notice, Parent, Plan};
@@ -34,13 +36,12 @@ use writer::Writer;
 
 use crate::brake::Brake;
 use crate::evaluate::{Decision, Earlier, Evaluation, Evaluator, Read, ReadSet, is_healthy};
+use crate::outside::REVIEW_MILLISECONDS;
 use crate::plugin::Plugin;
 use crate::queue::Ticket;
-use crate::report::{Ending, Failure, Report};
+use crate::report::{Ending, Failure, Refusal, Report};
 use crate::routing::Routing;
 
-/// How often a plugin that asked `allows` is called, as no watch can tell when the answer changes.
-const REVIEW_MILLISECONDS: u64 = 300_000;
 /// A reconcile that writes, and asks for the next sooner than this, counts as having brought it.
 const ECHO_MILLISECONDS: u64 = 500;
 /// A parent that cannot be read subscribes to nothing, so nothing else would wake it.
@@ -78,6 +79,13 @@ impl Reconciler {
             };
             let controller = plugin.controller(&ticket.job.controller).filter(serves);
             let Some(controller) = controller else { return Ok(None) };
+            // A new revision may read its parents at another version.
+            let key = &Key { kind: controller.parent.clone(), name: key.name.clone() };
+            let entry = match *key == gone.parent {
+                true => Some(entry),
+                false => cache.get(key, &Fields::ALL, None).await?,
+            };
+            let Some(entry) = entry else { return Ok(None) };
             if history.uid != entry.uid() {
                 *history = History { uid: entry.uid().into(), ..History::default() };
             }
@@ -138,15 +146,17 @@ impl Reconcile<'_> {
             proofs: &history.proofs,
             refusals: &history.refusals,
             unconfirmed: &history.unconfirmed.unanswered,
+            effects: &history.effects,
         };
         let evaluation = ticket.compute(Box::pin(async {
             let woken = ticket.clone();
             evaluator
                 .cache()
                 .resubscribe(parent.owner_id, Some(Box::new(move |it| woken.wake(it))));
-            evaluator.decide(plugin, controller, parent, moment, Some(earlier)).await
+            evaluator.decide(plugin, controller, parent, &moment, Some(earlier)).await
         }));
         let Evaluation { read_set, logs, cpu, result } = evaluation.await;
+        evaluator.outside().end_reconcile(parent.owner_id);
         logs.iter().for_each(|(level, line)| self.log(*level, line));
         report.cpu = cpu;
         let (mut withheld, mut identity) = (false, None);
@@ -197,8 +207,11 @@ impl Reconcile<'_> {
             attempt = attempt
                 .max(self.annotate(identity, warning, &read_set, history, &mut report).await);
         }
-        let retry;
-        (history.retry, retry) = history.retry.after(attempt);
+        let (next, retry) = history.retry.after(attempt);
+        // To wait for a reply is no success, so it ends no backoff.
+        if attempt != Attempt::Settled || !matches!(report.ending, Ending::Pending) {
+            history.retry = next;
+        }
         report.retry = report.retry.into_iter().chain(retry).min();
         notices.extend(echo);
         let repeat = if attempt == Attempt::Failed { Repeat::OnRetry } else { Repeat::FAILURE };
@@ -218,11 +231,12 @@ impl Reconcile<'_> {
         history: &mut History,
         report: &mut Report,
     ) -> Notices {
-        let Self { with: Reconciler { evaluator, brake, .. }, plugin, parent, ticket, .. } = *self;
+        let Self { with: Reconciler { evaluator, brake, events }, plugin, parent, ticket, .. } =
+            *self;
         let (cache, sender, mask) =
             (evaluator.cache(), &evaluator.options().sender, &read_set.mask);
-        let writer =
-            Writer { cache, plugin, parent, ticket, sender, mask, ledger: Default::default() };
+        let (outside, ledger) = (&**evaluator.outside(), Default::default());
+        let writer = Writer { cache, plugin, parent, ticket, sender, outside, mask, ledger };
         let mut progress = Progress::default();
         if withheld {
             progress.barrier.close();
@@ -245,6 +259,14 @@ impl Reconcile<'_> {
             self.log(level, &format!("{verb} {}", mask.name(key)));
         }
 
+        for Refusal { name, .. } in &progress.forgone {
+            let message =
+                format!("teardown goes on without {name}, as its namespace is being deleted");
+            self.log(Level::Warn, &message);
+            let (home, about) = (&evaluator.options().host_namespace, (&parent.key, parent.uid()));
+            events.announce_in(home, plugin.name(), about, &Notice::warning("RunSkipped", message));
+        }
+
         let Decision { outcome, intent, plan, .. } = decision;
         let complete = outcome == Outcome::Complete;
         // A guest's parent may have been called healthy before its Pods were to be replaced.
@@ -256,19 +278,34 @@ impl Reconcile<'_> {
         report.healthy = (withheld || progress.is_whole())
             && !is_outdated
             && is_healthy(evaluator.author(plugin, self.controller, parent), &outcome, &intent);
-        let Progress { refusals, stale, failures, awaited, deferred, notices, skipped, .. } =
-            progress;
+        let Progress {
+            refusals,
+            stale,
+            failures,
+            awaited,
+            blocked,
+            deferred,
+            notices,
+            skipped,
+            ..
+        } = progress;
         (report.written, report.skipped, report.retry) = (ledger.written, skipped, deferred);
-        report.ending = match awaited.first() {
+        report.is_blocked = blocked.is_some();
+        let going = awaited.first().map(|key| format!("{} is being deleted", mask.name(key)));
+        report.ending = match going.or(blocked) {
             _ if !failures.is_empty() => Ending::Failed(Failure::Cluster(failures.join("; "))),
             _ if stale => Ending::Stale,
-            Some(key) if complete => {
-                Ending::Answered(Outcome::Waiting(format!("{} is being deleted", mask.name(key))))
+            _ if read_set.awaits_reply()
+                && matches!(outcome, Outcome::Complete | Outcome::Waiting(_)) =>
+            {
+                Ending::Pending
             }
+            Some(what) if complete => Ending::Answered(Outcome::Waiting(what)),
             _ => Ending::Answered(outcome),
         };
         if let Ending::Answered(_) = report.ending {
             history.refusals.clone_from(&refusals);
+            report.gauges = intent.gauges;
         }
         if !stale {
             report.refusals = refusals;
@@ -318,7 +355,7 @@ impl Reconcile<'_> {
         if !evaluator.options().repeat_events {
             notices.iter_mut().for_each(|(_, repeat)| *repeat = Repeat::Never);
         }
-        let partial = matches!(report.ending, Ending::Stale | Ending::Failed(_));
+        let partial = matches!(report.ending, Ending::Stale | Ending::Pending | Ending::Failed(_));
         let telling = events.tell(plugin.name(), parent, notices, partial, &mut history.told);
         report.remind = telling.again;
         for Notice { warning, reason, message } in telling.new {
@@ -342,7 +379,8 @@ impl Reconcile<'_> {
 }
 
 fn wake_at(decision: &Decision, read_set: &ReadSet, now: u64) -> Option<u64> {
-    let reviews = read_set.reads.iter().any(|it| matches!(it, Read::Allows { .. }));
+    let reviews =
+        read_set.reads.iter().any(|it| matches!(it, Read::Allows { .. } | Read::ServerVersion(_)));
     let delays = [decision.intent.wake_after, reviews.then_some(REVIEW_MILLISECONDS)];
     // Even a plugin that asks for no delay at all leaves the others some time.
     delays.into_iter().flatten().min().map(|delay| now.saturating_add(delay.max(100)))
@@ -358,7 +396,7 @@ fn paused(parent: &Parent) -> (Notice, Repeat) {
 
 fn attempt_of(report: &Report) -> Attempt {
     // A name that is taken, or a kind that is absent, is subscribed to. Other refusals can pass unseen.
-    let refused = report.refusals.iter().any(|refusal| refusal.code != 409);
+    let refused = report.refusals.iter().any(|it| it.code != 409 || it.key.kind == Kind::effect());
     match report.ending {
         Ending::Failed(_) | Ending::Answered(Outcome::Failed(_)) => Attempt::Failed,
         Ending::Stale => Attempt::Conflicted,
@@ -371,6 +409,10 @@ fn attempt_of(report: &Report) -> Attempt {
 fn hindrances<'a>(plan: &'a Plan, mask: &'a Mask) -> impl Iterator<Item = Notice> + 'a {
     let stuck = plan.steps().filter_map(|step| {
         let Action::Await { finalizers, .. } = &step.action else { return None };
+        // The garbage collector is at work, and soon done.
+        if step.guard.is_none() || finalizers == &["orphan"] {
+            return None;
+        }
         let (name, finalizers) = (mask.name(&step.key), mask.apply(&finalizers.join(", ")));
         let holder = if finalizers.is_empty() {
             finalizers

@@ -17,6 +17,8 @@ pub(super) struct Progress {
     pub failures: Vec<String>,
     /// Children that must go before they can be made again.
     pub awaited: Vec<Key>,
+    /// Why an eviction must wait.
+    pub blocked: Option<String>,
     /// An amendment or a recreate was put off, or a delete that later writes wait for.
     pub put_off: bool,
     /// Some write was not made, as the barrier did not admit it.
@@ -26,6 +28,8 @@ pub(super) struct Progress {
     pub notices: Vec<Notice>,
     /// The objects whose write was to undo what someone else had done.
     pub repairs: Vec<Key>,
+    /// What teardown could not run, and has not told of before.
+    pub forgone: Vec<Refusal>,
     /// Objects that needed no write.
     pub skipped: usize,
 }
@@ -33,7 +37,8 @@ pub(super) struct Progress {
 impl Progress {
     /// Whether all that the plugin asked for is written, but for deletes that nothing waits for.
     pub fn is_whole(&self) -> bool {
-        self.refusals.is_empty() && self.awaited.is_empty() && !self.put_off && !self.is_cut_short()
+        let waits = !self.awaited.is_empty() || self.blocked.is_some() || self.put_off;
+        self.refusals.is_empty() && !waits && !self.is_cut_short()
     }
 
     pub fn is_cut_short(&self) -> bool {

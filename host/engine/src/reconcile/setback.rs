@@ -9,6 +9,8 @@ pub(super) enum Setback {
     Refused { code: u16, message: String },
     /// The object is on its way out, and its going will wake the parent.
     Awaited,
+    /// A disruption budget forbids an eviction for now, and says this.
+    Blocked(String),
     /// The object is not as it was when the step was planned.
     Stale,
     /// It cannot be changed, and the server would take it anew.

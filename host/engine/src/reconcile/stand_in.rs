@@ -32,7 +32,7 @@ pub(super) fn may_serve(
         *outcome == Outcome::Complete && all(|action| matches!(action, Action::Unchanged(_)));
     let is_new = || {
         state.tied.is_empty()
-            && all(|action| !matches!(action, Action::Update(_) | Action::Delete))
+            && all(|action| !matches!(action, Action::Update(_) | Action::Delete | Action::Evict))
             // It would be undoing what a former operator did with the trust that it lacks.
             && (!read_set.was_denied_trust() || all(|action| !matches!(action, Action::Amend(_))))
             && !parent.bears_write_of(plugin.name())

@@ -2,15 +2,17 @@
 //!
 //! Invariant: every write carries a guard, so it lands only on the state that it was planned for.
 
+mod pods;
+mod remote;
+
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use pintle_cluster::api::ApiError;
-use pintle_cluster::cache::{Cache, Fields};
+use pintle_cluster::cache::Cache;
 use pintle_cluster::tasks::lock;
+use pintle_model::contract::Reply;
 use pintle_model::entry::Entry;
 use pintle_model::json::{self, Index};
 use pintle_model::key::Key;
@@ -22,7 +24,8 @@ use tracing::Instrument;
 
 use super::guarded::Guarded;
 use super::setback::{Setback, is_immutable};
-use crate::options::{Parcel, Sender};
+use crate::options::Sender;
+use crate::outside::Outside;
 use crate::plugin::Plugin;
 use crate::queue::Ticket;
 
@@ -35,6 +38,7 @@ pub(super) struct Writer<'a> {
     pub parent: &'a Parent,
     pub ticket: &'a Ticket,
     pub sender: &'a Sender,
+    pub outside: &'a Outside,
     pub mask: &'a Mask,
     pub ledger: Mutex<Ledger>,
 }
@@ -46,6 +50,10 @@ pub(super) struct Ledger {
     pub latest: HashMap<Key, Entry>,
     pub written: Vec<(Key, &'static str)>,
     pub proofs: Vec<(Key, Verified)>,
+    /// How each effect went, and why a claim would not grow.
+    pub replies: Vec<(Key, Reply)>,
+    /// An effect or a Pod's removal may have changed what the parent's requests are answered.
+    pub has_disturbed: bool,
 }
 
 impl Ledger {
@@ -56,7 +64,7 @@ impl Ledger {
     }
 }
 
-type Done<T = ()> = Result<T, Setback>;
+pub(super) type Done<T = ()> = Result<T, Setback>;
 
 impl Writer<'_> {
     pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
@@ -76,7 +84,10 @@ impl Writer<'_> {
     /// Deletes and creates the object of an update that has met [`Setback::Immutable`].
     pub async fn recreate(&self, Step { key, guard, action }: &Step) -> Done {
         let (Action::Update(update), Some((uid, version))) = (action, guard) else { return Ok(()) };
-        self.delete(key, uid, version).await?;
+        match update.keeps_pods {
+            true => self.orphan(key, uid, version, &update.object).await?,
+            false => self.delete(key, uid, version).await?,
+        }
         match self.cache.peek(key) {
             // Something holds it, which the next plan tells of and waits for.
             Some(_) => Err(Setback::Stale),
@@ -118,7 +129,13 @@ impl Writer<'_> {
                 self.apply("withdraw", key, &manager, &key.stub(), Some(uid), None).await?;
                 Ok(())
             }
+            Action::Delete if key.kind.is("", "Pod") => {
+                self.disrupt(self.delete(key, uid, version)).await
+            }
             Action::Delete => self.delete(key, uid, version).await,
+            Action::Evict => self.disrupt(self.evict(key, uid)).await,
+            Action::Grow(size) => self.grow(key, version, size).await,
+            Action::Request(request) => Box::pin(self.request(key, request)).await,
             Action::Send { secret, entry, object } => self.send(key, secret, entry, object).await,
         }
     }
@@ -276,42 +293,10 @@ impl Writer<'_> {
         Ok(())
     }
 
-    async fn send(&self, key: &Key, secret: &Key, entry: &str, object: &Value) -> Done {
-        let found = self.cache.get(secret, &Fields::ALL, Some(self.parent.owner_id)).await;
-        let body = found
-            .map_err(|error| Setback::Declined(format!("{error:#}")))?
-            .and_then(|found| found.body);
-        let value = body.and_then(|body| body.value().ok()).unwrap_or_default();
-        let Some(kubeconfig) =
-            value["data"][entry].as_str().and_then(|text| BASE64_STANDARD.decode(text).ok())
-        else {
-            return Err(Setback::Refused {
-                code: 404,
-                message: format!("{secret} has no key {entry}"),
-            });
-        };
-        self.cache.api().check_gate()?;
-        self.ticket.queue.park(&self.ticket.job);
-        let parcel = Parcel {
-            kubeconfig,
-            allow: self.plugin.spec.remote.allow.clone(),
-            manager: marks::signature(self.plugin.name()),
-            key: key.clone(),
-            object: object.clone(),
-        };
-        match self.traced("send", key, (self.sender)(parcel)).await {
-            Ok(wrote) => self.ledger().written.extend(wrote.then(|| (key.clone(), "send"))),
-            Err(error) => {
-                return Err(Setback::Refused { code: error.code, message: error.message });
-            }
-        }
-        Ok(())
-    }
-
     /// Watches of two kinds are not ordered, so the parent may just have been deleted. A child that
     /// the garbage collector took must then stay away, and one that it orphaned would be deleted
     /// after all if it got its reference back.
-    async fn check_parent_stays(&self) -> Done {
+    pub async fn check_parent_stays(&self) -> Done {
         let live = self
             .cache
             .fetch(&self.parent.key)
@@ -322,7 +307,7 @@ impl Writer<'_> {
             .ok_or(Setback::Stale)
     }
 
-    fn version(&self, key: &Key, planned: &str) -> String {
+    pub fn version(&self, key: &Key, planned: &str) -> String {
         self.ledger().latest.get(key).map_or(planned, Entry::version).into()
     }
 
@@ -348,7 +333,7 @@ impl Writer<'_> {
         self.ledger().proofs.push((key.clone(), Verified::new(intent, &entry, held)));
     }
 
-    async fn traced<T>(&self, verb: &str, key: &Key, write: impl Future<Output = T>) -> T {
+    pub async fn traced<T>(&self, verb: &str, key: &Key, write: impl Future<Output = T>) -> T {
         write
             .instrument(tracing::debug_span!(target: crate::TRACE, "write", verb, object = self.mask.name(key)))
             .await

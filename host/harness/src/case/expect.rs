@@ -1,5 +1,7 @@
 //! What a step expects.
 
+use std::collections::BTreeMap;
+
 use anyhow::ensure;
 use pintle_manager::yaml::Document;
 use serde::Deserialize;
@@ -20,6 +22,8 @@ pub struct Expect {
     pub outcomes: Vec<WantedOutcome>,
     pub healthy: Option<bool>,
     pub events: Option<Vec<WantedEvent>>,
+    pub effects: Option<Vec<Named>>,
+    pub gauges: Option<BTreeMap<String, Option<f64>>>,
     pub refused: Vec<Named>,
     pub denied: Vec<String>,
     pub warnings: Option<Vec<String>>,
@@ -45,15 +49,16 @@ pub struct WantedEvent {
 impl Expect {
     pub fn read(mut source: Source) -> anyhow::Result<Self> {
         source.allow(
-            "objects sent children unchanged changed outcome healthy events refused denied warnings",
+            "objects sent children unchanged changed outcome healthy events effects gauges refused \
+             denied warnings",
         )?;
         let (objects, sent) = (source.by_name("objects")?, source.by_name("sent")?);
         objects
             .iter()
             .chain(&sent)
             .try_for_each(|object| crate::part::validate(&object.document))?;
-        let [children, events, warnings] =
-            ["children", "events", "warnings"].map(|key| source.has(key));
+        let [children, events, effects, warnings] =
+            ["children", "events", "effects", "warnings"].map(|key| source.has(key));
         Ok(Self {
             objects,
             sent,
@@ -63,6 +68,8 @@ impl Expect {
             outcomes: outcomes(&mut source)?,
             healthy: source.value("healthy")?,
             events: events.then(|| each(&mut source, "events")).transpose()?,
+            effects: effects.then(|| source.names("effects")).transpose()?,
+            gauges: source.value("gauges")?,
             refused: source.names("refused")?,
             denied: each(&mut source, "denied")?,
             warnings: warnings.then(|| each(&mut source, "warnings")).transpose()?,

@@ -194,6 +194,10 @@ impl Cluster {
         let mut busy = false;
         for (id, kind) in self.claimed(|id| self.is_real() && objects.contains_key(id)) {
             let metadata = &objects[&id]["metadata"];
+            if items(&metadata["finalizers"]).contains(&"orphan".into()) {
+                self.orphan(&kind, &id, objects).await?;
+                return Ok(true);
+            }
             let is_gone = |owner: &Value| {
                 let served = self.kind(|kind| {
                     owner["kind"] == kind.name && kind.group() == group(text(&owner["apiVersion"]))
@@ -219,6 +223,25 @@ impl Cluster {
             busy = true;
         }
         Ok(busy)
+    }
+
+    /// Lets an object go without what it owns.
+    async fn orphan(&self, kind: &Kind, id: &Id, objects: &Objects) -> anyhow::Result<()> {
+        let metadata = &objects[id]["metadata"];
+        let patch = async |kind: &Kind, id: &Id, metadata: Value| {
+            let (path, patch) = (kind.path(&id.namespace, &id.name), json!({"metadata": metadata}));
+            unless_gone(self.request(Method::PATCH, &path, MERGE, &patch).await)
+        };
+        for (id, kind) in self.claimed(|id| objects.contains_key(id)) {
+            let owners = items(&objects[&id]["metadata"]["ownerReferences"]);
+            let others: Vec<_> = owners.iter().filter(|it| it["uid"] != metadata["uid"]).collect();
+            if others.len() < owners.len() {
+                patch(&kind, &id, json!({"ownerReferences": others})).await?;
+            }
+        }
+        let others: Vec<_> =
+            items(&metadata["finalizers"]).iter().filter(|it| *it != "orphan").collect();
+        Ok(patch(kind, id, json!({"finalizers": others})).await?)
     }
 }
 

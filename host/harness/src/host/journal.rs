@@ -9,10 +9,11 @@ use pintle_engine::{Ending, Failure, Parcel, Report};
 use pintle_model::contract::Outcome;
 use serde_json::Value;
 
-use crate::case::Refuse;
+use crate::case::{Answer, Refuse};
 use crate::kind::Kind;
 use crate::name::{Id, Name, Objects};
 use crate::pattern::describe_change;
+use crate::roll;
 
 /// In the message of a failure that `--faults` caused.
 pub const INJECTED: &str = "injected by --faults";
@@ -20,6 +21,8 @@ pub const INJECTED: &str = "injected by --faults";
 const MAX_WRITES_TO_ONE: usize = 50;
 const MAX_WRITES: usize = 100_000;
 const FIGHT_WRITES: usize = 10;
+/// Enough to hit several places in a step, and few enough that it ends.
+const MAX_FAILURES: u64 = 6;
 
 #[derive(Default)]
 pub struct Journal {
@@ -28,13 +31,18 @@ pub struct Journal {
     pub refuse: Vec<(Name, Refuse)>,
     /// As `Kind` or `Kind.group`.
     pub forbid: Vec<String>,
+    /// The last that fits a request counts.
+    pub answers: Vec<Answer>,
+    /// An effect that has no answer succeeds.
+    pub grants_effects: bool,
+    pub server_version: Option<String>,
     pub disturbance: Disturbance,
     pub step: Step,
     /// By parent and controller.
     pub reports: BTreeMap<(Id, Arc<str>), Last>,
     /// The UIDs of the objects that the host created.
     pub created: BTreeSet<String>,
-    /// The other cluster.
+    /// The other cluster, and the effects that were made.
     pub sent: Objects,
     pub total_writes: usize,
     pub crashed: bool,
@@ -50,8 +58,12 @@ pub struct Step {
     pub offences: BTreeSet<(Id, String)>,
     /// Objects that the plugin contributed to or amended.
     pub edited: BTreeSet<Id>,
-    pub(super) attempts: u64,
-    pub(super) failures: u64,
+    /// The effects that succeeded and the Pods that were removed, in order.
+    pub effects: Vec<Id>,
+    /// The requests that no answer fitted.
+    pub unanswered: BTreeSet<String>,
+    attempts: u64,
+    failures: u64,
     counts: BTreeMap<Id, usize>,
     runaway: bool,
 }
@@ -85,6 +97,14 @@ pub enum Disturbance {
     Fail(u64),
 }
 
+/// What `--faults` does to one write.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Fate {
+    Succeeds,
+    Fails,
+    GoesUnanswered,
+}
+
 impl Disturbance {
     pub fn delays(self) -> bool {
         matches!(self, Self::Delay(_))
@@ -116,6 +136,24 @@ impl Journal {
     /// Whether the process of this number may still reach the cluster.
     pub(super) fn is_alive(&self, process: u64) -> bool {
         self.process == process && !self.crashed && !self.step.runaway
+    }
+
+    pub(super) fn fate(&mut self) -> Fate {
+        let Disturbance::Fail(seed) = self.disturbance else { return Fate::Succeeds };
+        self.step.attempts += 1;
+        let fate = match roll((seed, self.total_writes, self.step.attempts)) % 6 {
+            _ if self.step.failures == MAX_FAILURES => return Fate::Succeeds,
+            0 => Fate::Fails,
+            1 => Fate::GoesUnanswered,
+            _ => return Fate::Succeeds,
+        };
+        self.step.failures += 1;
+        fate
+    }
+
+    /// The cluster has moved on by itself, so to write an object again is no flapping.
+    pub(super) fn note_progress(&mut self) {
+        self.step.counts.clear();
     }
 
     pub(super) fn wrote(&mut self, written: Written) {
@@ -184,6 +222,8 @@ impl Journal {
                 {
                     cause
                 }
+                Ending::Pending => "it waits for a reply",
+                _ if report.refusals.iter().any(|it| it.message.contains(INJECTED)) => INJECTED,
                 _ if is_put_off(report) => "its writes keep being put off",
                 _ => return None,
             };
@@ -218,9 +258,9 @@ impl Journal {
 }
 
 /// Whether the host will come back for writes that neither failed nor were refused.
-fn is_put_off(Report { ending, retry, refusals, .. }: &Report) -> bool {
+fn is_put_off(Report { ending, retry, refusals, is_blocked, .. }: &Report) -> bool {
     let failed = matches!(ending, Ending::Failed(_) | Ending::Answered(Outcome::Failed(_)));
-    retry.is_some_and(|delay| !delay.is_zero()) && refusals.is_empty() && !failed
+    retry.is_some_and(|delay| !delay.is_zero()) && refusals.is_empty() && !failed && !is_blocked
 }
 
 /// How a reconcile ended, in a case's word, and its message.
@@ -232,6 +272,8 @@ pub fn outcome(report: &Report) -> (&'static str, String) {
         Ending::Answered(Outcome::Invalid(cause)) => ("invalid", cause.clone()),
         Ending::Answered(Outcome::Failed(cause)) => ("failed", cause.clone()),
         Ending::Failed(failure) => ("failed", failure.to_string()),
-        Ending::Stale | Ending::Postponed | Ending::Gone => ("unfinished", String::new()),
+        Ending::Stale | Ending::Pending | Ending::Postponed | Ending::Gone => {
+            ("unfinished", String::new())
+        }
     }
 }

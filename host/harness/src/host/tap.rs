@@ -13,18 +13,15 @@ use http_body_util::{BodyExt, StreamBody};
 use kube::client::Body;
 use pintle_cluster::tasks::lock;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tower::BoxError;
 
-use super::journal::{Disturbance, INJECTED, Journal, Written};
+use super::journal::{Disturbance, Fate, INJECTED, Journal, Written};
 use crate::cluster::Cluster;
 use crate::http::{Refusal, Reply, Route, reply};
 use crate::kind::Kind;
 use crate::object::text;
 use crate::roll;
-
-/// Enough to hit several places in a step, and few enough that it ends.
-const MAX_FAILURES: u64 = 6;
 
 #[derive(Clone)]
 pub struct Tap {
@@ -51,7 +48,10 @@ impl Tap {
         let (head, body) = request.into_parts();
         let (route, body) = (Route::of(&head.uri), body.collect_bytes().await?);
         self.hang_if_dead().await;
+        let version =
+            lock(&self.journal).server_version.clone().filter(|_| head.uri.path() == "/version");
         let answer = match self.cluster.kind_at(&route) {
+            None if version.is_some() => Ok(reply(200, json!({"gitVersion": version}).to_string())),
             None if route.plural.is_empty() => self.discover(head, &route).await,
             None if route.plural == "subjectaccessreviews" => {
                 self.exchange(head, body).await.map(|(code, body)| reply(code, body))
@@ -62,7 +62,7 @@ impl Tap {
             }
             Some(kind)
                 if kind.resource() == "events" && !route.name.is_empty()
-                    || head.method == Method::POST =>
+                    || head.method == Method::POST && route.subresource != "eviction" =>
             {
                 self.tell(head, body).await
             }
@@ -178,7 +178,7 @@ impl Tap {
         }
         let _turn = if self.cluster.is_real() { None } else { Some(self.turn.lock().await) };
         self.hang_if_dead().await;
-        let fate = self.fate();
+        let fate = lock(&self.journal).fate();
         if fate == Fate::Fails {
             return Ok(Refusal::new(503, format!("a failure {INJECTED}")).reply());
         }
@@ -187,6 +187,7 @@ impl Tap {
             // The server would silently drop a status field that the CRD lacks.
             head.uri = format!("{}&fieldValidation=Strict", head.uri).parse()?;
         }
+        let removes_pod = kind.resource() == "pods" && head.method != Method::PATCH;
         let (code, answer) = self.exchange(head, body.clone()).await?;
         // A real server quotes the whole object first, and the host would cut off the rest.
         if code == 422
@@ -203,7 +204,8 @@ impl Tap {
                 pintle_model::marks::OwnerId::from_manager(route.parameter("fieldManager"))
                     .is_some();
             let mut journal = lock(&self.journal);
-            journal.created.extend((code == 201).then_some(stored.uid));
+            journal.created.extend((code == 201 && !removes_pod).then_some(stored.uid));
+            journal.step.effects.extend(removes_pod.then(|| id.clone()));
             journal.wrote(Written {
                 id,
                 changed,
@@ -215,20 +217,6 @@ impl Tap {
             Fate::GoesUnanswered => Refusal::new(504, format!("a lost reply {INJECTED}")).reply(),
             _ => reply(code, answer),
         })
-    }
-
-    fn fate(&self) -> Fate {
-        let mut journal = lock(&self.journal);
-        let Disturbance::Fail(seed) = journal.disturbance else { return Fate::Succeeds };
-        journal.step.attempts += 1;
-        let fate = match roll((seed, journal.total_writes, journal.step.attempts)) % 6 {
-            _ if journal.step.failures == MAX_FAILURES => return Fate::Succeeds,
-            0 => Fate::Fails,
-            1 => Fate::GoesUnanswered,
-            _ => return Fate::Succeeds,
-        };
-        journal.step.failures += 1;
-        fate
     }
 
     fn shows(&self, kind: &Kind, object: &Value) -> bool {
@@ -254,13 +242,6 @@ impl Tap {
     async fn forward(&self, head: Parts, body: Bytes) -> kube::Result<Response<Body>> {
         self.cluster.client.send(Request::from_parts(head, Body::from(body))).await
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Fate {
-    Succeeds,
-    Fails,
-    GoesUnanswered,
 }
 
 #[derive(Default, Deserialize)]

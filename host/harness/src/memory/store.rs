@@ -114,6 +114,20 @@ impl Store {
         contents.iter().for_each(|key| self.delete(key));
     }
 
+    /// Takes an owner out of every object's references.
+    pub fn orphan_dependents(&mut self, uid: &Value) {
+        for (key, object) in self.objects.clone() {
+            let owners = items(&object["metadata"]["ownerReferences"]);
+            let others: Vec<_> = owners.iter().filter(|owner| owner["uid"] != *uid).collect();
+            if others.len() < owners.len() {
+                let (mut object, others) =
+                    (Value::clone(&object), Some(others).filter(|it| !it.is_empty()));
+                json_patch::merge(&mut object, &json!({"metadata": {"ownerReferences": others}}));
+                self.put(&key, object);
+            }
+        }
+    }
+
     /// The objects in a namespace, or of a CRD's kind.
     fn contents<'a>(&'a self, of: &'a Key) -> impl Iterator<Item = &'a Key> {
         let container = matches!(of.resource.as_str(), "namespaces" | CRDS);

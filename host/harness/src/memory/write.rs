@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use pintle_model::quantity::nanos;
 use serde_json::{Value, json};
 
 use super::fields::{self, Writer};
@@ -52,6 +53,10 @@ impl Write<'_> {
         self.narrow(&mut body);
         let mut object = self.merge(&live, body, &mut entries)?;
         self.validate(&mut object, stored.as_ref().map(|_| &live))?;
+        if let Some(old) = stored.as_ref().filter(|_| self.key.resource == "persistentvolumeclaims")
+        {
+            self.check_growth(store, old, &object)?;
+        }
         if taken {
             let message = format!("{} already exists", title(&self.key));
             return Err(Refusal { reason: "AlreadyExists", ..Refusal::new(409, message) });
@@ -117,6 +122,35 @@ impl Write<'_> {
                 ..Refusal::new(403, format!("{} is being terminated", title(key)))
             }),
             None => Ok(()),
+        }
+    }
+
+    fn check_growth(&self, store: &Store, old: &Value, new: &Value) -> Result<(), Refusal> {
+        let size = |claim: &Value| nanos(text(&claim["spec"]["resources"]["requests"]["storage"]));
+        if size(new) <= size(old) {
+            return Ok(());
+        }
+        let class =
+            Key::new("storageclasses.storage.k8s.io", "", text(&old["spec"]["storageClassName"]));
+        if old["status"]["phase"] != "Bound" {
+            Err(self.invalid(&[
+                "spec: Forbidden: spec is immutable after creation, until the claim is bound"
+                    .into(),
+            ]))
+        } else if store
+            .objects
+            .get(&class)
+            .is_none_or(|class| class["allowVolumeExpansion"] != true)
+        {
+            Err(Refusal::new(
+                403,
+                format!(
+                    "{} is forbidden: only dynamically provisioned pvc can be resized, if its class allows it",
+                    title(&self.key)
+                ),
+            ))
+        } else {
+            Ok(())
         }
     }
 
@@ -256,6 +290,9 @@ pub fn delete(store: &mut Store, key: &Key, options: &Value) -> Result<Arc<Value
     let live = store.objects.get(key).cloned().ok_or_else(|| not_found(key))?;
     if members(&options["preconditions"]).any(|(name, value)| live["metadata"][name] != *value) {
         return Err(conflict(key, "Precondition failed"));
+    }
+    if options["propagationPolicy"] == "Orphan" {
+        store.orphan_dependents(&live["metadata"]["uid"]);
     }
     store.delete(key);
     Ok(store.objects.get(key).cloned().unwrap_or(live))

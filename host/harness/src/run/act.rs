@@ -1,6 +1,7 @@
 //! A step's actions, in the order that docs/testing.md gives.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use pintle_manager::yaml::Document;
@@ -9,7 +10,7 @@ use serde_json::Value;
 
 use super::write::Manner;
 use super::{Run, ready, values};
-use crate::case::{Named, Serve, Step};
+use crate::case::{Advance, Named, Serve, Step};
 use crate::cluster::Cluster;
 use crate::kind::Kind;
 use crate::name::Id;
@@ -68,14 +69,33 @@ impl Run<'_> {
                 deleted.map_err(|error| named.document.error("", error))?;
             }
         }
-        if let Some(span) = step.advance {
-            self.clock.advance(span);
+        if !step.http.is_empty() {
+            self.host.journal().answers.extend(step.http.iter().cloned());
+            self.host.engine.refresh_replies();
+        }
+        if let Some((player, fates)) = self.host.player.as_mut().zip(step.pods.as_ref()) {
+            player.set_fates(fates, &self.host.objects);
+        }
+        if let Some(advance) = &step.advance {
+            self.clock.advance(self.span(advance)?);
             self.cluster.set_time(self.clock.now());
         }
         if step.restart {
             self.host.restart()?;
         }
         Ok(())
+    }
+
+    fn span(&self, advance: &Advance) -> anyhow::Result<Duration> {
+        match advance {
+            Advance::By(span) => Ok(*span),
+            Advance::ToTimer(document) => {
+                let due =
+                    self.host.journal().reports.values().filter_map(|it| it.report.wake_at).min();
+                let due = due.ok_or_else(|| document.error("", "the plugin has set no timer"))?;
+                Ok(Duration::from_millis(due.saturating_sub(self.clock.now())))
+            }
+        }
     }
 
     async fn swap(&mut self, step: &Step) -> anyhow::Result<()> {
@@ -117,7 +137,8 @@ impl Run<'_> {
     /// A misspelled kind would match nothing, and so pass for absent or unchanged.
     pub(super) fn check_kind(&self, Named { name, document }: &Named) -> anyhow::Result<()> {
         let Some(kind) = name.kind() else { return Ok(()) };
-        let known = self.subject.kinds.iter().any(|it| it.name == kind)
+        let known = kind == "Effect"
+            || self.subject.kinds.iter().any(|it| it.name == kind)
             || self.cluster.kind(|it| it.name == kind).is_some();
         ensure!(
             known,

@@ -1,18 +1,19 @@
 //! Compares how a step ended with what it expects. Each fault is a line that starts with its place.
 
+use pintle_model::gauge::Sample;
 use serde_json::Value;
 
 use super::values::{resolve, view};
 use super::{Run, Still};
 use crate::case::{Expect, Named, WantedEvent, WantedOutcome};
 use crate::host::outcome;
-use crate::name::{Id, Objects};
+use crate::name::{Id, Objects, glob};
 use crate::object::text;
 use crate::part::{Matcher, Mismatch};
 
 impl Run<'_> {
     /// `before` and `sent_before` are from the start of the step.
-    pub(super) fn unmet(
+    pub(super) async fn unmet(
         &self,
         expect: &Expect,
         still: &Still,
@@ -35,10 +36,12 @@ impl Run<'_> {
             [(&expect.objects, &still.objects, before), (&expect.sent, &still.sent, sent_before)]
         {
             for part in parts {
-                faults.extend(self.object(part, now, before));
+                faults.extend(self.object(part, now, before).await?);
             }
         }
         faults.extend(self.writes(expect, still, before));
+        faults.extend(self.effects(expect)?);
+        faults.extend(self.gauges(expect));
         if let Some(events) = &expect.events {
             faults.extend(self.events(expect, events));
         }
@@ -49,23 +52,31 @@ impl Run<'_> {
         named.name.matches(id, &self.case.namespace)
     }
 
-    fn object(&self, part: &Named, now: &Objects, before: &Objects) -> Vec<String> {
-        let found: Vec<_> = now.iter().filter(|(id, _)| self.names(part, id)).collect();
+    async fn object(
+        &self,
+        part: &Named,
+        now: &Objects,
+        before: &Objects,
+    ) -> anyhow::Result<Vec<String>> {
+        let mut found = Vec::new();
+        for (id, object) in now.iter().filter(|(id, _)| self.names(part, id)) {
+            found.push((id, self.as_expected(object, &part.document.value).await?));
+        }
         if part.document.value.is_null() {
-            return found
-                .iter()
-                .map(|(id, _)| fault(part, format!("{} exists, and should not", self.label(id))))
-                .collect();
+            let exists = |(id, _): &(&Id, _)| {
+                fault(part, format!("{} exists, and should not", self.label(id)))
+            };
+            return Ok(found.iter().map(exists).collect());
         }
         if found.is_empty() {
             let others = self.list(now.keys().filter(|id| part.name.kind() == Some(&id.kind)));
-            return vec![fault(
+            return Ok(vec![fault(
                 part,
                 format!("there is no {}; of that kind there is {others}", part.name),
-            )];
+            )]);
         }
         let matcher = Matcher { exact: false, defaulted: self.cluster.is_real() };
-        let compare = |(id, object): (&Id, &std::sync::Arc<Value>)| {
+        let compare = |(id, object): &(&Id, std::sync::Arc<Value>)| {
             let wanted = match resolve(
                 &part.document,
                 &self.host.objects,
@@ -81,7 +92,63 @@ impl Run<'_> {
             };
             matcher.compare(&wanted, &view(object), &former).into_iter().map(describe).collect()
         };
-        found.into_iter().flat_map(compare).collect()
+        Ok(found.iter().flat_map(compare).collect())
+    }
+
+    fn effects(&self, expect: &Expect) -> anyhow::Result<Option<String>> {
+        let Some(wanted) = &expect.effects else { return Ok(None) };
+        wanted.iter().try_for_each(|named| self.check_kind(named))?;
+        let made = self.host.journal().step.effects.clone();
+        let fits =
+            wanted.len() == made.len() && wanted.iter().zip(&made).all(|(a, b)| self.names(a, b));
+        Ok((!fits).then(|| {
+            format!(
+                "{}: the effects were {}",
+                expect.document.locate("effects"),
+                self.list(made.iter())
+            )
+        }))
+    }
+
+    fn gauges(&self, expect: &Expect) -> Vec<String> {
+        let samples = self.samples();
+        let wrong = expect.gauges.iter().flatten().filter_map(|(series, wanted)| {
+            let found: Vec<_> =
+                samples.iter().filter(|(name, _)| glob(series, name)).map(|it| it.1).collect();
+            let fits = wanted.map_or(found.is_empty(), |it| {
+                !found.is_empty() && found.iter().all(|value| *value == it)
+            });
+            let all: Vec<_> =
+                samples.iter().map(|(name, value)| format!("{name} {value}")).collect();
+            let wanted = wanted.map_or("none".into(), |it| it.to_string());
+            (!fits).then(|| {
+                format!(
+                    "{}: expected {wanted} for {series}, found {}",
+                    expect.document.locate("gauges"),
+                    quote(&all)
+                )
+            })
+        });
+        wrong.collect()
+    }
+
+    /// Each as `NAME` or `NAME{LABEL=VALUE,…}`, with its value.
+    pub fn samples(&self) -> Vec<(String, f64)> {
+        let (journal, declared) = (self.host.journal(), &self.host.plugin.description.gauges);
+        let spell = |Sample { name, labels, value }: &Sample| {
+            let names = declared.iter().filter(|it| it.name == *name).flat_map(|it| &it.labels);
+            let labels: Vec<_> =
+                names.zip(labels).map(|(name, value)| format!("{name}={value}")).collect();
+            (
+                if labels.is_empty() {
+                    name.clone()
+                } else {
+                    format!("{name}{{{}}}", labels.join(","))
+                },
+                *value,
+            )
+        };
+        journal.reports.values().flat_map(|last| &last.report.gauges).map(spell).collect()
     }
 
     fn children(&self, expect: &Expect, wanted: &[Named], objects: &Objects) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pintle_engine::{Decision, Ending, Moment, Report};
+use pintle_engine::{Decision, Ending, Report};
 use pintle_model::plan::{Action, Intent, Want};
 use serde_json::{Value, json};
 
@@ -98,7 +98,8 @@ impl Run<'_> {
     async fn timed_change(&self, report: &Report) -> anyhow::Result<Option<String>> {
         let (engine, plugin) = (&self.host.engine, &self.host.plugin);
         let now = engine.evaluator().moment();
-        let later = Moment { now: now.now + LATER_MILLISECONDS, ..now };
+        let mut later = now.clone();
+        later.now += LATER_MILLISECONDS;
         let controller = plugin.controller(&report.controller);
         let Some(controller) =
             controller.filter(|_| report.wake_at.is_none_or(|time| time > later.now))
@@ -122,20 +123,23 @@ impl Run<'_> {
                 .cloned()
                 .collect()
         };
-        let Some(future) = decide(later).await?.filter(|it| !targets(it).is_empty()) else {
+        let Some(future) = decide(&later).await?.filter(|it| !targets(it).is_empty()) else {
             return Ok(None);
         };
         // These plans know of no refusal and no earlier write, so only their difference counts.
-        let Some(present) = decide(now).await? else { return Ok(None) };
+        let Some(present) = decide(&now).await? else { return Ok(None) };
         let wished = |intent: &Intent, key: &pintle_model::key::Key| -> Value {
             let mut wished = json!({});
             for wish in intent.wishes().filter(|wish| wish.key == *key) {
                 match &wish.want {
-                    Want::Child(child) => json_patch::merge(&mut wished, &child.object),
+                    Want::Child(child) | Want::Run(child) => {
+                        json_patch::merge(&mut wished, &child.object)
+                    }
                     Want::Contribute(object) | Want::Amend(object) | Want::Send { object, .. } => {
                         json_patch::merge(&mut wished, object)
                     }
-                    Want::Keep | Want::Remove => {}
+                    Want::Effect(request) => wished["request"] = request.to_string().into(),
+                    Want::Keep | Want::Remove | Want::Disrupt { .. } | Want::Grow(_) => {}
                 }
             }
             for patch in intent.status.iter().filter(|_| *key == report.parent) {

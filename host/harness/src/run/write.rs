@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::ensure;
 use http::Method;
 use pintle_cluster::api::ApiError;
+use pintle_engine::conversion::convert_one;
 use pintle_manager::yaml::Document;
 use pintle_model::json::{is_blank, merge_diff};
 use pintle_model::key::escape;
@@ -98,6 +99,20 @@ impl Run<'_> {
             let made = self.cluster.ensure_namespace(namespace).await;
             made.map_err(|error| source.error("metadata.namespace", format!("{error:#}")))?;
         }
+        let kind = match self.own_version(&object) {
+            Some(own) => {
+                // A server checks an object at the version that it is given in.
+                let target = Target { kind: &kind, id: &id, verb: Verb::Create, manager: MANAGER };
+                let checked = self.send(target, "", "&dryRun=All", &object).await;
+                if let Some(error) = checked.err().filter(|it| it.reason != "AlreadyExists") {
+                    return Err(source.error(&field_of(&error), &error.message));
+                }
+                let converted = convert_one(&self.host.plugin, &object, &own).await;
+                object = converted.map_err(|error| source.error("", format!("{error:#}")))?;
+                Kind { api_version: own, ..kind }
+            }
+            None => kind,
+        };
         self.cluster.claim(&kind, &id).await.map_err(|error| source.error("", error))?;
         let verb = match manner.manager {
             None => Verb::Apply,

@@ -22,7 +22,7 @@ use pintle_model::{json, workload};
 use serde_json::{Value, json};
 
 use super::fields::{diff, project};
-use super::{Change, Depth, Finding, Preflight, Subject, Verb, Verdict, trust};
+use super::{Change, Depth, Finding, Preflight, Subject, Verb, Verdict, trust, versions};
 
 /// None if the parent has gone, or was only a guest's.
 pub(super) async fn parent(run: &Preflight, subject: Subject) -> Option<Finding> {
@@ -106,7 +106,7 @@ impl<'r> Comparison<'r> {
         old: Option<&Controller>,
         new: &Controller,
     ) -> anyhow::Result<Ended> {
-        let (run, moment) = (self.run, self.run.engine.evaluator().moment());
+        let (run, moment) = (self.run, &self.run.engine.evaluator().moment());
         let Some(entry) = run
             .engine
             .cache()
@@ -116,11 +116,15 @@ impl<'r> Comparison<'r> {
         else {
             return Ok(Ended::Gone);
         };
-        let parent = Parent::new(run.new.name(), new, key.clone(), entry.clone())?;
+        let parent = match versions::parent_for(&run.new, new, key, entry.clone()).await {
+            Err(error) if key.kind != new.parent => return Ok(Ended::Fails(format!("{error:#}"))),
+            parent => parent?,
+        };
         let mut old_parent = None;
         if let Some((plugin, controller)) = run.old.as_ref().zip(old) {
-            let key = Key { kind: controller.parent.clone(), name: key.name.clone() };
-            let entry = if key == parent.key {
+            let (served, key) =
+                (key, Key { kind: controller.parent.clone(), name: key.name.clone() });
+            let entry = if key == *served {
                 Some(entry)
             } else {
                 run.engine.cache().get(&key, &Fields::ALL, None).await?
@@ -213,7 +217,7 @@ impl<'r> Comparison<'r> {
         plugin: &'a Arc<Plugin>,
         controller: &'a Controller,
         parent: &'a Parent,
-        moment: Moment,
+        moment: &Moment,
     ) -> anyhow::Result<Answer<'a>>
     where
         'r: 'a,
@@ -305,10 +309,19 @@ impl<'r> Comparison<'r> {
                 self.change(Verb::Update, key, contributed.unwrap_or(&key.stub()), &key.stub())
             }
             // The running revision may have pruned it since the plan was made.
-            Action::Delete
+            Action::Delete | Action::Evict
                 if self.run.engine.cache().peek(key).is_some_and(|entry| !entry.terminating) =>
             {
-                self.change(Verb::Delete, key, &nothing, &nothing);
+                let verb = if *action == Action::Evict { Verb::Evict } else { Verb::Delete };
+                self.change(verb, key, &nothing, &nothing);
+            }
+            Action::Grow(size) => {
+                let grown = json!({"spec": {"resources": {"requests": {"storage": size}}}});
+                self.change(Verb::Update, key, live, &merged(live, &grown))
+            }
+            // Its headers and its body may hold what no mask knows of.
+            Action::Request(request) => {
+                self.change(Verb::Request, key, &nothing, &json!({"request": request.to_string()}))
             }
             // What is in the other cluster is not looked at.
             Action::Send { object, .. } if self.run.old.is_some() => {
@@ -356,6 +369,11 @@ impl<'r> Comparison<'r> {
             match old.filter(|old| applied(live) == hex::encode(old.hash)) {
                 Some(old) => self.change(verb, key, &old.object, &unmarked(wanted)),
                 None => self.change(verb, key, &project(live, &wanted), &wanted),
+            }
+            if let Some(change) = self.changes.last_mut().filter(|_| update.keeps_pods) {
+                let before =
+                    old.map_or_else(|| project(live, &update.object), |old| old.object.clone());
+                change.restarts = before["spec"]["template"] != update.object["spec"]["template"];
             }
         }
         Ok(())

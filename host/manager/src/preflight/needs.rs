@@ -8,6 +8,7 @@ use pintle_model::description::{Description, Verb};
 use pintle_model::grants::Grant;
 use pintle_model::json::text;
 use pintle_model::key::Kind;
+use pintle_model::outside::Requests;
 use pintle_model::schema;
 use pintle_model::selector::Selector;
 use serde_json::Value;
@@ -54,6 +55,23 @@ fn beyond(old: &Description, new: &Description) -> Vec<String> {
                 .map(|owner| format!("own {kind} that {owner} controls")),
         );
     }
+    for Requests { to, read_paths, effects, .. } in &new.requests {
+        let known = || old.requests.iter().filter(|old| old.to == *to);
+        more.extend(known().next().is_none().then(|| format!("send requests to {to}")));
+        more.extend(
+            (*effects && !known().any(|it| it.effects)).then(|| format!("have effects on {to}")),
+        );
+        let paths =
+            read_paths.iter().filter(|path| !known().any(|it| it.read_paths.contains(path)));
+        more.extend(paths.map(|path| format!("poll {path} of {to} by POST")));
+    }
+    let converted =
+        new.conversions.iter().filter(|it| old.converts(it.group(), &it.kind).is_none());
+    more.extend(converted.map(|kind| format!("convert {kind}")));
+    more.extend((old.gauges.is_empty() && !new.gauges.is_empty()).then(|| "export gauges".into()));
+    more.extend(
+        (!old.server_version && new.server_version).then(|| "ask the server's version".into()),
+    );
     let granted: Vec<_> = old.grants.iter().flat_map(Grant::permissions).collect();
     let permissions = new.grants.iter().flat_map(Grant::permissions);
     more.extend(

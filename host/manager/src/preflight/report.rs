@@ -142,6 +142,9 @@ pub enum Verb {
     Update,
     Delete,
     Recreate,
+    Evict,
+    /// An effect.
+    Request,
     /// To another cluster.
     Send,
     /// The parent's own.
@@ -214,8 +217,8 @@ impl Report {
         let count =
             |verb: Verb| finding.changes.iter().filter(|change| change.action == verb).count();
         counts.created += count(Verb::Create);
-        counts.updated += count(Verb::Update) + count(Verb::Send);
-        counts.deleted += count(Verb::Delete);
+        counts.updated += count(Verb::Update) + count(Verb::Send) + count(Verb::Request);
+        counts.deleted += count(Verb::Delete) + count(Verb::Evict);
         counts.recreated += count(Verb::Recreate);
         counts.routine += finding.changes.iter().filter(|change| change.routine).count();
         counts.restarts += finding.changes.iter().filter(|change| change.restarts).count();
@@ -254,7 +257,7 @@ impl Report {
 
 impl Change {
     pub(super) fn deletes(&self) -> bool {
-        matches!(self.action, Verb::Delete | Verb::Recreate)
+        matches!(self.action, Verb::Delete | Verb::Recreate | Verb::Evict)
     }
 
     pub(super) fn loses(&self) -> bool {

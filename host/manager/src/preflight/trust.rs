@@ -25,9 +25,10 @@ pub(super) async fn relied_on(
     author: Author<'_>,
     intent: &Intent,
     changes: &[Change],
-    moment: Moment,
+    moment: &Moment,
 ) -> anyhow::Result<BTreeSet<String>> {
-    let is_loss = |change: &&Change| !matches!(change.action, Verb::Create | Verb::Status);
+    let is_loss =
+        |change: &&Change| !matches!(change.action, Verb::Create | Verb::Status | Verb::Request);
     let changed: Vec<&Key> = changes.iter().filter(is_loss).map(|change| &change.object).collect();
     if changed.is_empty() {
         return Ok(BTreeSet::new());

@@ -11,6 +11,7 @@ use tokio::time::sleep;
 
 use super::claims::Claims;
 use super::host::Host;
+use super::migration::Migration;
 use super::moves::Mover;
 use super::observe::TICK;
 use super::order::Order;
@@ -29,6 +30,7 @@ pub(crate) struct PluginController {
     starting: Option<oneshot::Sender<()>>,
     mover: Mover,
     claims: Claims,
+    migration: Migration,
 }
 
 impl PluginController {
@@ -39,7 +41,8 @@ impl PluginController {
         starting: oneshot::Sender<()>,
     ) -> Self {
         let mover = Mover::new(host.clone(), &name);
-        Self { host, name, wake, starting: Some(starting), mover, claims: Claims::default() }
+        let (claims, migration) = Default::default();
+        Self { host, name, wake, starting: Some(starting), mover, claims, migration }
     }
 
     /// Ends when the plugin has been removed.
@@ -103,6 +106,8 @@ impl PluginController {
     async fn stand_aside(&mut self, phase: Phase) {
         let Self { host, name, .. } = self;
         host.engine.remove(name).await;
+        host.set_converters(name, [].iter());
+        self.migration = Migration::default();
         lock(&host.phases).insert(name.clone(), vec![phase]);
         host.set_absence(name, None);
         (self.mover, self.claims, self.starting) =
@@ -147,6 +152,9 @@ impl PluginController {
             archivist.follow(stored, order, running).await;
         }
         let installed = revisions.installer.follow(&store.record, running).await;
+        let is_settled = running.candidate.is_none() && !store.record.suspended;
+        let settled = running.stable.as_ref().filter(|_| is_settled).map(|it| &it.plugin);
+        self.migration.follow(host.engine.api(), settled);
         let spent = store.spend_requests(order).await;
         let released = async {
             claims.release_parents(&host.engine, name, &store.record).await?;
@@ -206,6 +214,8 @@ impl PluginController {
             host.engine.remove(name).await;
             tracing::info!(plugin = name, "removed");
         }
+        host.set_converters(name, [].iter());
+        self.migration = Migration::default();
         lock(&host.phases).remove(name);
         host.set_absence(name, None);
         (store.record, revisions.loader, self.starting) = Default::default();

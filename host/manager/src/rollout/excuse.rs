@@ -75,7 +75,7 @@ impl Examiner {
         let (evaluator, judge) = (self.engine.evaluator(), running.main()?);
         let controller = judge.controller(&member.job.controller)?;
         let (parent, second) = evaluator
-            .evaluate(judge, controller, &member.job.name, evaluator.moment())
+            .evaluate(judge, controller, &member.job.name, &evaluator.moment())
             .await
             .ok()??;
         let created = json::text(&parent.metadata["creationTimestamp"]).parse::<Timestamp>();

@@ -8,7 +8,7 @@ use http::Method;
 use pintle_cluster::api::Api;
 use pintle_cluster::list;
 use pintle_cluster::tasks::lock;
-use pintle_engine::Engine;
+use pintle_engine::{Engine, Plugin};
 use pintle_model::key::{Key, Kind, escape};
 use pintle_model::marks;
 use pintle_model::spec::Spec;
@@ -29,6 +29,7 @@ pub(crate) struct Host {
     pub engine: Engine,
     pub sources: Sources,
     pub installation: Installation,
+    pub serves_webhooks: bool,
     /// The ClusterRole with which the bundle's entries are to be deleted.
     pub entry_owner: Option<String>,
     /// The bundle, by plugin.
@@ -54,6 +55,25 @@ impl Host {
     /// Whether this process may write.
     pub fn leads(&self) -> bool {
         self.engine.options().gate.is_open()
+    }
+
+    /// Offers these revisions of a plugin to the webhook that converts.
+    pub fn set_converters<'a>(
+        &self,
+        plugin: &str,
+        revisions: impl Iterator<Item = &'a Arc<Plugin>>,
+    ) {
+        let new: Vec<_> =
+            revisions.filter(|it| !it.description.conversions.is_empty()).cloned().collect();
+        self.service.send_if_modified(|Service { converters, .. }| {
+            let old = converters.remove(plugin).unwrap_or_default();
+            let differs = !old.iter().map(Arc::as_ptr).eq(new.iter().map(Arc::as_ptr));
+            if differs && old.is_empty() && !self.serves_webhooks {
+                tracing::warn!(plugin, "only the stored version of its CRDs works, as this host serves no webhooks; see --webhook-listen");
+            }
+            converters.extend((!new.is_empty()).then(|| (plugin.into(), new)));
+            differs
+        });
     }
 
     /// Says that a plugin runs, or else whether that keeps this host from being ready, and why.
@@ -119,12 +139,14 @@ impl Installation {
 }
 
 /// How far a host serves the plugins that it is asked for.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Service {
     /// Each plugin that was there at the start runs, or is known not to.
     pub loaded: bool,
     /// Those that do not run. One that has been served before has the cause.
     pub absent: BTreeMap<String, Option<String>>,
+    /// The revisions of each plugin that convert some kind, the most proven first.
+    pub converters: BTreeMap<String, Vec<Arc<Plugin>>>,
 }
 
 impl Service {

@@ -26,7 +26,8 @@ impl Installer {
         let (loaded, update) = match (newest, &running.stand_in) {
             _ if record.suspended => return Ok(()),
             // After a rollback the newer CRDs stay, as users may be about to set their fields.
-            (Some(newest), _) if record.rejected().is_some() => (newest, Update::None),
+            (Some(newest), _) if record.rejected().is_some() => (newest, Update::Convertible),
+            (Some(newest), _) if running.candidate.is_some() => (newest, Update::Staged),
             (Some(newest), _) => (newest, Update::Lossless),
             (None, Some(stand_in)) => (stand_in, Update::None),
             (None, None) => return Ok(()),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use pintle_engine::{Plugin, Reconciling, Routing};
+use pintle_model::key::Kind;
 use pintle_model::spec::TrustedNamespaces;
 use tokio::time::Instant;
 
@@ -91,6 +92,8 @@ impl Revisions {
     /// Has the engine run what the record says, and nothing else.
     pub async fn route(&mut self, record: &Record, order: &Order) -> Running {
         let running = self.load_all(record, order).await;
+        let waiting = self.load_waiting(record, order).await;
+        self.host.set_converters(&self.name, running.plugins().chain(&waiting));
         let engine = self.host.engine.clone();
         let before = engine.runtime(&self.name).map(|runtime| runtime.routing());
         let routing = match (running.main(), &before) {
@@ -129,6 +132,19 @@ impl Revisions {
         }
         self.routed = Some(Instant::now());
         running
+    }
+
+    /// A candidate that does not run yet, if it reads its parents at a new version. Once an
+    /// administrator has applied its CRDs, no parent can be written until it converts them.
+    async fn load_waiting(&mut self, record: &Record, order: &Order) -> Option<Arc<Plugin>> {
+        let (stable, waiting) = (record.stable.as_ref()?, &record.candidate.as_ref()?.release);
+        let is_new_version = |new: &Kind| {
+            stable.parent_kinds.iter().any(|old| old != new && old.is(new.group(), &new.kind))
+        };
+        if record.rolling().is_some() || !waiting.parent_kinds.iter().any(is_new_version) {
+            return None;
+        }
+        Some(self.load(Ask::recorded(waiting), order).await.ok()?.plugin)
     }
 
     async fn load_all(&mut self, record: &Record, order: &Order) -> Running {

@@ -1,8 +1,10 @@
-//! Puts the plugins' admission behind HTTPS, and tells the API server of it.
+//! Puts the plugins' admission and conversion behind HTTPS, and tells the API server of them.
 
 mod certificate;
+mod conversion;
 mod endpoint;
 mod registrar;
+mod seen;
 mod selectors;
 mod server;
 

@@ -1,32 +1,33 @@
-//! Keeps the certificate's Secret and the two webhook configurations in step with the plugins.
+//! Keeps the certificate's Secret, the two webhook configurations and the converted CRDs in step
+//! with the plugins.
 //!
 //! Only the leader writes. Invariant: a replica changes over to a new certificate only after the
 //! API server has trusted it for a while, and the old one stays trusted for longer still.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use backon::ExponentialBuilder;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use jiff::Timestamp;
-use pintle_cluster::api::{Api, ApiError};
+use pintle_cluster::api::ApiError;
+use pintle_cluster::crds;
 use pintle_cluster::tasks::{backoff, pause};
-use pintle_cluster::watch::Watch;
-use pintle_engine::Engine;
 use pintle_engine::admission::{Hook, Phase};
+use pintle_engine::{Engine, Plugin, conversion};
 use pintle_model::json;
-use pintle_model::key::{Key, Kind, escape};
+use pintle_model::key::{Key, Kind};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
 use super::certificate::Certificate;
 use super::endpoint::Endpoint;
+use super::seen::Seen;
 use super::selectors;
 use crate::rollout::Service;
 
-const MANAGER: &str = "pintle.dev/webhooks";
 /// For every API server to have seen a changed configuration.
 const SPREAD: Duration = Duration::from_secs(5);
 /// How often all is looked at again, which is also how renewal comes about.
@@ -47,13 +48,8 @@ pub(super) struct Registrar {
     newest: Option<(Certificate, Option<Instant>)>,
     /// What was last sent and what the server made of it, for one that drops a field.
     written: BTreeSet<[u8; 16]>,
-}
-
-/// An object, or null, and the version from which to watch for its next change.
-struct Seen {
-    key: Key,
-    object: Value,
-    version: String,
+    /// The CRDs that have named this host. One that another then takes is left to it.
+    pointed: BTreeSet<Key>,
 }
 
 impl Registrar {
@@ -63,7 +59,8 @@ impl Registrar {
         served: watch::Sender<Option<Certificate>>,
         service: watch::Receiver<Service>,
     ) -> Self {
-        Self { engine, endpoint, served, service, newest: None, written: BTreeSet::new() }
+        let (newest, written, pointed) = Default::default();
+        Self { engine, endpoint, served, service, newest, written, pointed }
     }
 
     /// Until the plugins are loaded it removes nothing: a restart must not let objects in unchecked.
@@ -107,7 +104,7 @@ impl Registrar {
         }
     }
 
-    async fn round(&mut self, writing: bool) -> anyhow::Result<[Seen; 3]> {
+    async fn round(&mut self, writing: bool) -> anyhow::Result<Vec<Seen>> {
         let (engine, name) = (self.engine.clone(), self.endpoint.service.clone());
         let (api, options) = (engine.api(), engine.options());
         let now = Timestamp::from_millisecond(options.clock.now() as i64)?;
@@ -128,19 +125,89 @@ impl Registrar {
             let same = self.newest.take().filter(|(known, _)| known.pem == read.pem);
             self.newest = Some((read, same.and_then(|(_, since)| since)));
         }
-        self.change_over(&hosts, [&mutating, &validating]);
+        // A CRD that cannot be read must not keep admission from being registered.
+        let (mut converted, mut kept_up) = match self.converted().await {
+            Ok(crds) => (crds, renewed),
+            Err(error) => (Vec::new(), renewed.and(Err(error))),
+        };
+        self.change_over(&hosts, [&mutating, &validating], &converted);
         if writing {
             self.register(Phase::Mutate, &mut mutating, now).await?;
             self.register(Phase::Validate, &mut validating, now).await?;
-            self.change_over(&hosts, [&mutating, &validating]);
+            for (plugin, crd) in &mut converted {
+                kept_up = kept_up.and(self.point(plugin, crd, now).await);
+            }
+            self.change_over(&hosts, [&mutating, &validating], &converted);
         }
-        renewed.map(|()| [secret, mutating, validating])
+        kept_up?;
+        Ok([secret, mutating, validating]
+            .into_iter()
+            .chain(converted.into_iter().map(|it| it.1))
+            .collect())
     }
 
-    fn change_over(&mut self, hosts: &[String], configurations: [&Seen; 2]) {
+    /// The CRD of each kind that a plugin converts, with that plugin.
+    async fn converted(&self) -> anyhow::Result<Vec<(String, Seen)>> {
+        let kinds = |it: &Arc<Plugin>| -> Vec<_> {
+            it.description
+                .conversions
+                .iter()
+                .map(|kind| (it.name().to_owned(), kind.resource()))
+                .collect()
+        };
+        let names: BTreeSet<_> =
+            self.service.borrow().converters.values().flatten().flat_map(kinds).collect();
+        let mut crds = Vec::new();
+        for (plugin, name) in names {
+            crds.push((plugin, Seen::read(self.engine.api(), Kind::crd().key("", &name)).await?));
+        }
+        Ok(crds)
+    }
+
+    /// Has a CRD name this host, if it is one that asks for the plugin's conversion.
+    async fn point(&mut self, plugin: &str, crd: &mut Seen, now: Timestamp) -> anyhow::Result<()> {
+        let asks = crds::converter(&crd.object) == Some(plugin);
+        let Some((newest, _)) = self.newest.as_ref().filter(|_| asks) else { return Ok(()) };
+        let (live, is_ours) = (crd.client_config().clone(), self.is_named_by(plugin, crd));
+        // Two hosts of one plugin would take it from each other without end.
+        if !is_ours && live["caBundle"].is_string() && self.pointed.contains(&crd.key) {
+            return Ok(());
+        }
+        let served = self.served.borrow().as_ref().map(|served| served.pem.clone());
+        let earlier: Vec<_> = crd.bundles().filter(|_| is_ours).chain(served).collect();
+        let mut wanted = self.conversion_config(plugin);
+        wanted["caBundle"] = BASE64_STANDARD.encode(newest.bundle(&earlier, now)).into();
+        if wanted != live {
+            let webhook = json!({"clientConfig": json::merge_diff(&live, &wanted)});
+            crd.write(self.engine.api(), json!({"spec": {"conversion": {"webhook": webhook}}}))
+                .await?;
+        }
+        self.pointed.insert(crd.key.clone());
+        Ok(())
+    }
+
+    fn conversion_config(&self, plugin: &str) -> Value {
+        self.endpoint
+            .client_config(&self.engine.options().host_namespace, &conversion::path(plugin))
+    }
+
+    fn is_named_by(&self, plugin: &str, crd: &Seen) -> bool {
+        json::members(&self.conversion_config(plugin))
+            .all(|(name, it)| crd.client_config()[name] == *it)
+    }
+
+    fn change_over(
+        &mut self,
+        hosts: &[String],
+        configurations: [&Seen; 2],
+        crds: &[(String, Seen)],
+    ) {
+        let ours =
+            crds.iter().filter(|(plugin, crd)| self.is_named_by(plugin, crd)).map(|it| &it.1);
+        let bundles: Vec<_> =
+            configurations.into_iter().chain(ours).flat_map(Seen::bundles).collect();
         let Some((newest, since)) = &mut self.newest else { return };
-        let trusted =
-            configurations.into_iter().flat_map(Seen::bundles).all(|it| it.contains(&newest.pem));
+        let trusted = bundles.iter().all(|it| it.contains(&newest.pem));
         *since = trusted.then(|| since.unwrap_or_else(Instant::now));
         let spread = since.is_some_and(|since| since.elapsed() >= SPREAD);
         let keep =
@@ -229,52 +296,6 @@ impl Registrar {
             }
         }
         webhooks
-    }
-}
-
-impl Seen {
-    /// By name and not through the cache, as the host's role may allow just this one object.
-    async fn read(api: &Api, key: Key) -> anyhow::Result<Self> {
-        let mut list =
-            api.get_value(&key.list_path()).await.with_context(|| format!("reading {key}"))?;
-        let list = list.get_or_insert_default();
-        let version = json::text(&list["metadata"]["resourceVersion"]).into();
-        Ok(Self { key, object: list["items"][0].clone(), version })
-    }
-
-    /// Merges `fields` into the version that was read, or creates the object with them.
-    async fn write(&mut self, api: &Api, fields: Value) -> anyhow::Result<()> {
-        let (key, mut body) = (&self.key, self.key.stub());
-        json_patch::merge(&mut body, &fields);
-        let reply = if self.object.is_null() {
-            let path =
-                format!("{}?fieldManager={}", key.kind.path(key.name.namespace()), escape(MANAGER));
-            api.create(&path, &body).await
-        } else {
-            body["metadata"]["resourceVersion"] =
-                self.object["metadata"]["resourceVersion"].clone();
-            api.merge(&key.path(), MANAGER, &body).await
-        };
-        self.object = serde_json::from_slice(&reply.with_context(|| format!("writing {key}"))?)?;
-        self.version = json::text(&self.object["metadata"]["resourceVersion"]).into();
-        Ok(())
-    }
-
-    /// Ends at the object's next change, or fails when that can no longer be known.
-    async fn changed(&self, api: &Api) -> anyhow::Result<()> {
-        let ended =
-            ApiError { code: 410, ..ApiError::unanswered("the API server ended the watch") };
-        let next =
-            async { Watch::one(api, &self.key, &self.version).await?.next().await?.ok_or(ended) };
-        next.await.map(drop).with_context(|| format!("watching {}", self.key))
-    }
-
-    /// What each of a configuration's webhooks trusts.
-    fn bundles(&self) -> impl Iterator<Item = String> {
-        json::items(&self.object["webhooks"]).map(|webhook| {
-            let bundle = BASE64_STANDARD.decode(json::text(&webhook["clientConfig"]["caBundle"]));
-            String::from_utf8_lossy(&bundle.unwrap_or_default()).into_owned()
-        })
     }
 }
 

@@ -1,4 +1,5 @@
-//! The HTTPS server that the API server calls, at `/mutate/PLUGIN` and `/validate/PLUGIN`.
+//! The HTTPS server that the API server calls, at `/mutate/PLUGIN`, `/validate/PLUGIN` and
+//! `/convert/PLUGIN`.
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
@@ -8,14 +9,18 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 use axum::body::Body;
 use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use http::request::Parts;
 use http::{Method, StatusCode};
 use pintle_cluster::tasks::lock;
 use pintle_engine::admission::{self, Phase, Verdict};
 use pintle_engine::{Engine, Plugin};
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
@@ -23,6 +28,7 @@ use tokio_rustls::server::TlsStream;
 use tokio_util::sync::CancellationToken;
 
 use super::certificate::Certificate;
+use super::conversion;
 use super::endpoint::Endpoint;
 use super::registrar::Registrar;
 use crate::rollout::Service;
@@ -30,6 +36,8 @@ use crate::server::{Limits, serve};
 
 /// An object and the one that it replaces, each as large as the API server takes, and a margin.
 const MAX_BODY_BYTES: usize = 7 << 20;
+/// A whole list is converted in one review. So many bytes of those are held at once.
+const MAX_LIST_BYTES: usize = 192 << 20;
 /// Of one plugin, which bounds the memory that its calls take.
 const CALLS_AT_ONCE: usize = 16;
 /// For a handshake, a body, or a plugin that is still being loaded.
@@ -71,7 +79,8 @@ type Observer = Box<dyn Fn(&Answered) + Send + Sync>;
 /// One review, for metrics.
 pub struct Answered<'a> {
     pub plugin: &'a str,
-    pub phase: Phase,
+    /// `mutate`, `validate` or `convert`.
+    pub phase: &'static str,
     /// `allowed`, `denied` or `failed`.
     pub result: &'static str,
     pub duration: Duration,
@@ -99,8 +108,15 @@ impl Webhooks {
     ) -> anyhow::Result<Serving> {
         let Self { listener, endpoint, observer } = self;
         let (served, certificate) = watch::channel(None);
-        tokio::spawn(Registrar::new(engine.clone(), endpoint, served, service).run());
-        let server = Arc::new(Server { engine: engine.clone(), observer, turns: Mutex::default() });
+        tokio::spawn(Registrar::new(engine.clone(), endpoint, served, service.clone()).run());
+        let server = Arc::new(Server {
+            engine: engine.clone(),
+            service,
+            observer,
+            turns: Mutex::default(),
+            list_bytes: Semaphore::new(MAX_LIST_BYTES),
+            workers: Handle::current(),
+        });
         tokio::spawn(server.clone().note_plugins());
 
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -136,7 +152,11 @@ async fn handshake(
 
 struct Server {
     engine: Engine,
+    service: watch::Receiver<Service>,
     observer: Observer,
+    list_bytes: Semaphore,
+    /// The runtime of the reconciles.
+    workers: Handle,
     /// Has an entry for each plugin that this process has ever run.
     turns: Mutex<HashMap<String, Arc<Semaphore>>>,
 }
@@ -157,35 +177,83 @@ impl Server {
         lock(&self.turns).entry(plugin.name().into()).or_insert_with(new).clone()
     }
 
-    async fn answer(server: State<Arc<Self>>, request: Request) -> Result<Json<Value>, Refusal> {
-        let (began, (head, body)) = (Instant::now(), request.into_parts());
+    async fn answer(server: State<Arc<Self>>, request: Request) -> Result<Response, Refusal> {
+        let (head, body) = request.into_parts();
         // From the end, as a proxy may leave the path of `--webhook-url` in front.
         let mut segments = head.uri.path().rsplit('/');
-        let (name, phase) = (segments.next().unwrap_or_default(), segments.next());
-        let phase = Phase::BOTH
-            .into_iter()
-            .find(|it| Some(it.name()) == phase && head.method == Method::POST);
-        let usage = "POST an AdmissionReview to /mutate/PLUGIN or /validate/PLUGIN";
+        let name = segments.next().unwrap_or_default();
+        let sort = segments.next().filter(|_| head.method == Method::POST);
+        if sort == Some("convert") {
+            return server.convert(name, &head, body).await;
+        }
+        let phase = Phase::BOTH.into_iter().find(|it| Some(it.name()) == sort);
+        let usage = "POST a review to /mutate/PLUGIN, /validate/PLUGIN or /convert/PLUGIN";
         let phase = phase.ok_or_else(|| (StatusCode::NOT_FOUND, usage.to_owned()))?;
+        Ok(server.admit(name, phase, body).await?.into_response())
+    }
+
+    async fn convert(&self, name: &str, head: &Parts, body: Body) -> Result<Response, Refusal> {
+        let (began, mut service) = (Instant::now(), self.service.clone());
+        let loaded = service.wait_for(|it| it.loaded || it.converters.contains_key(name));
+        let revisions = timeout(PATIENCE, loaded)
+            .await
+            .ok()
+            .and_then(|it| it.ok()?.converters.get(name).cloned());
+        let absent = || {
+            (StatusCode::SERVICE_UNAVAILABLE, format!("no plugin {name} that converts is running"))
+        };
+        let revisions = revisions.ok_or_else(absent)?;
+
+        let length = head.headers.get(CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse().ok());
+        let length: usize = length.unwrap_or(MAX_BODY_BYTES).min(MAX_LIST_BYTES);
+        // A single object must not wait behind a list.
+        let _room = match length > MAX_BODY_BYTES {
+            true => self.list_bytes.acquire_many(length as u32).await.ok(),
+            false => None,
+        };
+        let review = async {
+            let body = timeout(PATIENCE, axum::body::to_bytes(body, length)).await?;
+            let body = body.map_err(|error| anyhow::anyhow!("reading the body: {error}"))?;
+            conversion::review(&revisions, &body, &self.workers).await
+        };
+        let (answer, is_success) =
+            review.await.map_err(|it| (StatusCode::BAD_REQUEST, format!("{it:#}")))?;
+        let result = if is_success { "allowed" } else { "failed" };
+        (self.observer)(&Answered {
+            plugin: name,
+            phase: "convert",
+            result,
+            duration: began.elapsed(),
+        });
+        Ok(([(CONTENT_TYPE, "application/json")], answer).into_response())
+    }
+
+    async fn admit(&self, name: &str, phase: Phase, body: Body) -> Result<Json<Value>, Refusal> {
+        let began = Instant::now();
         let request =
             read(body).await.map_err(|error| (StatusCode::BAD_REQUEST, format!("{error:#}")))?;
 
         let absent = |_| (StatusCode::SERVICE_UNAVAILABLE, format!("plugin {name} is not running"));
-        let Some(plugin) = timeout(PATIENCE, server.plugin(name)).await.map_err(absent)? else {
+        let Some(plugin) = timeout(PATIENCE, self.plugin(name)).await.map_err(absent)? else {
             return Ok(response(&request, Verdict::default(), false));
         };
-        let turns = server.turns_of(&plugin);
+        let turns = self.turns_of(&plugin);
         // The API server hangs up on a request that waits too long, which ends this one.
         let _turn = turns.acquire().await;
         let (verdict, failed) =
-            admission::review(server.engine.evaluator(), &plugin, phase, &request).await;
+            admission::review(self.engine.evaluator(), &plugin, phase, &request).await;
         let result = match (failed, verdict.denials.is_empty()) {
             (true, _) => "failed",
             (false, true) => "allowed",
             (false, false) => "denied",
         };
         let response = response(&request, verdict, failed);
-        (server.observer)(&Answered { plugin: name, phase, result, duration: began.elapsed() });
+        (self.observer)(&Answered {
+            plugin: name,
+            phase: phase.name(),
+            result,
+            duration: began.elapsed(),
+        });
         Ok(response)
     }
 

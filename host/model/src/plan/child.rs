@@ -4,9 +4,10 @@
 
 use serde_json::{Value, json};
 
+use super::author::Author;
 use super::digest::Digest;
 use super::fields::{Drift, Share, is_apply_by};
-use super::intent::{Author, Child, controller_of};
+use super::intent::{Child, controller_of};
 use super::live::Live;
 use super::restore;
 use super::step::{Action, Update, Verified};
@@ -43,6 +44,7 @@ pub(super) fn plan(
         prepare: None,
         adopts: false,
         recreate: child.policy.recreate,
+        keeps_pods: child.policy.keeps_pods,
         changes: !is_applied,
         restored: false,
         untracked: false,
@@ -101,6 +103,25 @@ pub(super) fn plan(
     update.untracked = inherits && json::is_blank(&metadata["managedFields"]);
     update.prepare = prepare(&manager, child, object, is_former, controller.filter(|_| adopts));
     Action::Update(update)
+}
+
+/// For what teardown runs. None if it is there.
+pub(super) fn run(author: Author, key: &Key, child: &Child, live: Option<&Live>) -> Option<Action> {
+    let Author { parent, .. } = author;
+    let Some(Live { entry, .. }) = live else {
+        // Until it has let go, the garbage collector would delete or orphan each new child at once.
+        let is_collecting =
+            ["foregroundDeletion", "orphan"].iter().any(|it| parent.has_finalizer(it));
+        return Some(match is_collecting {
+            true => Action::Await { finalizers: Vec::new(), as_wanted: false },
+            false => Action::Create { object: marked(author, key, child), repair: None },
+        });
+    };
+    // What an earlier parent of this name has left says nothing of this one's teardown.
+    let controller = entry.ties.as_ref().and_then(|ties| ties.controller.as_ref());
+    let is_ours = controller.is_some_and(|it| it.uid == parent.uid());
+    let message = "it exists, and this parent did not make it; delete it".into();
+    (!is_ours).then_some(Action::Refuse { code: 409, message })
 }
 
 /// Whether the plan can do without the live body.

@@ -4,21 +4,18 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, bail, ensure};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use serde_json::{Map, Value};
+use anyhow::{Context, ensure};
+use serde_json::Value;
 
-use super::parent::Parent;
-use crate::contract::{KindRef, ObjectRef, Policy, Write};
-use crate::definition::Definition;
-use crate::description::{Controller, Verb};
+use super::author::{Author, parse_object};
+use super::claims::{self, Growth};
+use crate::contract::{KindRef, Policy, Write};
+use crate::description::Verb;
 use crate::entry::OwnerReference;
-use crate::grants::{self, RBAC};
-use crate::json::{self, text};
-use crate::key::{Key, Kind, group_of};
-use crate::marks::{self, PREFIX};
-use crate::spec::overrides;
+use crate::gauge::{self, Sample};
+use crate::grants;
+use crate::key::{Key, Kind};
+use crate::outside::Request;
 
 /// What a plugin asks for one parent.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -32,6 +29,7 @@ pub struct Intent {
     pub healthy: Option<bool>,
     /// The children whose deletion is routine: all of a kind, or those of one name.
     pub routine: BTreeSet<(Kind, Option<String>)>,
+    pub gauges: Vec<Sample>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,6 +51,16 @@ pub enum Want {
         entry: String,
         object: Value,
     },
+    /// The key is of a Pod.
+    Disrupt {
+        uid: String,
+        evicts: bool,
+    },
+    /// The key is what the names of a claim template's claims begin with.
+    Grow(Growth),
+    Run(Child),
+    /// The key is of the kind [`Kind::effect`].
+    Effect(Box<Request>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,16 +85,6 @@ impl Notice {
     pub fn warning(reason: &str, message: String) -> Self {
         Self { warning: true, reason: reason.into(), message }
     }
-}
-
-/// Who is asking.
-#[derive(Clone, Copy)]
-pub struct Author<'a> {
-    pub plugin: &'a Definition,
-    pub controller: &'a Controller,
-    pub parent: &'a Parent,
-    /// The host's namespace, unless plugins may write there.
-    pub protected: Option<&'a str>,
 }
 
 impl Intent {
@@ -126,8 +124,36 @@ impl Intent {
                 Write::Routine(KindRef { api_version, kind }, name) => {
                     let (parent, plugin) = (&author.parent.key, author.plugin);
                     let namespace = parent.name.namespace();
-                    let kind = plugin.permit(Verb::Own, &api_version, &kind, namespace, parent)?;
-                    intent.routine.insert((kind.clone(), name));
+                    let permit = |verb| plugin.permit(verb, &api_version, &kind, namespace, parent);
+                    let disrupted = permit(Verb::Evict).or_else(|_| permit(Verb::Delete));
+                    intent
+                        .routine
+                        .insert((disrupted.or_else(|_| permit(Verb::Own))?.clone(), name));
+                }
+                Write::Evict { pod, uid } => {
+                    let want = Want::Disrupt { uid, evicts: true };
+                    wave.push(Wish { key: author.target(Verb::Evict, &pod)?, want })
+                }
+                Write::DeletePod { pod, uid } => {
+                    let want = Want::Disrupt { uid, evicts: false };
+                    wave.push(Wish { key: author.target(Verb::Delete, &pod)?, want })
+                }
+                Write::RecreateAroundPods(set) => {
+                    let key = author.target(Verb::Orphan, &set)?;
+                    let policy = &mut intent.child_so_far(&mut wave, &key)?.policy;
+                    (policy.recreate, policy.keeps_pods) = (true, true);
+                    intent.routine.insert((key.kind, Some(set.name)));
+                }
+                Write::GrowClaims(set) => {
+                    let key = author.target(Verb::Own, &set)?;
+                    let set = &intent.child_so_far(&mut wave, &key)?.object;
+                    let wishes = claims::wishes(author, &key, set)?;
+                    wave.extend(wishes);
+                }
+                Write::Run(json) => wave.push(author.run(&json)?),
+                Write::Effect(key, request) => wave.push(author.effect(&key, *request)?),
+                Write::Gauge(sample) => {
+                    gauge::add(&author.plugin.description.gauges, &mut intent.gauges, sample)?
                 }
             }
         }
@@ -151,10 +177,26 @@ impl Intent {
         names.into_iter().any(|name| self.routine.contains(&(kind.clone(), name)))
     }
 
+    fn child_so_far<'a>(
+        &'a mut self,
+        wave: &'a mut [Wish],
+        key: &Key,
+    ) -> anyhow::Result<&'a mut Child> {
+        let mut wishes = self.waves.iter_mut().flatten().chain(wave);
+        let child = wishes.find_map(|wish| match &mut wish.want {
+            Want::Child(child) if wish.key == *key => Some(child),
+            _ => None,
+        });
+        child.with_context(|| format!("{key} must be asked for as a child first"))
+    }
+
     fn check_whole(&self, author: Author) -> anyhow::Result<()> {
         let mut written = BTreeSet::new();
         for Wish { key, want } in self.wishes() {
-            let whole = matches!(want, Want::Child(_) | Want::Remove | Want::Contribute(_));
+            let whole = matches!(
+                want,
+                Want::Child(_) | Want::Remove | Want::Contribute(_) | Want::Effect(_)
+            );
             ensure!(!whole || written.insert(key.identity()), "{key} is asked for twice");
         }
         for (key, child) in self.children() {
@@ -174,177 +216,6 @@ impl Intent {
             }
         }
         Ok(())
-    }
-}
-
-impl Author<'_> {
-    /// Whether a child would give a right beyond the parent's namespace, which is not trusted.
-    pub fn oversteps(self, child: &Key) -> bool {
-        let home = self.parent.key.name.namespace();
-        child.kind.group() == RBAC
-            && child.name.namespace() != home
-            && !self.plugin.spec.trusted_namespaces.contains(home)
-    }
-
-    fn child(self, json: &[u8], policy: Policy) -> anyhow::Result<Wish> {
-        let (key, mut object) = self.manifest(Verb::Own, json).context("a child")?;
-        ensure!(key != self.parent.key, "a parent cannot be its own child");
-        if overrides::apply(&self.plugin.spec.overrides, &key, &mut object)? {
-            json::drop_members(&mut object, Value::is_null);
-            normalise(&key, json::object(&mut object));
-        }
-        let retained = policy.retain;
-        let mut references: Vec<Value> =
-            json::items(&object["metadata"]["ownerReferences"]).cloned().collect();
-        references.retain(|reference| reference["uid"] != self.parent.uid());
-        match references.iter().find(|reference| reference["controller"] == true) {
-            Some(other) => {
-                let kind = text(&other["kind"]);
-                let declared =
-                    self.plugin.lets_control(&key.kind, group_of(text(&other["apiVersion"])), kind);
-                ensure!(
-                    declared,
-                    "{key} names a {kind} as its controller, which the plugin does not declare"
-                );
-            }
-            None if !retained && self.parent.can_own(&key) => {
-                references.insert(0, self.parent.controller_reference())
-            }
-            None => {}
-        }
-        let controller = controller_of(&references);
-        let collected =
-            controller.as_ref().is_some_and(|controller| controller.uid == self.parent.uid());
-        ensure!(
-            !self.controller.guest || collected || retained,
-            "{key} would outlive its parent, as a guest controller has no finalizer"
-        );
-        let metadata = json::member(json::object(&mut object), "metadata");
-        metadata.remove("ownerReferences");
-        if !references.is_empty() {
-            metadata.insert("ownerReferences".into(), references.into());
-        }
-        let hash = marks::hash(&[serde_json::to_vec(&object)?, vec![retained.into()]]);
-        Ok(Wish { key, want: Want::Child(Child { object, policy, controller, hash }) })
-    }
-
-    /// Either a child or a contribution may be kept.
-    fn keep(self, object: &ObjectRef) -> anyhow::Result<Wish> {
-        let locate = |verb| self.plugin.locate(verb, object, &self.parent.key);
-        Ok(Wish { key: locate(Verb::Contribute).or_else(|_| locate(Verb::Own))?, want: Want::Keep })
-    }
-
-    fn contribution(self, json: &[u8]) -> anyhow::Result<Wish> {
-        let (key, fields) = self.manifest(Verb::Contribute, json).context("a contribution")?;
-        let metadata = &fields["metadata"];
-        let controls = json::items(&metadata["ownerReferences"])
-            .any(|reference| reference["controller"] == true);
-        ensure!(!controls, "the contribution to {key} would set its controller");
-        if key == self.parent.key {
-            ensure!(
-                metadata["finalizers"].is_null(),
-                "a finalizer for the parent must be declared by its controller"
-            );
-        } else {
-            ensure!(
-                !self.controller.guest,
-                "a guest controller may contribute to its parent only, and not to {key}"
-            );
-        }
-        Ok(Wish { key, want: Want::Contribute(fields) })
-    }
-
-    fn send(self, secret: &str, entry: String, json: &[u8]) -> anyhow::Result<Wish> {
-        let (key, object) = self.manifest(Verb::Send, json).context("an object to send")?;
-        let namespace = self.parent.key.name.namespace();
-        ensure!(
-            !namespace.is_empty(),
-            "a cluster-scoped parent has no Secret beside it to send with"
-        );
-        let secret = Kind::secret().key(namespace, secret);
-        Ok(Wish { key, want: Want::Send { secret, entry, object } })
-    }
-
-    fn manifest(self, verb: Verb, json: &[u8]) -> anyhow::Result<(Key, Value)> {
-        let mut object = parse_object(json)?;
-        json::drop_members(&mut object, Value::is_null);
-        let required = |field: &str| {
-            let value =
-                object.pointer(&format!("/{}", field.replace('.', "/"))).and_then(Value::as_str);
-            value.map(String::from).with_context(|| format!("it has no {field}"))
-        };
-        let reference = ObjectRef {
-            kind: KindRef { api_version: required("apiVersion")?, kind: required("kind")? },
-            name: required("metadata.name")?,
-            namespace: object["metadata"]["namespace"].as_str().map(String::from),
-        };
-        let key = self.target(verb, &reference)?;
-        if let Some(mark) = marks::within(&object["metadata"]).first() {
-            bail!("{key} sets {}, and all under {PREFIX} is the host's", mark.0);
-        }
-        normalise(&key, json::object(&mut object));
-        Ok((key, object))
-    }
-
-    fn target(self, verb: Verb, object: &ObjectRef) -> anyhow::Result<Key> {
-        let key = self.plugin.locate(verb, object, &self.parent.key)?;
-        let (namespace, name) = (key.name.namespace(), key.name.name());
-        for part in [name].into_iter().chain((!key.kind.cluster_scoped).then_some(namespace)) {
-            let fits_a_path = !["", ".", ".."].contains(&part)
-                && !part.contains(['/', '%'])
-                && part.len() <= 1024;
-            ensure!(
-                fits_a_path,
-                "{:?} is no name or namespace for a {}",
-                json::shorten(part, 100),
-                key.kind.kind
-            );
-        }
-        let home = if key.kind.is("", "Namespace") { name } else { namespace };
-        if verb != Verb::Send && self.protected == Some(home) {
-            bail!(
-                "{key} is in the host's own namespace; start the host with --allow-own-namespace to permit that"
-            );
-        }
-        let own_crd = key.kind.is("apiextensions.k8s.io", "CustomResourceDefinition")
-            && name.ends_with(".pintle.dev");
-        ensure!(!own_crd, "{key} is the host's");
-        Ok(key)
-    }
-}
-
-fn parse_object(json: &[u8]) -> anyhow::Result<Value> {
-    let value: Value = serde_json::from_slice(json).context("it is not JSON")?;
-    ensure!(value.is_object(), "it is not a JSON object");
-    Ok(value)
-}
-
-/// Takes out what would make an apply move an object that is already as wanted.
-fn normalise(key: &Key, object: &mut Map<String, Value>) {
-    const SERVER_SET: [&str; 9] = [
-        "namespace",
-        "uid",
-        "resourceVersion",
-        "generation",
-        "creationTimestamp",
-        "deletionTimestamp",
-        "deletionGracePeriodSeconds",
-        "managedFields",
-        "selfLink",
-    ];
-    object.remove("status");
-    let metadata = json::member(object, "metadata");
-    metadata.retain(|name, value| !SERVER_SET.contains(&name.as_str()) && !json::is_blank(value));
-    if !key.kind.cluster_scoped {
-        metadata.insert("namespace".into(), key.name.namespace().into());
-    }
-    // The server keeps a key that is dropped from stringData, and removes one dropped from data.
-    if let Some(plain) = key.is_secret().then(|| object.remove("stringData")).flatten() {
-        let encode = |value: &Value| {
-            value.as_str().map_or_else(|| value.clone(), |text| BASE64_STANDARD.encode(text).into())
-        };
-        json::member(object, "data")
-            .extend(json::members(&plain).map(|(name, value)| (name.clone(), encode(value))));
     }
 }
 

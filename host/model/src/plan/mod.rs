@@ -1,10 +1,12 @@
 //! Turns what a plugin wants, and what is live, into the writes that are needed. It does no I/O.
 //!
 //! Invariant: an object is deleted only if it is this parent's, and then only on a complete
-//! result, an explicit `remove`, or teardown.
+//! result, an explicit `remove`, or teardown. A Pod goes only if it is named, by its UID.
 
+mod author;
 mod barrier;
 mod child;
+mod claims;
 mod digest;
 mod fields;
 mod intent;
@@ -19,11 +21,13 @@ mod tests;
 
 use std::collections::BTreeSet;
 
+pub use author::Author;
 pub use barrier::Barrier;
+pub use claims::Growth;
 pub use digest::Digest;
 pub use fields::{Drift, Share, blame, is_apply_by};
 use intent::controller_of;
-pub use intent::{Author, Child, Intent, Notice, Want, Wish};
+pub use intent::{Child, Intent, Notice, Want, Wish};
 pub use live::{Live, LiveState};
 pub use parent::Parent;
 pub use restore::without_heirs;
@@ -58,9 +62,9 @@ pub struct Plan {
 pub fn needs_body(Wish { key, want }: &Wish, entry: &Entry, proofs: &Proofs) -> bool {
     match want {
         Want::Child(child) => !child::is_known(child, entry, proofs.get(key)),
-        Want::Contribute(_) | Want::Amend(_) => true,
+        Want::Contribute(_) | Want::Amend(_) | Want::Disrupt { .. } => true,
         Want::Remove => entry.owner().is_none(),
-        Want::Keep | Want::Send { .. } => false,
+        Want::Keep | Want::Run(_) | Want::Send { .. } | Want::Grow(_) | Want::Effect(_) => false,
     }
 }
 
@@ -78,6 +82,11 @@ impl Plan {
         for wave in &intent.waves {
             let mut steps: Vec<Step> =
                 wave.iter().filter_map(|wish| step(author, wish, wave, state, proofs)).collect();
+            for Wish { key, want } in wave {
+                if let Want::Grow(growth) = want {
+                    steps.extend(claims::steps(author, key, growth, state));
+                }
+            }
             steps.sort_by_key(|step| !matches!(step.action, Action::Amend(_)));
             plan.waves.push(steps);
         }
@@ -111,17 +120,25 @@ fn step(
     let live = state.objects.get(key).filter(|_| !matches!(want, Want::Send { .. }));
     let object = live.and_then(|live| live.object.as_ref());
     let action = match (want, state.barred.get(key)) {
-        (Want::Keep, _) => return None,
+        (Want::Keep | Want::Grow(_), _) => return None,
+        (Want::Effect(request), _) => Action::Request(request.clone()),
         (Want::Child(_), _) if author.parent.entry.terminating => return None,
         (Want::Send { secret, entry, object }, _) => {
             Action::Send { secret: secret.clone(), entry: entry.clone(), object: object.clone() }
         }
         _ if state.unknown.contains_key(key) => Action::Unknown(state.unknown[key].clone()),
         (Want::Child(_), _) if author.oversteps(key) => overstep(author, key, live),
-        (_, Some((code, message))) if *code != 404 || matches!(want, Want::Child(_)) => {
+        (_, Some((code, message)))
+            if *code != 404 || matches!(want, Want::Child(_) | Want::Run(_)) =>
+        {
             Action::Refuse { code: *code, message: message.clone() }
         }
         (Want::Child(child), _) => child::plan(author, key, child, live, proofs.get(key)),
+        (Want::Run(child), _) => child::run(author, key, child, live)?,
+        (Want::Disrupt { uid, evicts }, _) => {
+            let live = live.filter(|it| it.entry.uid() == uid && !it.entry.terminating)?;
+            disruption(author, key, live, *evicts, state)
+        }
         (Want::Remove, _) => {
             let entry = &live?.entry;
             // The former operator's child is the parent's too, though it has no label of ours yet.
@@ -145,6 +162,20 @@ fn step(
         }
     };
     Some(Step { key: key.clone(), guard: live.map(|live| guard(&live.entry)), action })
+}
+
+fn disruption(author: Author, key: &Key, pod: &Live, evicts: bool, state: &LiveState) -> Action {
+    let (plugin, parent) = (author.plugin, author.parent.owner_id);
+    let workload = pod.object.as_ref().and_then(|pod| plugin.workload_of(key, pod));
+    let is_controlled = pod.entry.owner() == Some(parent)
+        || workload.is_some_and(|workload| {
+            state.tied.iter().any(|(key, it)| *key == workload.key && workload.is_child(it, parent))
+        });
+    match (is_controlled, evicts) {
+        (true, true) => Action::Evict,
+        (true, false) => Action::Delete,
+        _ => Action::Refuse { code: 403, message: "no child of this parent controls it".into() },
+    }
 }
 
 /// A right that was given while the namespace was trusted is taken back.

@@ -8,6 +8,7 @@ use super::digest::Digest;
 use super::fields::Drift;
 use crate::entry::Entry;
 use crate::key::Key;
+use crate::outside::Request;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
@@ -36,6 +37,11 @@ pub enum Action {
     Withdraw,
     Amend(Value),
     Delete,
+    Evict,
+    /// A claim is to ask for this size.
+    Grow(String),
+    /// An effect.
+    Request(Box<Request>),
     Send {
         secret: Key,
         entry: String,
@@ -62,6 +68,7 @@ impl Action {
             self,
             Self::Unchanged(_)
                 | Self::Send { .. }
+                | Self::Request(_)
                 | Self::Await { .. }
                 | Self::Unknown(_)
                 | Self::Refuse { .. }
@@ -77,6 +84,8 @@ pub struct Update {
     /// It gains a controller reference.
     pub adopts: bool,
     pub recreate: bool,
+    /// If it is recreated, then around its Pods.
+    pub keeps_pods: bool,
     /// What is wanted is not what was last applied.
     pub changes: bool,
     /// Others hold our fields, or will after the apply: see [`without_heirs`](super::without_heirs).

@@ -25,7 +25,8 @@ impl Site {
         let access =
             json!({"kind": maps(), "verbs": ["own", "contribute", "amend"], "anyNamespace": true});
         let description = json!({"name": "site", "version": "1", "controllers": [{"name": "site", "parent": kind}], "access": [access]});
-        let description = Description::parse(description.to_string().as_bytes(), false).unwrap();
+        let description =
+            Description::parse(description.to_string().as_bytes(), Default::default()).unwrap();
         let plugin = Definition::new("digest", description, Default::default());
         let object = with(
             json!({"metadata": {"name": "site", "namespace": "home", "uid": "site", "resourceVersion": "1"}}),

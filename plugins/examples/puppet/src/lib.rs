@@ -8,9 +8,11 @@ mod script;
 
 use pintle_sdk::k8s::api::apps::v1::{Deployment, StatefulSet};
 use pintle_sdk::k8s::api::batch::v1::Job;
-use pintle_sdk::k8s::api::core::v1::{ConfigMap, Namespace, Secret, Service, ServiceAccount};
+use pintle_sdk::k8s::api::core::v1::{ConfigMap, Namespace, Pod, Secret, Service, ServiceAccount};
 use pintle_sdk::k8s::api::rbac::v1::{ClusterRole, Role, RoleBinding};
 use pintle_sdk::prelude::*;
+use pintle_sdk::request::Requests;
+use pintle_sdk::stateful;
 use script::Step;
 
 pintle_sdk::export!(plugin);
@@ -48,6 +50,12 @@ struct Config {
     /// Switches on reading Namespaces.
     #[allow(dead_code, reason = "the host reads it")]
     read_namespaces: bool,
+    /// Switches on what concerns Pods, claims and teardown.
+    #[allow(dead_code, reason = "the host reads it")]
+    stateful: bool,
+    /// Switches on requests, and lists in another cluster.
+    #[allow(dead_code, reason = "the host reads it")]
+    outside: bool,
 }
 
 pub fn plugin() -> Plugin {
@@ -80,6 +88,19 @@ pub fn plugin() -> Plugin {
             Access::to::<Namespace>().read().when("/readNamespaces"),
             Access::to_kind(WIDGET).own(),
         ])
+        .access(stateful::access().map(|access| access.when("/stateful")))
+        .access([
+            Access::to::<Pod>().evict().when("/stateful"),
+            Access::to::<Job>().run().when("/stateful"),
+            Access::to::<ConfigMap>().list_remote().when("/outside"),
+        ])
+        .requests([
+            Requests::to_pods().read_paths(&["/query"]).effects().when("/outside"),
+            Requests::to_services().when("/outside"),
+            Requests::to_hosts().effects().when("/outside"),
+        ])
+        .gauges([script::GAUGE])
+        .server_version()
         .admit(Access::to::<Puppet>().when("/admit"), admit::admit)
         .admit(
             Access::to::<ServiceAccount>().selector("test.example/guest").when("/admit"),

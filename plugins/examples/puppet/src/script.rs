@@ -11,7 +11,12 @@ use std::hint::black_box;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+use pintle_sdk::Gauge;
 use pintle_sdk::prelude::*;
+use pintle_sdk::request::{Reply, Request};
+
+pub const GAUGE: Gauge = Gauge::new("strings", "What the steps say").labels(&["hand"]);
+const EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -24,6 +29,14 @@ pub enum Step {
     Availability(Target),
     /// Whether the service account `default` may get the target.
     Allows(Target),
+    /// The variable gets `{status, body}`, `{pending}`, `{failed}` or `{notAllowed}`, here and in the
+    /// next two. A body is JSON if it can be.
+    Fetch(String, Call),
+    /// A Secret's name, whose key is `value`, and what to list.
+    ListRemote(String, Target),
+    /// The variable has the effect's key for its name.
+    Outcome(String),
+    ServerVersion(String),
     Child(Value),
     CreateOnly(Value),
     Recreate(Value),
@@ -38,6 +51,14 @@ pub enum Step {
     Amend(Target, Value),
     /// A Secret's name, whose key is `value`, and the object.
     Send(String, Value),
+    /// A Pod's name and UID.
+    Evict(String, Value),
+    DeletePod(String, Value),
+    /// A child that is recreated around its Pods, and whose claims grow.
+    Stateful(Value),
+    Run(Value),
+    Effect(String, Call),
+    Gauge(Value, f64),
     Status(Value),
     Event(Value),
     Log(Value),
@@ -70,6 +91,45 @@ pub struct Target {
     name: String,
     selector: String,
     fields: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Call {
+    /// GET if left out.
+    method: Option<String>,
+    url: String,
+    pod: Option<String>,
+    service: Option<String>,
+    headers: BTreeMap<String, String>,
+    body: String,
+    credentials: Option<String>,
+}
+
+impl Call {
+    fn request(&self) -> Request {
+        let mut request =
+            Request::new(self.method.clone().map_or("GET", |it| it.leak()), &self.url);
+        (request.body, request.credentials) = (self.body.clone().into(), self.credentials.clone());
+        request.headers = self.headers.clone().into_iter().collect();
+        match (&self.pod, &self.service) {
+            (Some(pod), _) => request.via_pod(pod),
+            (_, Some(service)) => request.via_service(service),
+            _ => request,
+        }
+    }
+}
+
+fn spell_reply(reply: Reply) -> Value {
+    match reply {
+        Reply::Pending => json!({"pending": true}),
+        Reply::Answered { status, body } => {
+            let text = || String::from_utf8_lossy(&body).into();
+            json!({"status": status, "body": pintle_sdk::decode::<Value>(&body).unwrap_or_else(|_| text())})
+        }
+        Reply::Failed(cause) => json!({"failed": cause}),
+        Reply::NotAllowed(cause) => json!({"notAllowed": cause}),
+    }
 }
 
 impl Target {
@@ -121,6 +181,42 @@ impl Stage<'_> {
                 let answer = self.read(step, target)?;
                 self.variables.insert(target.r#as.clone(), answer);
             }
+            Step::Fetch(name, call) => {
+                let reply = self.observed.fetch(&call.request(), EVERY);
+                self.variables.insert(name.clone(), spell_reply(reply));
+            }
+            Step::ListRemote(secret, target) => {
+                let fields: Vec<&str> = target.fields.iter().map(String::as_str).collect();
+                let observed =
+                    self.observed.in_namespace(target.namespace.as_deref().unwrap_or_default());
+                let reply = observed.fields(&fields).list_remote(
+                    secret,
+                    "value",
+                    target.kind(),
+                    &target.selector,
+                    EVERY,
+                );
+                self.variables.insert(target.r#as.clone(), spell_reply(reply));
+            }
+            Step::Outcome(key) => {
+                self.variables.insert(key.clone(), spell_reply(self.observed.effect(key)));
+            }
+            Step::ServerVersion(name) => {
+                self.variables.insert(name.clone(), self.observed.server_version().into());
+            }
+            Step::Evict(name, uid) => self.desired.evict(self.pod(name), &self.text(uid)),
+            Step::DeletePod(name, uid) => self.desired.delete_pod(self.pod(name), &self.text(uid)),
+            Step::Stateful(object) => {
+                let object = self.fill(object);
+                let set = Kind::new("apps/v1", "StatefulSet", "")
+                    .named(self.text(&object["metadata"]["name"]));
+                self.desired.child(object);
+                self.desired.recreate_around_pods(set.clone());
+                self.desired.grow_claims(set);
+            }
+            Step::Run(object) => self.desired.run(self.fill(object)),
+            Step::Effect(key, call) => self.desired.effect(&self.spell(key), call.request()),
+            Step::Gauge(hand, value) => self.desired.gauge(GAUGE, &[&self.text(hand)], *value),
             Step::Child(object) => self.child(object, Policy::default()),
             Step::CreateOnly(object) => self.child(object, Policy::CREATE_ONLY),
             Step::Recreate(object) => self.child(object, Policy::RECREATE),
@@ -194,6 +290,10 @@ impl Stage<'_> {
     fn locate(&self, target: &Target) -> ObjectRef {
         let object = target.kind().named(self.spell(&target.name));
         object.in_namespace(target.namespace.as_deref().unwrap_or_default())
+    }
+
+    fn pod(&self, name: &str) -> ObjectRef {
+        Kind::new("v1", "Pod", "").named(self.spell(name))
     }
 
     fn holds(&self, value: &Value) -> bool {

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::apps::v1::{
     DaemonSet, DaemonSetSpec, Deployment, DeploymentSpec, DeploymentStrategy, StatefulSet,
-    StatefulSetSpec,
+    StatefulSetSpec, StatefulSetUpdateStrategy,
 };
 use k8s_openapi::api::batch::v1::{CronJob, CronJobSpec, Job, JobSpec};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, PodTemplateSpec};
@@ -48,6 +48,18 @@ impl Workload<StatefulSetSpec> {
     /// The headless Service that gives the Pods their DNS names.
     pub fn service_name(self, name: impl Into<String>) -> Self {
         self.with(|spec| spec.service_name = Some(name.into()))
+    }
+
+    /// Starts all Pods at once, as those of a quorum need each other to become ready.
+    pub fn parallel(self) -> Self {
+        self.with(|spec| spec.pod_management_policy = Some("Parallel".into()))
+    }
+
+    /// A new template replaces no Pod. The plugin does that, in an order of its own.
+    pub fn updated_on_delete(self) -> Self {
+        let strategy =
+            StatefulSetUpdateStrategy { type_: Some("OnDelete".into()), rolling_update: None };
+        self.with(|spec| spec.update_strategy = Some(strategy))
     }
 
     /// A claim for each Pod, from [`Meta::volume_claim`]. Mount it with [`existing`](super::existing).

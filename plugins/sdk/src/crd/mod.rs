@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 
 use crate::{Kind, Resource};
 
-/// A definition with one version, which is served and stored, and a status subresource.
+/// A definition with one version that is stored, and a status subresource.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Crd {
@@ -28,6 +28,7 @@ pub struct Crd {
     names: Value,
     version: Value,
     columns: Vec<Value>,
+    other_versions: Vec<Value>,
 }
 
 pub fn of<T: Resource + JsonSchema>() -> Crd {
@@ -69,7 +70,7 @@ impl Crd {
             "plural": kind.plural,
             "singular": kind.kind.to_ascii_lowercase(),
         });
-        Self { kind, names, version, columns: Vec::new() }
+        Self { kind, names, version, columns: Vec::new(), other_versions: Vec::new() }
     }
 
     pub fn short_names(mut self, names: &[&str]) -> Self {
@@ -125,6 +126,15 @@ impl Crd {
         self
     }
 
+    /// Serves another version of the kind too, with that definition's schema and columns. Unless the
+    /// two schemas are the same, the plugin needs a [`Conversion`](crate::conversion::Conversion).
+    pub fn also_serves(mut self, other: Crd) -> Self {
+        let mut version = other.build()["spec"]["versions"][0].take();
+        version["storage"] = false.into();
+        self.other_versions.push(version);
+        self
+    }
+
     pub fn build(mut self) -> Value {
         const CREATED: &str = ".metadata.creationTimestamp";
         if !self.columns.iter().any(|column| column["jsonPath"] == CREATED) {
@@ -132,6 +142,7 @@ impl Crd {
         }
         self.version["additionalPrinterColumns"] = self.columns.into();
         let group = group_and_version(self.kind).0;
+        self.other_versions.insert(0, self.version);
         json!({
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
@@ -140,7 +151,7 @@ impl Crd {
                 "group": group,
                 "names": self.names,
                 "scope": if self.kind.cluster_scoped { "Cluster" } else { "Namespaced" },
-                "versions": [self.version],
+                "versions": self.other_versions,
             },
         })
     }
