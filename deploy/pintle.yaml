@@ -230,7 +230,8 @@ metadata:
 rules:
 - {"apiGroups":[""],"resources":["configmaps","secrets","serviceaccounts","services"],"verbs":["create","delete","get","list","patch","watch"]}
 - {"apiGroups":[""],"resources":["events"],"verbs":["create","get","patch"]}
-- {"apiGroups":[""],"resources":["pods"],"verbs":["get","list","patch","watch"]}
+- {"apiGroups":[""],"resources":["pods"],"verbs":["delete","get","list","patch","watch"]}
+- {"apiGroups":[""],"resources":["persistentvolumeclaims"],"verbs":["get","list","patch","watch"]}
 - {"apiGroups":[""],"resources":["pods/finalizers"],"verbs":["update"]}
 - {"apiGroups":["apps"],"resources":["deployments","statefulsets"],"verbs":["create","delete","get","list","patch","watch"]}
 - {"apiGroups":["authentication.k8s.io"],"resources":["tokenreviews"],"verbs":["create"]}

@@ -1,7 +1,8 @@
 # Written by `cargo xtask manifests`; do not edit.
 - {"rule":{"apiGroups":[""],"resources":["configmaps","secrets","serviceaccounts","services"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
 - {"rule":{"apiGroups":[""],"resources":["events"],"verbs":["create","get","patch"]},"scope":"namespace"}
-- {"rule":{"apiGroups":[""],"resources":["pods"],"verbs":["get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":[""],"resources":["pods"],"verbs":["delete","get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":[""],"resources":["persistentvolumeclaims"],"verbs":["get","list","patch","watch"]},"scope":"namespace"}
 - {"rule":{"apiGroups":[""],"resources":["pods/finalizers"],"verbs":["update"]},"scope":"namespace"}
 - {"rule":{"apiGroups":["apps"],"resources":["deployments","statefulsets"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
 - {"rule":{"apiGroups":["authentication.k8s.io"],"resources":["tokenreviews"],"verbs":["create"]},"scope":"namespace"}

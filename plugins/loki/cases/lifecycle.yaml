@@ -1,4 +1,4 @@
-about: A stack comes up, is resized without touching its claims, and goes.
+about: A stack comes up, is resized, and goes.
 include: [_stack.yaml]
 steps:
 - name: create
@@ -82,8 +82,8 @@ steps:
   patch: {LokiStack/logs: {spec: {size: 1x.small, storageClassName: fast, template: {compactor: {replicas: 3}}}}}
   expect:
     objects:
-      StatefulSet/*: {metadata: {uid: {$changed: false}}, spec: {volumeClaimTemplates: {$changed: false}}}
-      StatefulSet/logs-compactor: {spec: {replicas: 1}}
+      StatefulSet/*: {spec: {volumeClaimTemplates: [{spec: {storageClassName: standard}}]}}
+      StatefulSet/logs-compactor: {metadata: {uid: {$changed: false}}, spec: {replicas: 1}}
       StatefulSet/logs-ingester: {spec: {replicas: 3, template: {spec: {containers: [{resources: {requests: {cpu: 2500m}}}]}}}}
       LokiStack/logs:
         status:
@@ -92,11 +92,15 @@ steps:
           - type: Warning
             reason: ClaimTemplatesKept
             status: "True"
-            message: {$contains: ['not spec.storageClassName "fast"', "logs-ingester keeps 10Gi, not the 150Gi of spec.size"]}
+            message: {$contains: 'not spec.storageClassName "fast"'}
     events: [{reason: IneffectiveField, message: spec.template.compactor.replicas}]
-- name: the old size and class fit again
+- name: the old class fits again, and the old size no longer does
   patch: {LokiStack/logs: {spec: {size: 1x.demo, storageClassName: standard}}}
-  expect: {objects: {LokiStack/logs: {status: {conditions: [{reason: ClaimTemplatesKept, status: "False"}]}}}}
+  expect:
+    objects:
+      StatefulSet/*: {metadata: {uid: {$changed: false}}, spec: {volumeClaimTemplates: {$changed: false}}}
+      LokiStack/logs:
+        status: {conditions: [{reason: ClaimTemplatesKept, status: "True", message: {$contains: "logs-ingester keeps 150Gi, not the 10Gi of spec.size"}}]}
 - name: a restart writes nothing
   restart: true
   expect: {unchanged: ["*"]}

@@ -29,6 +29,7 @@ pub fn ask_for(
     let has_files = for_ruler.as_ref().map_or(Ok(true), |it| observed.is_in_place(it))?;
     let ruler_can_start = ruler.map(|(it, _)| it.can_start(stack, observed)).transpose()?;
     let ruler_can_start = ruler_can_start.map(|can_start| can_start && has_files);
+    let unsettled = workloads::unsettled(&loki, observed)?;
     let authorizers = rbac::Authorizers::of(stack, observed)?;
 
     // A Pod that started on the old files under the new hash would never be restarted.
@@ -52,11 +53,12 @@ pub fn ask_for(
             desired.child(&gateway.deployment);
         }
         if let Some((_, workload)) = ruler.filter(|_| ruler_can_start == Some(can_start)) {
-            desired.child(workload);
+            desired.stateful_child(workload);
         }
     };
     add_those_that(true, desired);
     desired.next_wave();
     add_those_that(false, desired);
+    unsettled.iter().for_each(|set| desired.replace_stuck_pods(set));
     Ok(without_roles)
 }

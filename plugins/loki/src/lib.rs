@@ -32,8 +32,7 @@ mod values;
 mod workloads;
 mod zones;
 
-use pintle_sdk::crd;
-use pintle_sdk::k8s::api::apps::v1::{Deployment, StatefulSet};
+use pintle_sdk::k8s::api::apps::v1::Deployment;
 use pintle_sdk::k8s::api::core::v1::{ConfigMap, Namespace, Node, Secret, Service, ServiceAccount};
 use pintle_sdk::k8s::api::discovery::v1::EndpointSlice;
 use pintle_sdk::k8s::api::networking::v1::{Ingress, NetworkPolicy};
@@ -41,6 +40,7 @@ use pintle_sdk::k8s::api::policy::v1::PodDisruptionBudget;
 use pintle_sdk::k8s::api::rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding};
 use pintle_sdk::openshift::ROUTE;
 use pintle_sdk::prelude::*;
+use pintle_sdk::{crd, stateful};
 
 use crate::api::{AlertingRule, LokiStack, Pod, RecordingRule, RulerConfig};
 use crate::settings::Settings;
@@ -61,6 +61,7 @@ pub fn plugin() -> Plugin {
         .admit(Access::to::<RecordingRule>(), admission::admit::<RecordingRule>)
         .admit(Access::to::<RulerConfig>(), admission::admit::<RulerConfig>)
         .access(children())
+        .access(stateful::access())
         .access(inputs())
         .grants(rbac::grants())
         .former_manager("manager")
@@ -89,14 +90,13 @@ pub fn plugin() -> Plugin {
 }
 
 /// No gate narrows these, so that turning one off removes what it brought.
-fn children() -> [Access; 16] {
+fn children() -> [Access; 15] {
     [
         Access::to::<ConfigMap>().own(),
         Access::to::<Secret>().own(),
         Access::to::<Service>().own(),
         Access::to::<ServiceAccount>().own(),
         Access::to::<Deployment>().own(),
-        Access::to::<StatefulSet>().own(),
         Access::to::<PodDisruptionBudget>().own(),
         Access::to::<Ingress>().own(),
         Access::to::<NetworkPolicy>().own(),

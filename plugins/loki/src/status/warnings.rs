@@ -52,7 +52,7 @@ fn no_authentication(gates: &Gates) -> Option<String> {
     (gates.loki_stack_gateway == Some(false)).then(|| message.into())
 }
 
-/// The class and the sizes that the spec asks for, and that a live StatefulSet cannot take.
+/// The class and the smaller sizes that the spec asks for, and that a live claim cannot take.
 fn kept_claims(parent: &LokiStack, observed: &Observed) -> Result<Option<String>, Halt> {
     let (spec, mut kept) = (&parent.spec, Vec::new());
     for component in spec.components() {
@@ -76,14 +76,14 @@ fn kept_claims(parent: &LokiStack, observed: &Observed) -> Result<Option<String>
                     spec.storage_class_name
                 ));
             }
-            if quantity::parse(size) != quantity::parse(claim.size) {
+            if quantity::parse(size).ok() > quantity::parse(claim.size).ok() {
                 keeps(format!("{size}, not the {} of spec.size {},", claim.size, json!(spec.size)));
             }
         }
     }
     Ok((!kept.is_empty()).then(|| {
         format!(
-            "a StatefulSet's claim templates cannot change: {}. Resize or move the claims by hand, \
+            "a claim cannot shrink or change its class: {}. Move the data to new claims by hand, \
              then delete each StatefulSet with --cascade=orphan",
             kept.join("; ")
         )

@@ -6,13 +6,14 @@ use pintle_sdk::Fault;
 use pintle_sdk::build::*;
 use pintle_sdk::k8s::api::apps::v1::{Deployment, StatefulSet};
 use pintle_sdk::k8s::api::core::v1::{PersistentVolumeClaim, PodSpec, ServiceAccount};
-use pintle_sdk::k8s::api::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec};
+use pintle_sdk::k8s::api::policy::v1::PodDisruptionBudget;
 use pintle_sdk::openshift::{is_detected, own_volumes};
 use pintle_sdk::prelude::*;
-use pintle_sdk::selector;
+use pintle_sdk::stateful::{Set, disruption_budget};
+use pintle_sdk::{quantity, selector};
 pub use pod::{CONFIG_HASH, Fixed, confined, placed, projected, run_as};
 
-use crate::api::{Spec, text};
+use crate::api::{Pod, Spec, text};
 use crate::component::Component::{self, *};
 use crate::component::{GOSSIP_PORT, GRPC_PORT, HEALTH_PORT, HTTP_PORT, Names};
 use crate::config::{DATA_DIR, MAIN_FILE, RING_ADDRESS, RULER_FILES, RUNTIME_FILE, WAL_DIR};
@@ -94,7 +95,18 @@ pub fn children(stack: &Stack, workloads: &Workloads, desired: &mut Desired) {
         }
     }
     workloads.deployments.iter().for_each(|workload| desired.child(workload));
-    workloads.stateful_sets.iter().for_each(|workload| desired.child(workload));
+    workloads.stateful_sets.iter().for_each(|workload| desired.stateful_child(workload));
+}
+
+/// The StatefulSets whose Pods are not all ready and current, as they are now.
+pub fn unsettled(workloads: &Workloads, observed: &Observed) -> Result<Vec<Set>, Halt> {
+    let mut sets = Vec::new();
+    for name in workloads.stateful_sets.iter().chain(&workloads.ruler).map(Resource::name) {
+        if !observed.is_rolled_out(StatefulSet::KIND, name)? {
+            sets.extend(observed.stateful_set(name)?);
+        }
+    }
+    Ok(sets)
 }
 
 pub fn account(meta: Meta) -> ServiceAccount {
@@ -102,13 +114,7 @@ pub fn account(meta: Meta) -> ServiceAccount {
 }
 
 pub fn budget(names: Names, component: Component) -> PodDisruptionBudget {
-    let meta = names.component(component);
-    let spec = PodDisruptionBudgetSpec {
-        max_unavailable: Some(1.into_port()),
-        selector: Some(meta.label_selector()),
-        ..PodDisruptionBudgetSpec::default()
-    };
-    PodDisruptionBudget { metadata: meta.build(), spec: Some(spec), status: None }
+    disruption_budget(names.component(component))
 }
 
 #[derive(Clone, Copy)]
@@ -151,9 +157,9 @@ impl Loki<'_> {
 
         let fixed = Fixed::read(&meta.name, observed)?;
         let workload = stateful_set(gossiping(&meta)).replicas(self.replicas()).with(|set| {
-            let bare = |claim| PersistentVolumeClaim { status: None, ..claim };
             let claims = fixed.volume_claim_templates.unwrap_or(claims);
-            set.volume_claim_templates = Some(claims.into_iter().map(bare).collect());
+            set.volume_claim_templates =
+                Some(claims.into_iter().map(|it| grown(it, &wanted)).collect());
             set.pod_management_policy = fixed.pod_management_policy.or(Some(policy.into()));
             set.service_name = fixed.service_name.and_then(non_empty);
         });
@@ -265,11 +271,32 @@ impl Loki<'_> {
     }
 }
 
+/// A live claim template, with the spec's size if that is larger. A volume cannot shrink.
+fn grown(mut template: PersistentVolumeClaim, wanted: &[Claim]) -> PersistentVolumeClaim {
+    let wanted = wanted.iter().find(|claim| claim.name == template.name());
+    let requests = template.spec.as_mut().and_then(|it| it.resources.as_mut()?.requests.as_mut());
+    if let Some((size, claim)) = requests.and_then(|it| it.get_mut("storage")).zip(wanted)
+        && quantity::parse(&size.0).ok() < quantity::parse(claim.size).ok()
+    {
+        claim.size.clone_into(&mut size.0);
+    }
+    PersistentVolumeClaim { status: None, ..template }
+}
+
 /// Pods that run with it keep it when Routes come to be served, or they could not write.
 fn has_lokis_group(name: &str, observed: &Observed) -> Result<bool, Halt> {
-    const GROUP: &str = "/spec/template/spec/securityContext/fsGroup";
-    let live: Option<Value> = observed.fields(&[GROUP]).get_as(StatefulSet::KIND, name)?;
-    Ok(live.is_some_and(|live| live.pointer(GROUP).is_some_and(|group| *group == LOKI_GROUP)))
+    let group = |kind, name: &str, field| {
+        let live: Option<Value> = observed.fields(&[field]).get_as(kind, name)?;
+        Ok::<_, Halt>(live.map(|it| it.pointer(field).is_some_and(|group| *group == LOKI_GROUP)))
+    };
+    match group(StatefulSet::KIND, name, "/spec/template/spec/securityContext/fsGroup")? {
+        Some(has_it) => Ok(has_it),
+        // It may be being recreated around its Pods.
+        None => {
+            Ok(group(Pod::KIND, &format!("{name}-0"), "/spec/securityContext/fsGroup")?
+                == Some(true))
+        }
+    }
 }
 
 fn give_volumes_to_loki(pod: &mut PodSpec, on_openshift: bool) {

@@ -18,7 +18,8 @@ use crate::zones;
 
 pub const CONFIG_HASH: &str = "loki.grafana.com/config-hash";
 
-/// What cannot change in a live StatefulSet. Asking for it as it is means never having to recreate one.
+/// What cannot change in a live StatefulSet. Asking for it as it is means that one is recreated only
+/// to grow its claims.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Fixed {
