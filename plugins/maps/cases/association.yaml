@@ -185,6 +185,7 @@ steps:
 - name: complete
   patch: {Secret/hosted: {stringData: {password: "no: #\nui: 1", ca.crt: their CA}}}
   expect:
+    events: [{reason: AssociationUnchecked, message: search.example is not in the Plugin's spec.remote.allow}]
     objects:
       Secret/atlas-ems-config:
         stringData: {elastic-maps-server.yml: {$yaml: {ui: null, elasticsearch: {username: tiles, password: "no: #\nui: 1"}}}}

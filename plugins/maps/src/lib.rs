@@ -19,6 +19,7 @@ mod validate;
 use pintle_sdk::k8s::api::apps::v1::Deployment;
 use pintle_sdk::k8s::api::core::v1::{Pod, Secret, Service};
 use pintle_sdk::prelude::*;
+use pintle_sdk::request::Requests;
 
 use crate::association::ELASTICSEARCH;
 use crate::config::Config;
@@ -43,6 +44,7 @@ pub fn plugin() -> Plugin {
             Access::to_kind(ELASTICSEARCH).read().review().any_namespace(),
             Access::to_kind(deployment::SECURITY_CONTEXT_CONSTRAINTS).read(),
         ])
+        .requests([Requests::to_hosts()])
         .admit(Access::to::<ElasticMapsServer>(), validate::admit)
         .former_manager("elastic-operator")
         .checked_config(Config::faults)

@@ -6,6 +6,7 @@
 mod account;
 mod client;
 mod elasticsearch;
+mod external;
 mod password_hash;
 
 pub use elasticsearch::ELASTICSEARCH;
@@ -42,7 +43,7 @@ pub struct Connection {
     pub receipt: String,
     pub ca: Option<Trust>,
     pub client: Option<client::Identity>,
-    /// What Elasticsearch's status says. None for an external one, which is never asked.
+    /// What Elasticsearch says. None for an external one that may not be asked, or has no versions.
     version: Option<String>,
 }
 
@@ -72,7 +73,7 @@ pub fn reconcile(pass: Pass, desired: &mut Desired) -> Result<Association, Halt>
         elasticsearch::associate(pass, &existing, desired)?
     } else {
         existing.iter().for_each(|secret| secrets::remove(desired, secret.reference()));
-        if reference.is_set() { external(pass)? } else { Association::Unwanted }
+        if reference.is_set() { external::associate(pass, desired)? } else { Association::Unwanted }
     };
 
     let published = match &association {
@@ -95,29 +96,6 @@ fn labels(server: &ElasticMapsServer) -> [(&str, &str); 3] {
         ("mapsassociation.k8s.elastic.co/namespace", server.namespace()),
         ("mapsassociation.k8s.elastic.co/type", "elasticsearch"),
     ]
-}
-
-fn external(Pass { server, observed, .. }: Pass) -> Result<Association, Halt> {
-    let name = &server.spec.elasticsearch_ref.secret_name;
-    let Some(secret) = observed.get::<Secret>(name)? else {
-        return Ok(Association::Severed(format!("Secret {name} does not exist")));
-    };
-    let entries =
-        ["url", "username", "password"].map(|key| secrets::text(&secret, key).map(String::from));
-    let [Some(url), Some(username), Some(password)] = entries else {
-        return Ok(Association::Failed(format!("Secret {name} needs url, username and password")));
-    };
-    let ca = secrets::entry(&secret, secrets::CA_CRT);
-    Ok(Association::Established(Box::new(Connection {
-        url,
-        username,
-        password,
-        password_at: (name.clone(), "password".into()),
-        receipt: String::new(),
-        ca: ca.map(|ca| Trust { secret: name.clone(), certificate: Some(ca.into()) }),
-        client: None,
-        version: None,
-    })))
 }
 
 impl Association {
