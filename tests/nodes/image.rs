@@ -27,6 +27,8 @@ pub enum Source {
     /// A program and its arguments. As in Loki's image, it is in `/usr/bin` under this name, runs as
     /// user 10001, and has no shell beside it.
     Program(PathBuf, &'static [&'static str]),
+    /// These programs of a folder, in the same way. The first is the entry point.
+    Programs(PathBuf, &'static [&'static str]),
     /// What `deploy/Containerfile` makes of the host under test and these components.
     Host(Vec<(&'static str, PathBuf)>),
     /// The same with one built plugin, in which a word is replaced by another of its length.
@@ -40,6 +42,11 @@ impl Image {
         let config = match &self.source {
             Source::Archive(file) => return Ok(file.clone()),
             Source::Program(file, command) => program_root(file, command, &root)?,
+            Source::Programs(folder, names) => {
+                let configs =
+                    names.iter().map(|name| program_root(&folder.join(name), &[name], &root));
+                configs.collect::<anyhow::Result<Vec<_>>>()?.swap_remove(0)
+            }
             Source::Host(plugins) => host_root(plugins, &folder.join("dist"), &root)?,
             Source::EditedHost(name, [old, new]) => {
                 let (mut wasm, file) = (fs::read(plugin(name))?, folder.join("edited.wasm"));
@@ -108,7 +115,12 @@ fn host_root(plugins: &[(&str, PathBuf)], dist: &Path, root: &Path) -> anyhow::R
     for (name, component) in plugins {
         ensure!(component.is_file(), "{} is missing; see PINTLE_DIST", component.display());
         let file = format!("plugins/{name}.yaml");
-        symlink(repo().join("deploy").join(&file), dist.join(&file))?;
+        // An example has no Plugin file, and only what has one goes in.
+        let plain = json!({"apiVersion": "pintle.dev/v1alpha1", "kind": "Plugin", "metadata": {"name": name}, "spec": {}});
+        match repo().join("deploy").join(&file) {
+            shipped if shipped.exists() => symlink(shipped, dist.join(&file))?,
+            _ => fs::write(dist.join(&file), plain.to_string())?,
+        }
         symlink(component, dist.join(file).with_extension("wasm"))?;
     }
     try_output(Command::new(repo().join("deploy/rootfs.sh")).arg(dist).arg(root))?;

@@ -70,6 +70,10 @@ fn run(args: Args) -> anyhow::Result<ExitCode> {
         args.kubeconfig.is_none() || !selection.has("upgrades/helm"),
         "the part upgrades makes images of its own, so it runs only in the sealed cluster"
     );
+    ensure!(
+        args.kubeconfig.is_none() || !selection.has("etcd/lifecycle"),
+        "the part etcd reaches into the node's volumes, so it runs only in the sealed cluster"
+    );
     if let (Some(kubeconfig), Some(context)) = (&args.kubeconfig, &args.context) {
         if args.needs {
             return Ok(ExitCode::SUCCESS);

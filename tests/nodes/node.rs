@@ -18,8 +18,14 @@ pub const CONTEXT: &str = "local";
 pub const STANDARD_CLASS: &str = "standard";
 /// Anyone may write to a volume of this class, as with some provisioners.
 pub const WRITABLE_CLASS: &str = "writable";
-/// A volume is never used twice.
-const VOLUMES: [(&str, u32, usize); 2] = [(STANDARD_CLASS, 0o755, 40), (WRITABLE_CLASS, 0o777, 8)];
+/// Its volumes have room to grow, though nothing here resizes them.
+pub const SMALL_CLASS: &str = "small";
+/// Each class with its mode, size and count. A volume is never used twice.
+const VOLUMES: [(&str, u32, &str, usize); 3] = [
+    (STANDARD_CLASS, 0o755, "1Ti", 48),
+    (WRITABLE_CLASS, 0o777, "1Ti", 8),
+    (SMALL_CLASS, 0o755, "1Gi", 8),
+];
 
 pub struct Node {
     daemons: Vec<(&'static str, Process)>,
@@ -177,7 +183,7 @@ impl Node {
 
     fn add_volumes(&self) -> anyhow::Result<()> {
         let anywhere = json!({"key": "kubernetes.io/os", "operator": "Exists"});
-        for (class, mode, count) in VOLUMES {
+        for (class, mode, size, count) in VOLUMES {
             for name in (0..count).map(|index| format!("{class}-{index}")) {
                 let path = self.plane.folder().join("volumes").join(&name);
                 fs::create_dir_all(&path)?;
@@ -189,7 +195,7 @@ impl Node {
                     "spec": {
                         "storageClassName": class,
                         "accessModes": ["ReadWriteOnce"],
-                        "capacity": {"storage": "1Ti"},
+                        "capacity": {"storage": size},
                         "local": {"path": path},
                         "nodeAffinity": {
                             "required": {"nodeSelectorTerms": [{"matchExpressions": [anywhere]}]},
@@ -207,6 +213,6 @@ pub fn runtime(path: &str) -> PathBuf {
     repo().join("target/tools/node").join(path)
 }
 
-fn ctr(arguments: &[&str]) -> anyhow::Result<String> {
+pub fn ctr(arguments: &[&str]) -> anyhow::Result<String> {
     try_output(Command::new(runtime("usr/bin/ctr")).arg("--namespace=k8s.io").args(arguments))
 }

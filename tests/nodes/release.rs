@@ -63,18 +63,39 @@ impl<'a> Release<'a> {
 
     /// As [`Self::apply`], with any fields of the plugin's spec.
     pub fn apply_spec(&self, image: &str, mut spec: Value) {
+        let is_shipped = repo().join(format!("deploy/plugins/{}.yaml", self.plugin)).exists();
+        if !is_shipped {
+            spec = json!({});
+            self.grant_access();
+        }
         spec["enabled"] = true.into();
         let (repository, tag) = image::split(image).unwrap();
-        let values = json!({
+        let mut values = json!({
             "image": {"repository": repository, "tag": tag},
             "watchNamespaces": [self.api.namespace()],
             "plugins": {self.plugin: spec},
         });
+        if !is_shipped {
+            values["extraArgs"] = json!(["--plugins=/usr/share/pintle/plugins"]);
+        }
         let file = self.cluster.folder.join("values.json");
         fs::write(&file, values.to_string()).unwrap();
         let mut helm = self.cluster.helm(self.name());
         helm.args(["upgrade", "--install", self.name()]).arg(repo().join("deploy/chart"));
         output(helm.arg("--values").arg(file));
+    }
+
+    /// The chart has the roles of the shipped plugins only.
+    fn grant_access(&self) {
+        let (mut rbac, name) = (pintle(), self.name());
+        rbac.arg("rbac").arg(plugin(self.plugin)).args([
+            "--install-crds",
+            "--namespace",
+            self.api.namespace(),
+        ]);
+        rbac.arg(format!("--service-account={name}:{name}"))
+            .arg(format!("--name={name}-{}", self.plugin));
+        self.api.apply_yaml(&output(&mut rbac));
     }
 
     /// Returns the host's Pods.
@@ -94,7 +115,27 @@ impl<'a> Release<'a> {
 
     /// Waits until `find` succeeds. A failure shows its last error, and a crash loop ends the wait.
     #[track_caller]
-    pub fn wait<T>(&self, what: &str, mut find: impl FnMut() -> anyhow::Result<T>) -> T {
+    pub fn wait<T>(&self, what: &str, find: impl FnMut() -> anyhow::Result<T>) -> T {
+        self.wait_within(CRASH_LOOP, what, find)
+    }
+
+    /// As [`Self::wait`], where Pods are meant to crash for a while.
+    #[track_caller]
+    pub fn wait_through_crashes<T>(
+        &self,
+        what: &str,
+        find: impl FnMut() -> anyhow::Result<T>,
+    ) -> T {
+        self.wait_within(u64::MAX, what, find)
+    }
+
+    #[track_caller]
+    fn wait_within<T>(
+        &self,
+        crashes: u64,
+        what: &str,
+        mut find: impl FnMut() -> anyhow::Result<T>,
+    ) -> T {
         eprintln!("Waiting until {what}");
         let mut cause = String::new();
         let found = poll(DEADLINE, || {
@@ -103,7 +144,7 @@ impl<'a> Release<'a> {
                 Err(error) => error,
             };
             let pods = [self.home.list("Pod"), self.api.list("Pod")].concat();
-            let looping = pods.iter().find(|pod| restarts(pod) >= CRASH_LOOP);
+            let looping = pods.iter().find(|pod| restarts(pod) >= crashes);
             cause = looping.map_or(format!("{error:#}"), |pod| {
                 format!("the Pod {} keeps crashing", text(&pod["metadata"]["name"]))
             });

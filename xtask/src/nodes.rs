@@ -35,6 +35,7 @@ fn provide(need: &str, toolchain: &Toolchain) -> anyhow::Result<()> {
             build::stage(toolchain, &plugins)
         }
         "all-in-one" => jaeger().context("building Jaeger, which needs Go 1.24 or later"),
+        "etcd-releases" => setup::etcd_releases(),
         program => setup::programs(&[program]),
     }
 }

@@ -49,6 +49,17 @@ fn oldest_control_plane() -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Two releases of etcd to upgrade between, each in `target/tools/NAME/bin`.
+pub fn etcd_releases() -> anyhow::Result<()> {
+    for name in ["older-etcd", "etcd"] {
+        let folder = tools().join(name);
+        if !folder.join("bin/etcdctl").exists() {
+            conda(&[name], &folder).context("cannot fetch etcd")?;
+        }
+    }
+    Ok(())
+}
+
 /// Programs around the libraries by which Argo CD and Flux judge an object's health.
 fn health_judges() -> anyhow::Result<()> {
     for tool in ["argocd", "flux"] {

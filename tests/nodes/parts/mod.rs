@@ -1,5 +1,6 @@
 //! What is checked. A new part is a module with a [`Part`], and an entry in [`PARTS`].
 
+mod etcd;
 mod host;
 mod jaeger;
 mod loki;
@@ -11,7 +12,7 @@ use crate::image::{self, Image, Source};
 use anyhow::ensure;
 use std::collections::BTreeSet;
 
-const PARTS: &[Part] = &[host::PART, jaeger::PART, loki::PART, upgrades::PART];
+const PARTS: &[Part] = &[etcd::PART, host::PART, jaeger::PART, loki::PART, upgrades::PART];
 
 pub struct Part {
     name: &'static str,

@@ -3,6 +3,7 @@
 //! No stack has `spec.tenants`, as the gateway is another product's image.
 
 mod client;
+mod healing;
 mod store;
 
 use super::Part;
@@ -31,6 +32,8 @@ pub const PART: Part = Part {
         ("rules", rules),
         ("values", values),
         ("upgrade", upgrade),
+        ("bad-image", healing::bad_image),
+        ("quick-edits", healing::quick_edits),
     ],
 };
 
