@@ -1,14 +1,11 @@
 //! `send`: one object written to a second API server, and to nowhere that the Plugin does not allow.
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, Read};
 use std::net::{TcpListener, TcpStream};
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use pintle_cluster::remote::{self, SendError};
 use pintle_tests::*;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 static FAR: LazyLock<ControlPlane> = LazyLock::new(ControlPlane::start);
 
@@ -41,14 +38,20 @@ fn a_failure_has_the_code_of_its_cause() {
     };
     let home = ControlPlane::shared();
     let other_ca = home.kubeconfig_for(&home.user(), &FAR.url());
-    let mute = json!(answer_once(String::new()));
+    let mute = Server::secure(&FAR);
+    mute.hang_up("/");
     let powerless = FAR.kubeconfig_for(&FAR.service_account(far.namespace(), "none"), &FAR.url());
     for (case, kubeconfig, data, code) in [
         ("a wrong token", with("/users/0/user/token", json!("wrong")), json!({}), 401),
         ("no rights", powerless, json!({}), 403),
         ("a bad object", good.clone(), json!({"a b": "c"}), 422),
         ("a certificate of another CA", other_ca, json!({}), 502),
-        ("a server that hangs up", with("/clusters/0/cluster/server", mute), json!({}), 502),
+        (
+            "a server that hangs up",
+            with("/clusters/0/cluster/server", json!(mute.url(""))),
+            json!({}),
+            502,
+        ),
     ] {
         let error = send(&kubeconfig, &note(&far, data)).expect_err(case);
         assert_eq!(error.code, code, "{case}: {error}");
@@ -59,17 +62,18 @@ fn a_failure_has_the_code_of_its_cause() {
 #[test]
 fn a_redirect_is_not_followed_and_an_echoed_token_is_masked() {
     let (far, user, elsewhere) = (FAR.namespace("replies"), FAR.user(), Silent::new());
-    let ask = |head: &str, body: &str| {
-        let url = answer_once(format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()));
-        send(&FAR.kubeconfig_for(&user, &url), &note(&far, json!({}))).unwrap_err()
+    let server = Server::secure(&FAR);
+    let ask = |status: &str, body: &str| {
+        server.answer("/", status, body);
+        send(&FAR.kubeconfig_for(&user, &server.url("")), &note(&far, json!({}))).unwrap_err()
     };
 
-    let error = ask(&format!("HTTP/1.1 307 Moved\r\nLocation: {}", elsewhere.url()), "");
+    let error = ask(&format!("307 Moved\r\nLocation: {}", elsewhere.url()), "");
     assert!(error.code == 403 && error.message.contains("redirect"), "{error}");
     assert!(elsewhere.accept().is_empty());
 
     let echo = json!({"message": format!("no such token: {}", user.token)});
-    let error = ask("HTTP/1.1 401 Unauthorized", &echo.to_string());
+    let error = ask("401 Unauthorized", &echo.to_string());
     assert!(error.message.ends_with("no such token: ***"), "{error}");
 }
 
@@ -185,24 +189,4 @@ impl Silent {
 fn is_open(mut stream: &TcpStream) -> bool {
     stream.set_nonblocking(true).unwrap();
     stream.read_to_end(&mut Vec::new()).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
-}
-
-/// The URL of a server with the far cluster's certificate, which gives one request this reply.
-fn answer_once(reply: String) -> String {
-    let chain = CertificateDer::pem_file_iter(FAR.folder().join("tls.crt")).unwrap().flatten();
-    let key = PrivateKeyDer::from_pem_file(FAR.folder().join("tls.key")).unwrap();
-    let provider = rustls::crypto::CryptoProvider::get_default().unwrap().clone();
-    let config =
-        ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    let config = config.unwrap().with_no_client_auth().with_single_cert(chain.collect(), key);
-    let connection = ServerConnection::new(Arc::new(config.unwrap())).unwrap();
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("https://{}", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        let mut stream = StreamOwned::new(connection, listener.accept().unwrap().0);
-        assert_ne!(stream.read(&mut [0; 8192]).unwrap(), 0);
-        stream.write_all(reply.as_bytes()).unwrap();
-        stream.flush().unwrap();
-    });
-    url
 }

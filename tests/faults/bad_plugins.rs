@@ -1,6 +1,5 @@
 //! Each bad plugin is contained and named, and a healthy one beside it goes on converging.
 
-use crate::tiny::Tiny;
 use crate::{assert_website_converges, cluster, config_map, object, puppet, warning};
 use pintle_tests::*;
 use std::time::Duration;

@@ -1,7 +1,6 @@
 //! A compile cache that is damaged, full or unusable costs time, and nothing else.
 
 use crate::cluster;
-use crate::tiny::Tiny;
 use pintle_tests::*;
 use std::fs::{self, File};
 use std::path::Path;

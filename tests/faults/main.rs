@@ -17,7 +17,6 @@ mod proxy;
 mod secrets;
 mod specs;
 mod story;
-mod tiny;
 mod watches;
 
 use pintle_tests::*;

@@ -1,7 +1,6 @@
 //! Watches that fail, go blind, or are no longer needed.
 
 use crate::proxy::{Proxy, Upset};
-use crate::tiny::Tiny;
 use crate::{behind_proxy, cluster, config_map, puppet, warning};
 use pintle_tests::*;
 

@@ -1,7 +1,8 @@
 //! etcd, kube-apiserver and kube-controller-manager on loopback, with RBAC and an audit log.
 //!
 //! The garbage collector and the namespace controller run. There are no nodes and no workload
-//! controllers, so a test writes a workload's status itself. Only [`ControlPlane::for_node`] has them.
+//! controllers, so a test writes a workload's status itself. Only [`ControlPlane::with_workloads`] and
+//! [`ControlPlane::for_node`] have them.
 
 use crate::api::Api;
 use crate::audit::{self, Audit, Request};
@@ -42,6 +43,8 @@ pub struct ControlPlane {
     flags: Vec<String>,
     /// Where its servers are, if they are not the usual ones.
     servers: Option<PathBuf>,
+    /// Those that run, unless it serves a node.
+    controllers: &'static str,
     /// The address of the node that it serves, if there is to be one.
     node: Option<String>,
     port: u16,
@@ -61,6 +64,17 @@ impl ControlPlane {
     /// A test that restarts a server, removes a CRD, or makes Plugins or webhooks starts its own.
     pub fn shared() -> &'static Self {
         static SHARED: LazyLock<ControlPlane> = LazyLock::new(ControlPlane::start);
+        &SHARED
+    }
+
+    /// Another shared one, where workloads make Pods. With no kubelet, a test writes their status.
+    pub fn with_workloads() -> &'static Self {
+        static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| {
+            let mut cluster = must(ControlPlane::prepare(&[], None));
+            cluster.controllers = "garbagecollector,namespace,deployment,replicaset,statefulset,\
+                                   job,disruption,pvc-protection";
+            must(cluster.started())
+        });
         &SHARED
     }
 
@@ -135,6 +149,7 @@ impl ControlPlane {
             )?,
             flags: flags.iter().map(ToString::to_string).collect(),
             servers: None,
+            controllers: "garbagecollector,namespace",
             node: node.map(str::to_owned),
             etcd_ports: [free_port(), free_port()],
             authority,
@@ -362,7 +377,7 @@ impl ControlPlane {
                     "--advertise-address={address} --kubelet-preferred-address-types=InternalIP"
                 )
             }
-            (_, None) => "--controllers=garbagecollector,namespace".to_owned(),
+            (_, None) => format!("--controllers={}", self.controllers),
             (_, Some(_)) => "--root-ca-file=ca.crt".to_owned(),
         };
         let extra = self.flags.iter().filter(|_| name == API_SERVER).cloned();

@@ -21,6 +21,8 @@ mod host;
 mod locate;
 mod process;
 mod samples;
+mod server;
+mod tiny;
 mod usage;
 mod wait;
 
@@ -32,6 +34,8 @@ pub use locate::{cache_dir, dist, pintle, plugin, program, repo, try_program};
 pub use process::{Process, Scratch, free_port, output, try_output};
 pub use samples::{Samples, crds, products};
 pub use serde_json::{Value, json};
+pub use server::Server;
+pub use tiny::Tiny;
 pub use usage::Usage;
 pub use wait::{PATIENCE, consistently, eventually, eventually_some, poll};
 
