@@ -9,7 +9,7 @@ mod needs;
 mod objection;
 mod report;
 mod trust;
-mod versions;
+pub(crate) mod versions;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -11,7 +11,7 @@ use pintle_model::received::Received;
 use pintle_model::schema;
 
 /// The controller, at a version of its parents that can be listed now.
-pub(super) async fn as_served(
+pub(crate) async fn as_served(
     engine: &Engine,
     plugin: &Plugin,
     controller: &Controller,

@@ -211,7 +211,8 @@ impl Canary {
 pub(super) async fn members(engine: &Engine, plugin: &Plugin) -> anyhow::Result<Vec<Member>> {
     let mut found = Vec::new();
     for controller in &plugin.description.controllers {
-        let parents = preflight::parents(engine, controller).await?;
+        let served = preflight::versions::as_served(engine, plugin, controller).await?;
+        let parents = preflight::parents(engine, &served).await?;
         found.extend(parents.into_iter().map(|parent| (controller.name.clone(), parent)));
     }
     let runtime = engine.runtime(plugin.name());
