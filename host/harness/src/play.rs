@@ -157,20 +157,21 @@ impl<'a> Turn<'a> {
         self.moves.push(Move::Patch(Id::of(object), patch));
     }
 
-    /// Sets these fields of the status. One that is zero or null is left out, as Go does.
+    /// Sets these fields of the status. A zero is left out wherever Kubernetes leaves it out.
     fn report(&mut self, object: &Value, fields: Value) {
-        let is_unset = |value: &Value| value.is_null() || *value == 0;
-        let live = |name: &String| &object["status"][name];
-        let changed = members(&fields).filter(|(name, new)| {
-            !(holds(live(name), new) || (is_unset(new) && is_unset(live(name))))
-        });
-        let patch: serde_json::Map<_, _> = changed
-            .map(|(name, new)| match new {
-                Value::Object(_) => (name.clone(), merge_diff(live(name), new)),
-                _ if is_unset(new) && name != "replicas" => (name.clone(), Value::Null),
-                _ => (name.clone(), new.clone()),
-            })
-            .collect();
+        let keeps_zero = |name: &str| match text(&object["kind"]) {
+            "StatefulSet" => matches!(name, "replicas" | "availableReplicas"),
+            "ReplicaSet" => name == "replicas",
+            "Job" => name == "ready",
+            kind => kind == "PodDisruptionBudget",
+        };
+        let change = |(name, new): (&String, &Value)| {
+            let new = if *new == 0 && !keeps_zero(name) { &Value::Null } else { new };
+            let live = &object["status"][name];
+            let patch = || if new.is_object() { merge_diff(live, new) } else { new.clone() };
+            (!holds(live, new)).then(|| (name.clone(), patch()))
+        };
+        let patch: serde_json::Map<_, _> = members(&fields).filter_map(change).collect();
         if !patch.is_empty() {
             self.moves.push(Move::Status(Id::of(object), patch.into()));
         }

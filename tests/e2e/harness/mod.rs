@@ -3,6 +3,8 @@
 mod checks;
 mod command;
 mod live;
+mod outside;
+mod play;
 mod render;
 
 use std::path::PathBuf;
