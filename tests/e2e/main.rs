@@ -8,6 +8,7 @@ mod authoring;
 mod chart;
 mod connect;
 mod control_plane;
+mod conversion;
 mod frozen;
 mod gitops;
 mod harness;

@@ -2,11 +2,16 @@
 
 mod access;
 mod deletion;
+mod gauges;
 mod mutation;
 mod ownership;
+mod pods;
 mod reads;
 mod recreation;
+mod requests;
 mod restores;
+mod stateful_sets;
+mod teardown;
 mod visibility;
 mod waves;
 mod writes;
@@ -26,7 +31,10 @@ impl Stage {
 
     /// `spec` is the Plugin's.
     fn with(topic: &str, spec: &Value) -> Self {
-        let cluster = ControlPlane::shared();
+        Self::on(ControlPlane::shared(), topic, spec)
+    }
+
+    fn on(cluster: &ControlPlane, topic: &str, spec: &Value) -> Self {
         cluster.install_crds("puppet");
         let api = cluster.namespace(topic);
         let host =
@@ -57,6 +65,15 @@ impl Stage {
         self.api.wait(kind, name, |_| true)
     }
 
+    /// Plays the kubelet, for a Pod that is there or about to be.
+    #[track_caller]
+    fn start_pod(&self, name: &str) -> Value {
+        self.exists("Pod", name);
+        let conditions = json!([{"type": "Ready", "status": "True"}]);
+        let status = json!({"phase": "Running", "podIP": "127.0.0.1", "conditions": conditions});
+        self.api.set_status("Pod", name, &status)
+    }
+
     /// Waits until the ConfigMap's value is `wanted`.
     #[track_caller]
     fn holds(&self, name: &str, wanted: &str) -> Value {
@@ -85,6 +102,17 @@ fn deployment(name: &str, app: &str) -> Value {
             },
         },
     })
+}
+
+/// With a claim of this size for each Pod, which all start at once.
+fn stateful_set(name: &str, replicas: u32, size: &str) -> Value {
+    let claim = json!({"accessModes": ["ReadWriteOnce"], "storageClassName": "elastic", "resources": {"requests": {"storage": size}}});
+    let spec = json!({
+        "replicas": replicas,
+        "podManagementPolicy": "Parallel",
+        "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim}],
+    });
+    with(deployment(name, name), json!({"kind": "StatefulSet", "spec": spec}))
 }
 
 fn service(name: &str) -> Value {

@@ -149,3 +149,11 @@ fn a_timer_brings_a_call() {
         stage.host.log().matches("tick").count() >= 5
     });
 }
+
+#[test]
+fn the_servers_version_is_what_the_server_says() {
+    let stage = Stage::new("version");
+    stage.script(json!([{"serverVersion": "version"}, {"child": map("version", "$version")}]));
+    stage
+        .holds("version", text(&stage.api.request("GET", "/version", None).unwrap()["gitVersion"]));
+}

@@ -13,6 +13,7 @@ mod kills;
 mod overlap;
 mod overrides;
 mod pods;
+mod powers;
 mod pulled;
 mod resources;
 mod staged;
