@@ -117,7 +117,8 @@ pub fn admission(options: &Options) -> anyhow::Result<Table> {
                 found.with_context(|| format!("no {kind} webhook covers a sample of {name}"))?;
             let api = api.within(text(&parent["metadata"]["namespace"]));
             let live = api.get(&kind_of(parent), text(&parent["metadata"]["name"]));
-            let times = ask(options, &hook["clientConfig"], &review(&live, &plural))?;
+            let (review, count) = (review(&live, &plural), options.samples(1000));
+            let times = ask(&hook["clientConfig"], &review, count, |it| it["allowed"] == true)?;
             table.set(text(&parent["kind"]), column, times);
         }
     }
@@ -149,7 +150,13 @@ fn review(old: &Value, plural: &str) -> Value {
     })
 }
 
-fn ask(options: &Options, hook: &Value, review: &Value) -> anyhow::Result<Times> {
+/// Times a webhook's answers, each of which must be `sound`.
+pub fn ask(
+    hook: &Value,
+    review: &Value,
+    count: usize,
+    sound: impl Fn(&Value) -> bool,
+) -> anyhow::Result<Times> {
     let (client, body) = (trusting(text(&hook["caBundle"]))?, review.to_string());
     let time = |_| {
         let request = client.post(text(&hook["url"])).header("content-type", "application/json");
@@ -157,12 +164,16 @@ fn ask(options: &Options, hook: &Value, review: &Value) -> anyhow::Result<Times>
         let reply = request.send()?.error_for_status()?.bytes()?;
         let elapsed = start.elapsed().as_secs_f64() * 1000.0;
         let reply: Value = serde_json::from_slice(&reply)?;
-        ensure!(reply["response"]["allowed"] == true, "the sample is refused: {reply}");
+        ensure!(
+            sound(&reply["response"]),
+            "the sample is refused: {reply:.2000}",
+            reply = reply.to_string()
+        );
         Ok(elapsed)
     };
     // The first opens the connection.
     time(0)?;
-    Times::new((0..options.samples(1000)).map(time).collect::<anyhow::Result<_>>()?)
+    Times::new((0..count).map(time).collect::<anyhow::Result<_>>()?)
 }
 
 /// As `pintle test` times them for its JUnit report, one case at a time.

@@ -3,6 +3,7 @@
 //! Every operator is a command, and is measured from outside: requests by the API server's audit
 //! log, memory and CPU by `/proc`. Tables go to standard output and progress to standard error.
 
+mod conversion;
 mod fleet;
 mod host;
 mod latency;
@@ -77,6 +78,8 @@ enum Scenario {
     Preflight,
     /// The answer of the admission webhooks
     Admission,
+    /// The answer of the conversion webhook, for one object and for 10,000
+    Conversion,
     /// One case of `pintle test`
     Cases,
 }
@@ -124,6 +127,7 @@ impl Scenario {
             Self::Swap => host::swap(options),
             Self::Preflight => host::preflight(options),
             Self::Admission => host::admission(options),
+            Self::Conversion => conversion::measure(options),
             Self::Cases => host::cases(),
         }
     }
