@@ -34,8 +34,8 @@ impl Stage {
 
     /// Approves the upgrade to the real example, as its access is wider.
     fn upgrade(&self, mut rollout: Value) {
-        // It has no use for the ConfigMap of the earlier one.
-        rollout["deletionBudget"] = 1.into();
+        // Each of the two deletes the ConfigMaps of the other.
+        rollout["deletionBudget"] = 2.into();
         let api = self.cluster.api();
         let ask = |spec: Value| {
             api.apply(&json!({"apiVersion": "pintle.dev/v1alpha1", "kind": "Plugin", "metadata": {"name": "etcd"}, "spec": spec}))
