@@ -59,7 +59,7 @@ pub struct Source {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Remote {
-    /// The hosts of other clusters that the plugin may write to, each exact or `*.suffix`.
+    /// The hosts that the plugin may send requests to, other clusters included, each exact or `*.suffix`.
     pub allow: Vec<String>,
 }
 
