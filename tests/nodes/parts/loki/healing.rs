@@ -1,8 +1,8 @@
 //! A StatefulSet never replaces a Pod that is not ready, so the plugin must.
 
 use super::client::Client;
-use super::start;
-use crate::cluster::{Cluster, restarts};
+use super::{start, with_tls};
+use crate::cluster::Cluster;
 use crate::release::{Release, rolled_out};
 use anyhow::ensure;
 use pintle_tests::*;
@@ -28,35 +28,22 @@ pub fn bad_image(cluster: &Cluster) {
     client.round_trip("after the rollback");
 }
 
-/// The Pods of a first edit start on the config of a second, which names a file that they lack.
+/// The Pods of a first edit start on the config of a second, which names certificates that they lack.
 pub fn quick_edits(cluster: &Cluster) {
     let release = Release::install(cluster, "loki", &json!({}));
     start(&release, json!({}));
-    let (api, edit) = (&release.api, |spec: Value| {
-        release.api.patch("LokiStack", "logs", &json!({"spec": spec}))
-    });
-    let authority = rcgen::generate_simple_self_signed(["store".into()]).unwrap().cert.pem();
-    api.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "roots"}, "data": {"service-ca.crt": authority}}));
-
-    let policy = hold_scheduling(&release);
-    edit(json!({"limits": {"global": {"queries": {"queryTimeout": "2m"}}}}));
+    let (api, policy) = (&release.api, hold_scheduling(&release));
+    let limits = json!({"global": {"queries": {"queryTimeout": "2m"}}});
+    api.patch("LokiStack", "logs", &json!({"spec": {"limits": limits}}));
     wait_for_all(&release, "is made anew", |pod| pod["spec"]["nodeName"].is_null());
     let config = api.get("ConfigMap", "logs-config")["data"].take();
-    edit(json!({"storage": {"tls": {"caName": "roots"}}}));
+    release.apply_spec(&cluster.host_image, json!({"config": with_tls()}));
     api.wait("ConfigMap", "logs-config", |it| it["data"] != config);
     api.delete("ValidatingAdmissionPolicyBinding", &policy);
     api.delete("ValidatingAdmissionPolicy", &policy);
 
     wait_until_healed(&release);
-    let mounts_roots =
-        |pod: &Value| items(&pod["spec"]["volumes"]).any(|it| it["configMap"]["name"] == "roots");
-    assert!(
-        STATEFUL
-            .iter()
-            .map(|name| api.get("Pod", name))
-            .all(|pod| mounts_roots(&pod) && restarts(&pod) == 0)
-    );
-    Client::plain(&release).round_trip("after two quick edits");
+    Client::mutual(&release).round_trip("after two quick edits");
 }
 
 /// Keeps new Pods from their node, so that the second edit is in time. Returns the policy's name.

@@ -60,13 +60,17 @@ fn defaults(cluster: &Cluster) {
     flush(&release, &client);
 }
 
-fn tls(cluster: &Cluster) {
+fn with_tls() -> Value {
     let gates = json!({
         "httpEncryption": true,
         "grpcEncryption": true,
         "builtInCertManagement": {"enabled": true},
     });
-    let release = Release::install(cluster, "loki", &json!({"featureGates": gates}));
+    json!({"featureGates": gates})
+}
+
+fn tls(cluster: &Cluster) {
+    let release = Release::install(cluster, "loki", &with_tls());
     start(&release, json!({}));
     Client::mutual(&release).round_trip("over mutual TLS");
     for (stranger, refusal) in [
