@@ -25,17 +25,19 @@ impl Stage {
                 &format!("https://{listen}"),
             ])
             .start();
-        for name in ["a", "b"] {
-            api.apply(&old(name));
-        }
+        // Only a migration writes to one that is paused.
+        let mut paused = old("b");
+        paused["metadata"]["annotations"]["pintle.dev/paused"] = "true".into();
+        api.apply(&paused);
+        api.apply(&old("a"));
         api.wait("ConfigMap", "etcd", |_| true);
         Self { cluster, host }
     }
 
     /// Approves the upgrade to the real example, as its access is wider.
     fn upgrade(&self, mut rollout: Value) {
-        // Each of the two deletes the ConfigMaps of the other.
-        rollout["deletionBudget"] = 2.into();
+        // Each of the two deletes the ConfigMap of the other.
+        rollout["deletionBudget"] = 1.into();
         let api = self.cluster.api();
         let ask = |spec: Value| {
             api.apply(&json!({"apiVersion": "pintle.dev/v1alpha1", "kind": "Plugin", "metadata": {"name": "etcd"}, "spec": spec}))
@@ -100,7 +102,7 @@ fn both_versions_are_served_and_what_is_stored_is_migrated() {
     let mut stage = Stage::new();
     let api = stage.cluster.api().clone();
     // With no Pods, no cluster becomes healthy.
-    stage.upgrade(json!({"deadlineSeconds": 1, "failureBudget": 2}));
+    stage.upgrade(json!({"deadlineSeconds": 1, "failureBudget": 1}));
     stage.wait("Running");
     api.wait("CustomResourceDefinition", CRD, |it| it["status"]["storedVersions"] == json!(["v1"]));
     assert_eq!(stage.stored(), ["etcd.example.com/v1"; 2]);
