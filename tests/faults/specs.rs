@@ -7,7 +7,7 @@ use crate::bad_parents::AWKWARD_TEXT;
 use crate::story::cast::Role;
 use crate::{Random, random, setting};
 use futures::future::BoxFuture;
-use pintle_model::contract::{KindRef, ObjectRef, Write};
+use pintle_model::contract::{self, KindRef, ObjectRef, RemoteList, Reply, Write};
 use pintle_model::selector::Selector;
 use pintle_sandbox::{Availability, Call, Compiler, Reads, Refusal, Sandbox};
 use pintle_tests::*;
@@ -280,6 +280,22 @@ impl Reads for Scene {
 
     fn allows(&self, _: ObjectRef, _: String, _: ObjectRef) -> Answer<'_, bool> {
         Box::pin(async { Ok(true) })
+    }
+
+    fn fetch(&self, _: contract::Request, _: u64) -> Answer<'_, Reply> {
+        Box::pin(async { Ok(Reply::NotAllowed("no host is allowed".into())) })
+    }
+
+    fn list_remote(&self, _: RemoteList, _: u64) -> Answer<'_, Reply> {
+        Box::pin(async { Ok(Reply::Failed("there is no other cluster".into())) })
+    }
+
+    fn effect(&self, _: String) -> Reply {
+        Reply::Pending
+    }
+
+    fn server_version(&self) -> Answer<'_, String> {
+        Box::pin(async { Ok("v1.34.0".into()) })
     }
 
     fn is_trusted(&self, _: String) -> bool {
