@@ -12,19 +12,16 @@ struct Stage {
 
 impl Stage {
     fn new() -> Self {
+        let listen = format!("127.0.0.1:{}", free_port());
+        Self::with(&["--webhook-listen", &listen, "--webhook-url", &format!("https://{listen}")])
+    }
+
+    fn with(flags: &[&str]) -> Self {
         let cluster = ControlPlane::start_with(&["--storage-media-type=application/json"]);
-        let (api, listen) = (cluster.api(), format!("127.0.0.1:{}", free_port()));
+        let api = cluster.api();
         api.apply(&pintle_manager::rollout::crd());
         let host = cluster.host().file("etcd.wasm", &earlier()).env("POD_NAMESPACE", "default");
-        let host = host
-            .args([
-                "--install-crds",
-                "--webhook-listen",
-                &listen,
-                "--webhook-url",
-                &format!("https://{listen}"),
-            ])
-            .start();
+        let host = host.args(["--install-crds"]).args(flags).start();
         // Only a migration writes to one that is paused.
         let mut paused = old("b");
         paused["metadata"]["annotations"]["pintle.dev/paused"] = "true".into();
@@ -45,10 +42,18 @@ impl Stage {
         ask(json!({"rollout": rollout}));
         self.wait("Running");
         self.host.write_file("etcd.wasm", &std::fs::read(plugin("etcd")).unwrap());
-        let held = self.wait("Held");
-        assert!(held.to_string().contains("convert EtcdCluster"), "{held}");
+        let approval = self.held("convert EtcdCluster");
         assert_eq!(self.served(), ["v1alpha1"]);
-        ask(json!({"rollout": rollout, "approval": held["approval"]}));
+        ask(json!({"rollout": rollout, "approval": approval}));
+    }
+
+    /// Waits until the upgrade is held for this, and returns the approval.
+    #[track_caller]
+    fn held(&self, words: &str) -> Value {
+        let is_held = |it: &Value| {
+            it["status"]["phase"] == "Held" && text(&it["status"]["message"]).contains(words)
+        };
+        self.cluster.api().wait("Plugin", "etcd", is_held)["status"]["approval"].take()
     }
 
     #[track_caller]
@@ -81,6 +86,8 @@ fn earlier() -> Vec<u8> {
     let mut version =
         items(&crd["spec"]["versions"]).find(|it| it["name"] == "v1alpha1").unwrap().clone();
     version["storage"] = true.into();
+    version["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["dropped"] =
+        json!({"type": "string"});
     json_patch::merge(
         &mut crd,
         &json!({"metadata": {"annotations": null}, "spec": {"versions": [version], "conversion": null}}),
@@ -124,10 +131,32 @@ fn both_versions_are_served_and_what_is_stored_is_migrated() {
 }
 
 #[test]
+fn a_host_that_serves_no_webhooks_holds_the_upgrade() {
+    let stage = Stage::with(&[]);
+    stage.upgrade(json!({}));
+    stage.held("--webhook-listen");
+    assert_eq!(stage.served(), ["v1alpha1"]);
+}
+
+#[test]
 fn nothing_is_stored_at_the_new_version_while_the_rollout_can_go_back() {
     let stage = Stage::new();
+    stage.upgrade(json!({"deadlineSeconds": 12}));
+    roll_back(&stage);
+}
+
+#[test]
+fn that_holds_too_for_a_rollout_that_drops_a_field() {
+    let stage = Stage::new();
     let api = stage.cluster.api();
-    stage.upgrade(json!({"steps": [50], "deadlineSeconds": 12}));
+    api.patch("EtcdCluster", "b", &json!({"spec": {"dropped": "soon"}}));
+    stage.upgrade(json!({"deadlineSeconds": 12}));
+    api.patch("Plugin", "etcd", &json!({"spec": {"approval": stage.held("dropped")}}));
+    roll_back(&stage);
+}
+
+fn roll_back(stage: &Stage) {
+    let api = stage.cluster.api();
     stage.wait("RollingOut");
     eventually("a parent has the new revision", || !api.list("StatefulSet").is_empty());
     assert_eq!(stage.read("v1", "a").unwrap()["spec"]["replicas"], 3);

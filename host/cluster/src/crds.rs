@@ -29,6 +29,7 @@ pub enum Update {
     /// revision before can still read them.
     Staged,
     Lossless,
+    /// As `Staged`, though it drops stored values.
     Any,
 }
 
@@ -85,7 +86,7 @@ fn replacement(live: &Value, mut new: Value, update: Update) -> Option<Value> {
             }
             new["spec"]["versions"] = versions.filter(|it| is_known(it)).cloned().collect();
         }
-        Update::Staged if keeps_storage && converter(&new).is_some() => {
+        Update::Staged | Update::Any if keeps_storage && converter(&new).is_some() => {
             for version in new["spec"]["versions"].as_array_mut()? {
                 version["storage"] = is_stored_at(version).into();
             }

@@ -48,6 +48,8 @@ pub struct Preflight {
     pub spared: Share,
     /// Whether the host will update the CRDs that it installed.
     pub installs_crds: bool,
+    /// The host is known to serve no webhooks.
+    pub cannot_convert: bool,
     /// What the live objects were made with. Where that is not known, it is all namespaces.
     pub trusted_before: TrustedNamespaces,
     /// The new revision with that trust, once it has been needed.
@@ -75,7 +77,8 @@ struct Subject {
 
 impl Preflight {
     pub fn new(engine: Engine, new: Arc<Plugin>, depth: Depth) -> Self {
-        let (old, only_served, spared, installs_crds, trusting) = Default::default();
+        let (old, only_served, spared, installs_crds, cannot_convert, trusting) =
+            Default::default();
         let (share, trusted_before) = (Share::all(), TrustedNamespaces::all());
         Self {
             engine,
@@ -86,6 +89,7 @@ impl Preflight {
             only_served,
             spared,
             installs_crds,
+            cannot_convert,
             trusted_before,
             trusting,
         }

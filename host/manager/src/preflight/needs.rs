@@ -96,7 +96,7 @@ pub(super) struct CrdFindings {
 }
 
 pub(super) async fn check_crds(
-    Preflight { engine, old, new, installs_crds, .. }: &Preflight,
+    Preflight { engine, old, new, installs_crds, cannot_convert, .. }: &Preflight,
 ) -> anyhow::Result<CrdFindings> {
     let mut found = CrdFindings::default();
     let before = match old {
@@ -109,6 +109,14 @@ pub(super) async fn check_crds(
     changed.retain(|crd| !before.contains(crd));
     for crd in &changed {
         let live = crds::read(engine.api(), crd).await?;
+        let stored = |crd| schema::storage(crd).map(|(version, _)| version);
+        let converts = crds::converter(crd).is_some()
+            && live.as_ref().is_some_and(|live| stored(live) != stored(crd));
+        anyhow::ensure!(
+            !(converts && *cannot_convert),
+            "{} must be converted to a new version, so run the host with --webhook-listen",
+            text(&crd["metadata"]["name"])
+        );
         if *installs_crds && live.as_ref().is_none_or(crds::is_ours) {
             if let Some(live) = live.filter(|live| crds::is_replaced_by(live, crd)) {
                 found.pruned.extend(crds::losses(engine.api(), &live, crd).await?);

@@ -46,6 +46,8 @@ impl Installer {
         if done.is_none_or(|(_, installed, _)| *installed != hash) {
             crds::install(self.host.engine.api(), plugin.crds().await?, update).await?;
         }
+        // Once a loss has been made, what is left to do is as after any other first step.
+        let update = if update == Update::Any { Update::Staged } else { update };
         self.installed = Some((plugin.component.digest().into(), hash, update));
         Ok(())
     }

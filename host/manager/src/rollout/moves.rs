@@ -211,6 +211,7 @@ impl Mover {
             // To enable a plugin in the bundle is to hand it the parents that it has never served.
             only_served: old.is_none() && order.resource.is_none(),
             installs_crds: self.host.installation.installs_crds,
+            cannot_convert: !self.host.serves_webhooks,
             trusted_before: draft.trusted_namespaces(),
             ..Preflight::new(self.host.engine.clone(), plugin.clone(), Depth::Counts)
         };
