@@ -16,6 +16,8 @@ const KINDS: [&str; 8] = [
 ];
 const HASH: &str = "loki.grafana.com/config-hash";
 const MARK: &str = "loki.grafana.com/certRotationRequiredAt";
+/// Its claim is smaller than the stack's size has it.
+const OUTGROWN: &str = "logs-compactor";
 const ZONE_AWARE: &str = "loki.grafana.com/zone-aware";
 
 #[test]
@@ -62,11 +64,14 @@ fn a_running_stack_keeps_its_objects_claims_and_certificates() {
     host.restart();
     for before in &theirs {
         let (kind, name) = (text(&before["kind"]), name(before));
-        let now = api.wait(kind, name, is_marked);
-        assert_eq!(
-            now["metadata"]["uid"], before["metadata"]["uid"],
-            "{kind} {name} was recreated"
-        );
+        let (mut before, grows) = (before.clone(), (kind, name) == ("StatefulSet", OUTGROWN));
+        let is_kept = |now: &Value| now["metadata"]["uid"] == before["metadata"]["uid"];
+        let now = api.wait(kind, name, |now| is_marked(now) && !(grows && is_kept(now)));
+        assert!(grows || is_kept(&now), "{kind} {name} was recreated");
+        if grows {
+            let claim = &mut before["spec"]["volumeClaimTemplates"][0]["spec"];
+            claim["resources"]["requests"]["storage"] = "10Gi".into();
+        }
         if kind == "Secret" || name == "logs-ca-bundle" {
             assert!(now["data"] == before["data"], "{kind} {name} was replaced");
         }
@@ -136,7 +141,8 @@ fn as_the_stock_operator_writes(mut child: Value) -> Value {
         pod["spec"]["containers"][0]["env"] = json!([{"name": "LEFT_BEHIND", "value": "1"}]);
     }
     if let Some(claim) = child.pointer_mut("/spec/volumeClaimTemplates/0/spec") {
-        claim["resources"]["requests"]["storage"] = "7Gi".into();
+        claim["resources"]["requests"]["storage"] =
+            if name == OUTGROWN { "7Gi" } else { "170Gi" }.into();
         claim["storageClassName"] = "retired".into();
     }
     if child["kind"] == "Deployment" && name == "logs-querier" {
