@@ -181,7 +181,7 @@ fn a_file_that_needs_a_new_crd_field_waits_for_it() {
     apply_crds(plugin("website"));
     let host = stage.host().plugin("website").start();
     host.wait_for_log(" running ");
-    host.write_file("website.wasm", &altered("website", |at| at.starts_with(b"credentials"), b'k'));
+    host.write_file("website.wasm", &website_with_kredentials());
     assert_says(&host.wait_for_log("is held"), &["websites.example.com/v1 spec.kredentials"]);
     apply_crds(host.bundle().join("website.wasm"));
     eventually("it goes ahead by itself", || swaps(&host) == 2);

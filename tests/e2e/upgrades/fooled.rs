@@ -165,7 +165,7 @@ fn a_crd_that_would_prune_a_stored_value_is_held_before_it_is_applied() {
     api.wait("Deployment", "a", |_| true);
     let is_kept = || api.get("Website", "a")["spec"]["credentials"] == "login";
 
-    host.write_file("website.wasm", &altered("website", |at| at.starts_with(b"credentials"), b'k'));
+    host.write_file("website.wasm", &website_with_kredentials());
     let held = phase("Held");
     assert_eq!(condition(&held, "Held")["reason"], "CrdPrunes");
     assert_says(text(&held["message"]), &["spec.credentials of Website"]);

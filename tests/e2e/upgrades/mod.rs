@@ -62,10 +62,20 @@ fn rebuilt_puppet() -> Vec<u8> {
     [fs::read(plugin("puppet")).unwrap(), b"\0\x02\x01x".to_vec()].concat()
 }
 
-/// A built plugin with another first letter for each word that `picks` finds.
-fn altered(name: &str, picks: fn(&[u8]) -> bool, letter: u8) -> Vec<u8> {
+/// A built plugin with another first letter for each word that `picks` finds, by what is before it
+/// and what starts with it.
+fn altered(name: &str, picks: fn(&[u8], &[u8]) -> bool, letter: u8) -> Vec<u8> {
     let wasm = fs::read(plugin(name)).unwrap();
-    (0..wasm.len()).map(|i| if picks(&wasm[i..]) { letter } else { wasm[i] }).collect()
+    (0..wasm.len()).map(|i| if picks(&wasm[..i], &wasm[i..]) { letter } else { wasm[i] }).collect()
+}
+
+/// The contract has a field of that name too, which follows its length and must stay.
+fn website_with_kredentials() -> Vec<u8> {
+    altered(
+        "website",
+        |before, at| at.starts_with(b"credentials") && !before.ends_with(&[11]),
+        b'k',
+    )
 }
 
 /// The plugin's writes, but for its Events.

@@ -58,7 +58,7 @@ fn a_second_plugin_for_the_same_parents_is_refused() {
     let stage = Stage::new("claims");
     // The same component under a name that sorts first. Its kinds keep theirs.
     let muppet =
-        altered("puppet", |at| at.starts_with(b"puppet") && !at.starts_with(b"puppets"), b'm');
+        altered("puppet", |_, at| at.starts_with(b"puppet") && !at.starts_with(b"puppets"), b'm');
     let mut host = stage.host().plugin("puppet").start();
     stage.apply(&json!({}), "Running");
     stage.ask("muppet", &json!({}));

@@ -86,7 +86,8 @@ fn the_old_version_admits_until_the_rollout_ends() {
     let gate = json!({"get": {"as": "gate", "kind": "ConfigMap", "name": "gate"}});
     stage.apply(&admitting(3, &[gate, json!({"healthy": "$gate"})]), "RollingOut");
     fleet.wait_for(&fleet.first, 3);
-    assert_eq!(answerer().as_deref(), Some("2"));
+    // A dry run fails if the host has written to the parent since it was read.
+    assert_eq!(eventually_some("a dry run is answered", answerer), "2");
 
     stage.api.apply(&config_map("gate", json!({})));
     eventually("version 3 answers", || answerer().as_deref() == Some("3"));
