@@ -10,7 +10,7 @@ use pintle_model::contract::Reply;
 use pintle_model::key::Key;
 use serde_json::Value;
 
-use super::journal::{Disturbance, Fate, INJECTED, Journal, Written};
+use super::journal::{Disturbance, Fate, INJECTED, Journal};
 use crate::name::Id;
 use crate::roll;
 
@@ -66,13 +66,7 @@ fn answer(journal: &mut Journal, outbound: &Outbound, effect: Option<&Key>) -> R
         }
         journal.answers.extend(then);
         journal.step.effects.push(id.clone());
-        journal.wrote(Written {
-            id: id.clone(),
-            changed: true,
-            child: None,
-            reply: made.to_string().into(),
-        });
-        journal.sent.insert(id, made.into());
+        journal.note_sent(id, made);
     }
     match (reply, outbound) {
         _ if fate == Fate::GoesUnanswered => Reply::Failed(format!("a lost reply {INJECTED}")),

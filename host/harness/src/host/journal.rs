@@ -174,14 +174,15 @@ impl Journal {
         if self.crashed || self.sent.get(&id).is_some_and(|there| **there == object) {
             return Ok(false);
         }
-        self.wrote(Written {
-            id: id.clone(),
-            changed: true,
-            child: None,
-            reply: object.to_string().into(),
-        });
-        self.sent.insert(id, object.into());
+        self.note_sent(id, object);
         Ok(true)
+    }
+
+    /// An object for the other cluster, or an effect.
+    pub(super) fn note_sent(&mut self, id: Id, object: Value) {
+        let reply = object.to_string().into();
+        self.wrote(Written { id: id.clone(), changed: true, child: None, reply });
+        self.sent.insert(id, object.into());
     }
 
     pub(super) fn observe(&mut self, report: &Report) {
