@@ -72,6 +72,7 @@ mod syntax;
 pub mod template;
 pub mod trust;
 pub mod url;
+mod value;
 mod verdict;
 pub mod yaml;
 

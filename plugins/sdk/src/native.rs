@@ -26,6 +26,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::value::{items, text};
 use crate::{
     Availability, Complete, Desired, Halt, Kind, ObjectRef, Plugin, Refusal, Source, SyntaxError,
     Write, merge, selector, yaml,
@@ -259,14 +260,6 @@ fn narrow(object: &Value, fields: &[&str]) -> Vec<u8> {
         );
     }
     narrowed.to_string().into_bytes()
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -11,7 +11,8 @@ use k8s_openapi::api::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec}
 use serde_json::Value;
 
 use crate::build::{Meta, Port};
-use crate::{Access, Desired, Halt, ObjectRef, Observed, Resource};
+use crate::value::{items, text};
+use crate::{Access, Desired, Halt, ObjectRef, Observed, Resource, selector};
 
 /// A Pod that has not been ready for so long is stuck, even if nothing says why.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
@@ -98,8 +99,9 @@ impl Observed<'_> {
             return Ok(None);
         };
         let labels = set["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
-        let labels: Vec<_> = labels.map(|(key, value)| format!("{key}={}", text(value))).collect();
-        let found: Vec<Value> = self.fields(&OF_POD).list_as(Pod::KIND, &labels.join(","))?;
+        let labels: Vec<_> = labels.map(|(key, value)| (key.as_str(), text(value))).collect();
+        let found: Vec<Value> =
+            self.fields(&OF_POD).list_as(Pod::KIND, &selector::from_labels(labels))?;
         let is_observed =
             count(&set["status"]["observedGeneration"]) >= count(&set["metadata"]["generation"]);
         let mut pods = Vec::new();
@@ -243,14 +245,6 @@ fn has_crashed(container: &Value) -> bool {
     let state = &container["state"];
     state["waiting"]["reason"] == "CrashLoopBackOff"
         || (count(&state["terminated"]["exitCode"]) > 0 && count(&container["restartCount"]) > 0)
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 fn count(value: &Value) -> u64 {
