@@ -13,7 +13,12 @@ steps:
   config: {images: null}
   expect:
     healthy: true
-    effects: [Pod/logs-compactor-0, Pod/logs-index-gateway-0, Pod/logs-ingester-0]
+    # The three sets do not wait for one another, so their Pods go in any order.
+    effects: [Pod/logs-*-0, Pod/logs-*-0, Pod/logs-*-0]
+    objects:
+      Pod/logs-compactor-0: {metadata: {uid: {$changed: true}}}
+      Pod/logs-index-gateway-0: {metadata: {uid: {$changed: true}}}
+      Pod/logs-ingester-0: {metadata: {uid: {$changed: true}}}
     events: [{reason: ReplacingPod}]
 ---
 name: only-stuck-and-outdated
