@@ -4,6 +4,7 @@
 //! `cargo test --test e2e FILTER` runs some again.
 
 mod admission;
+mod aks;
 mod authoring;
 mod chart;
 mod connect;
@@ -11,11 +12,13 @@ mod control_plane;
 mod conversion;
 mod frozen;
 mod gitops;
+mod glance;
 mod harness;
 mod jaeger;
 mod leader;
 mod limits;
 mod loki;
+mod maps;
 mod metrics;
 mod oci;
 mod promises;

@@ -1,0 +1,1 @@
+//! The AKS plugin on a real API server.

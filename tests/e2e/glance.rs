@@ -1,0 +1,1 @@
+//! The Glance plugin on a real API server.

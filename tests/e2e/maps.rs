@@ -1,0 +1,1 @@
+//! The Maps plugin on a real API server.
