@@ -1,5 +1,8 @@
 //! Names and label values that Kubernetes accepts, however long the parent's name is.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 use crate::hash;
 
 /// The longest label value, and the longest name of a Service, volume, container or Job.
@@ -40,6 +43,41 @@ pub fn dns_label(text: &str) -> String {
 /// The address of a Service. With no cluster domain in it, it resolves under any.
 pub fn service_host(service: &str, namespace: &str) -> String {
     format!("{service}.{namespace}.svc")
+}
+
+/// The cluster's DNS domain, which is `cluster.local` by default.
+///
+/// A plugin whose certificates name a Service in full takes it as `clusterDomain` in its config.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(inline, description = "The cluster's DNS domain, such as cluster.local.")]
+pub struct ClusterDomain(String);
+
+impl ClusterDomain {
+    /// A name within the cluster, such as a [`service_host`], with the domain after it.
+    pub fn qualify(&self, host: &str) -> String {
+        format!("{host}.{}", self.0)
+    }
+}
+
+impl Default for ClusterDomain {
+    fn default() -> Self {
+        Self("cluster.local".into())
+    }
+}
+
+impl TryFrom<String> for ClusterDomain {
+    type Error = String;
+
+    fn try_from(domain: String) -> Result<Self, String> {
+        if is_dns_subdomain(&domain) && domain.split('.').all(is_dns_label) {
+            return Ok(Self(domain));
+        }
+        Err(format!(
+            "{domain:?} is not a DNS domain; give one such as cluster.local, in lower case and \
+             with no dot at either end"
+        ))
+    }
 }
 
 /// Whether this can name a namespace, a container or a volume (RFC 1123).
@@ -84,5 +122,15 @@ mod tests {
         assert_eq!(dns_label("My.Site"), "my-site");
         assert!(is_dns_label(&dns_label(&long)));
         assert_ne!(dns_label(&long), dns_label(&format!("{long}2")));
+    }
+
+    #[test]
+    fn a_cluster_domain_is_a_plain_dns_name() {
+        let read = |text: &str| crate::decode_value::<ClusterDomain>(&text.into());
+        assert_eq!(read("k8s.example").unwrap().qualify("db.shop.svc"), "db.shop.svc.k8s.example");
+        for bad in ["", ".local", "cluster.local.", "Cluster.local", "a,b", "*.a", &"a".repeat(64)]
+        {
+            assert!(read(bad).unwrap_err().contains("is not a DNS domain"), "{bad:?}");
+        }
     }
 }
