@@ -7,6 +7,7 @@ use pintle_sdk::prune;
 
 use crate::api::*;
 use crate::defaults::{Defaulted, glance_name, shared_bus};
+use crate::own_certificate;
 use crate::peers::{Glance, OpenStackVersion};
 use crate::validate::{self, TEMPLATE};
 
@@ -39,6 +40,9 @@ pub fn admit(
         if section.enabled {
             let name = glance_name(&plane, &section, &[]);
             verdict.denials.extend(validate::glance(&plane, &glance, &name));
+            for doubt in own_certificate::doubts(&plane.spec.tls, &glance) {
+                verdict.warn(doubt);
+            }
             check_history(&glance.template, (!creating).then_some(&old_template), verdict);
         }
         if section.enabled || section.template.is_some() {

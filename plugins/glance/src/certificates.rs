@@ -1,6 +1,7 @@
 //! cert-manager Certificates, and the Secrets that hold certificates.
 
 use pintle_sdk::k8s::api::core::v1::{Secret, Service};
+use pintle_sdk::names::service_host;
 use pintle_sdk::prelude::*;
 
 use crate::api::{Labels, given};
@@ -40,10 +41,10 @@ pub fn route_certificate(service: &Service) -> String {
 }
 
 impl Request {
-    pub fn for_service(service: &Service) -> Self {
-        let host = format!("{}.{}.svc", service.name(), service.namespace());
+    pub fn for_service(context: &Context, service: &Service) -> Self {
+        let host = service_host(service.name(), service.namespace());
         let more = service.annotation("additionalSubjectNames").unwrap_or_default().split(',');
-        let mut hosts = vec![format!("{host}.cluster.local"), host];
+        let mut hosts = vec![context.config.cluster_domain.qualify(&host), host];
         hosts.extend(more.map(str::trim).filter(|name| !name.is_empty()).map(String::from));
         // Sorted, as the stock operator has them.
         hosts.sort();

@@ -8,9 +8,10 @@ use std::collections::BTreeMap;
 use pintle_sdk::k8s::api::core::v1::{Secret, Service};
 use pintle_sdk::prelude::*;
 
-use crate::api::{Api, ApiOverride, EndpointSecrets, SecretName, Template, given};
+use crate::api::{Api, ApiOverride, EndpointSecrets, SecretName, Template};
 use crate::certificates::{KeyPair, Request, route_certificate, service_certificate};
 use crate::children::Children;
+use crate::own_certificate::Source;
 use crate::peers::{CERTIFICATE, Route};
 use crate::reconcile::Context;
 use crate::route::{self, Unfinished};
@@ -88,15 +89,10 @@ fn keep(context: &Context, service: &Service, overrides: &ApiOverride, children:
     }
     if route::is_wanted(service) {
         keep(Route::KIND, service.name());
-        if tls.at_ingress() && own_secret(overrides).is_none() && !route::has_inline_pair(overrides)
-        {
+        if tls.at_ingress() && matches!(Source::of(overrides), Source::Issued) {
             keep(CERTIFICATE, &route_certificate(service));
         }
     }
-}
-
-fn own_secret(overrides: &ApiOverride) -> Option<&str> {
-    given(&overrides.tls.as_ref()?.secret_name)
 }
 
 /// How far all endpoints have come.
@@ -128,7 +124,8 @@ impl Progress {
             };
             let waits_before = self.waits.len();
             if context.plane.spec.tls.at_pods() {
-                let pair = self.note(Request::for_service(service).issue(context, children));
+                let pair =
+                    self.note(Request::for_service(context, service).issue(context, children));
                 *secret = pair.map(|pair| SecretName { secret_name: Some(pair.secret) });
             }
             let own_pair = self.own_pair(context, service, overrides);
@@ -157,7 +154,8 @@ impl Progress {
         overrides: &ApiOverride,
     ) -> Option<KeyPair> {
         let in_use = is_public(service) && context.plane.spec.tls.at_ingress();
-        let secret = context.observed.require::<Secret>(own_secret(overrides).filter(|_| in_use)?);
+        let (true, Source::Secret(name)) = (in_use, Source::of(overrides)) else { return None };
+        let secret = context.observed.require::<Secret>(name);
         let pair = secret.and_then(|secret| KeyPair::of(&secret));
         self.own_secrets.push(pair.clone());
         self.note(pair)

@@ -12,10 +12,12 @@ mod admit;
 mod api;
 mod certificates;
 mod children;
+mod config;
 mod credential;
 mod defaults;
 mod endpoints;
 mod inherit;
+mod own_certificate;
 mod peers;
 mod reconcile;
 mod release;
@@ -52,6 +54,7 @@ pub fn plugin() -> Plugin {
             &["routes/custom-host"],
         )])
         .former_manager("manager")
+        .config::<config::Config>()
         .admit(Access::to::<OpenStackControlPlane>().read(), admit::admit)
         .crd(definition)
 }

@@ -7,16 +7,18 @@ use pintle_sdk::prelude::*;
 
 use crate::api::OpenStackControlPlane;
 use crate::children::Children;
+use crate::config::Config;
 use crate::defaults::{Defaulted, glance_name};
 use crate::peers::{Glance, Route};
 use crate::release::Release;
 use crate::status::{Change, Report, State};
-use crate::{credential, endpoints, inherit, validate};
+use crate::{credential, endpoints, inherit, own_certificate, validate};
 
 /// What the parts of a pass have in common.
 pub struct Context<'a> {
     pub plane: &'a OpenStackControlPlane,
     pub observed: Observed<'a>,
+    pub config: Config,
     /// The Glance's name.
     pub name: &'a str,
     /// The Glance, if it exists and the control plane controls it.
@@ -28,6 +30,11 @@ pub fn reconcile(
     observed: &Observed,
     desired: &mut Desired,
 ) -> Result<Complete, Halt> {
+    if let Some(section) = plane.spec.enabled_glance() {
+        for doubt in own_certificate::doubts(&plane.spec.tls, &Defaulted::new(section)) {
+            desired.warning("RouteTLS", &doubt);
+        }
+    }
     let mut report = Report::default();
     let outcome = converge(plane, observed, Children::new(observed, desired), &mut report);
     match (&outcome, &report.ready) {
@@ -81,7 +88,8 @@ fn converge(
     refuse(validate::glance(plane, &glance, name))?;
     let release = Release::when_free(plane, observed)?;
     let image = release.image()?;
-    let context = Context { plane, observed: *observed, name, live: live(plane, name, &glances)? };
+    let live = live(plane, name, &glances)?;
+    let context = Context { plane, observed: *observed, config: observed.config()?, name, live };
 
     let mut template = inherit::template(&context, glance.template);
     credential::attach(&context, section, &mut template, &mut children)?;

@@ -7,10 +7,11 @@ use pintle_sdk::k8s::api::core::v1::Service;
 use pintle_sdk::prelude::*;
 use pintle_sdk::{merge, openshift, prune};
 
-use crate::api::{ApiOverride, given};
+use crate::api::{ApiOverride, RouteTls, Termination, given};
 use crate::certificates::{KeyPair, Request, internal_cas};
 use crate::children::Children;
 use crate::endpoints::{SERVICE_LABEL, is_public};
+use crate::own_certificate::Source;
 use crate::peers::{Glance, Route};
 use crate::reconcile::Context;
 
@@ -39,13 +40,6 @@ pub fn is_wanted(service: &Service) -> bool {
         && service.annotation("core.openstack.org/ingress_create") == Some("true")
 }
 
-/// Whether the overrides hold all that an issued certificate would give.
-pub fn has_inline_pair(overrides: &ApiOverride) -> bool {
-    overrides.route_tls().is_some_and(|tls| {
-        [&tls.certificate, &tls.key, &tls.ca_certificate].iter().all(|pem| given(pem).is_some())
-    })
-}
-
 /// Asks for the Route and its certificate, and returns its URL once it is finished.
 pub fn publish(
     context: &Context,
@@ -63,13 +57,13 @@ pub fn publish(
     let host = || host.ok_or_else(|| Unfinished::Waiting(format!("Route {name} has no host")));
 
     let secure = context.plane.spec.tls.at_ingress();
-    let tls = match own_pair {
+    let tls = match (Source::of(overrides), own_pair) {
         _ if !secure => Ok(Value::Null),
-        Some(pair) => tls(context, Some(pair)),
-        None if has_inline_pair(overrides) => tls(context, None),
-        None => host().and_then(|host| {
+        (Source::Inline(inline), _) => around_inline(context, inline),
+        (_, Some(pair)) => tls(context, &pair),
+        (_, None) => host().and_then(|host| {
             let issued = Request::for_route(context, service, host).issue(context, children);
-            tls(context, Some(issued.map_err(Unfinished::faulty)?))
+            tls(context, &issued.map_err(Unfinished::faulty)?)
         }),
     };
     if tls.is_err() && live.is_some_and(|live| live.spec.tls.is_some()) {
@@ -95,18 +89,30 @@ pub fn publish(
     Ok(format!("{}://{}", if secure { "https" } else { "http" }, host()?))
 }
 
-fn tls(context: &Context, pair: Option<KeyPair>) -> Result<Value, Unfinished> {
-    let cas = context.plane.spec.tls.at_pods().then(|| internal_cas(&context.observed));
-    let cas = cas.transpose().map_err(|halt| Unfinished::Waiting(halt.to_string()))?;
-    let pair = pair.as_ref();
+fn tls(context: &Context, pair: &KeyPair) -> Result<Value, Unfinished> {
+    let cas = destination_cas(context)?;
     Ok(json!({
         "termination": if cas.is_some() { "reencrypt" } else { "edge" },
         "insecureEdgeTerminationPolicy": "Redirect",
-        "certificate": pair.map(|pair| &pair.certificate),
-        "key": pair.map(|pair| &pair.key),
-        "caCertificate": pair.map(|pair| &pair.ca),
+        "certificate": pair.certificate,
+        "key": pair.key,
+        "caCertificate": pair.ca,
         "destinationCACertificate": cas,
     }))
+}
+
+/// What the user's own `tls` is merged over.
+fn around_inline(context: &Context, inline: &RouteTls) -> Result<Value, Unfinished> {
+    let lacks_cas = inline.termination == Termination::Reencrypt
+        && given(&inline.destination_ca_certificate).is_none();
+    let cas = if lacks_cas { destination_cas(context)? } else { None };
+    Ok(json!({"insecureEdgeTerminationPolicy": "Redirect", "destinationCACertificate": cas}))
+}
+
+/// None if the Service has no TLS.
+fn destination_cas(context: &Context) -> Result<Option<String>, Unfinished> {
+    let cas = context.plane.spec.tls.at_pods().then(|| internal_cas(&context.observed));
+    cas.transpose().map_err(|halt| Unfinished::Waiting(halt.to_string()))
 }
 
 fn route(

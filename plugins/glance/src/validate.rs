@@ -6,6 +6,7 @@ use pintle_sdk::prelude::*;
 
 use crate::api::*;
 use crate::defaults::Defaulted;
+use crate::own_certificate;
 
 pub const TEMPLATE: &str = "spec.glance.template";
 
@@ -48,17 +49,7 @@ pub fn glance(plane: &OpenStackControlPlane, glance: &Defaulted, name: &str) -> 
         faults.extend(backend(&path, api, template));
         faults.extend(api.r#override.iter().flat_map(|overrides| pod_overrides(&path, overrides)));
     }
-    for (api_name, overrides) in &glance.overrides {
-        let Some(tls) = overrides.route_tls() else { continue };
-        for (field, pem) in [("certificate", &tls.certificate), ("key", &tls.key)] {
-            if given(pem).is_none() {
-                faults.push(format!(
-                    "spec.glance.apiOverrides.{api_name}.route.spec.tls.{field}: required; \
-                     give both certificate and key, or remove tls"
-                ));
-            }
-        }
-    }
+    faults.extend(own_certificate::faults(glance));
     faults
 }
 

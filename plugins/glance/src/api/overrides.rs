@@ -69,7 +69,7 @@ pub struct RoutePort {
     pub target_port: IntOrString,
 }
 
-/// It needs certificate and key. With caCertificate too, no certificate is issued for the Route.
+/// Your own certificate and key, in place of an issued one. caCertificate is optional.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct RouteTls {
@@ -83,7 +83,7 @@ pub struct RouteTls {
     pub insecure_edge_termination_policy: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Termination {
     Edge,
