@@ -124,6 +124,10 @@ impl PluginRuntime {
             let (selector, namespaces) = (selector.clone(), namespaces.clone());
             cache.follow(parent, Follower { id: name.into(), selector, namespaces, wake });
         }
+        if *self.reconciling.borrow() != routing.reconciling {
+            let mut parents = lock(&self.parents);
+            parents.values_mut().flat_map(|it| &mut it.history).for_each(History::stop_tending);
+        }
         // Those of a controller that has gone, too, so that they are forgotten.
         self.resync();
         self.queue.set_workers(routing.stable.spec.limits.workers.min(MAX_WORKERS) as usize);

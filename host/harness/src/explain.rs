@@ -95,6 +95,7 @@ fn tree(plugin: &str, Call { controller, parent, evaluation }: &Call) -> Node {
             branches.extend(Some(Node::branch("measures", gauges)).filter(|it| !it.1.is_empty()));
             match &decision.outcome {
                 Outcome::Complete => "complete".into(),
+                Outcome::Paused if decision.intent.gives_up => "given up".into(),
                 Outcome::Paused => "paused".into(),
                 Outcome::Waiting(_) => "waiting".into(),
                 Outcome::Failed(cause) => format!("failed: {cause}"),
@@ -187,6 +188,7 @@ fn writes(Decision { plan, state, .. }: &Decision, mask: &Mask) -> Vec<Node> {
             Action::Create { .. } => ("create", Vec::new()),
             Action::Update(update) => ("update", differing(&update.object)),
             Action::Claim(_) => ("adopt", Vec::new()),
+            Action::Disown(_) => ("disown", Vec::new()),
             Action::Contribute { fields, .. } => ("contribute to", differing(fields)),
             Action::Withdraw => ("withdraw from", Vec::new()),
             Action::Amend(patch) => ("amend", paths("", patch)),

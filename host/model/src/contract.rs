@@ -26,6 +26,7 @@ pub enum Write {
     Run(Vec<u8>),
     Effect(String, Box<Request>),
     Gauge(Sample),
+    GiveUp,
 }
 
 /// An HTTP request as a plugin words it, not yet checked.
@@ -65,7 +66,7 @@ impl Reply {
     }
 }
 
-/// How a call ended. Only `Complete` lets the host prune, withdraw or release.
+/// How a call ended. Only `Complete` lets the host prune, withdraw or end a teardown.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     Complete,
@@ -105,7 +106,7 @@ impl Write {
     /// What it costs the host to hold. The fixed part bounds the number of empty writes.
     pub fn size(&self) -> usize {
         256 + match self {
-            Self::NextWave | Self::WakeAfter(_) | Self::Healthy(_) => 0,
+            Self::NextWave | Self::WakeAfter(_) | Self::Healthy(_) | Self::GiveUp => 0,
             Self::Child(json, _) | Self::Contribute(json) | Self::Status(json) => json.len(),
             Self::Run(json) => json.len(),
             Self::Keep(object) | Self::Remove(object) => object.size(),

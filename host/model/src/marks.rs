@@ -15,10 +15,13 @@ pub const PREFIX: &str = "pintle.dev/";
 pub const OWNER_LABEL: &str = "pintle.dev/owner";
 /// On a child that is never to be deleted.
 pub const RETAIN_LABEL: &str = "pintle.dev/retain";
-/// On a child: a hash of what was last applied.
+/// On a child: a hash of what was last applied. On one that was given up: see [`OwnerId::claim`].
 pub const APPLIED_ANNOTATION: &str = "pintle.dev/applied";
 /// On a parent, set by a user: the host leaves that parent alone.
 pub const PAUSED_ANNOTATION: &str = "pintle.dev/paused";
+/// On a parent: the former manager that still writes its children. The host writes none of them
+/// until a user has removed it.
+pub const CONTESTED_ANNOTATION: &str = "pintle.dev/contested";
 /// On a parent whose status does not tell its health: see [`Health`](crate::health::Health).
 pub const HEALTH_ANNOTATION: &str = "pintle.dev/health";
 pub const MESSAGE_ANNOTATION: &str = "pintle.dev/health-message";
@@ -28,8 +31,13 @@ pub const IDENTITY_ANNOTATION: &str = "pintle.dev/identity";
 pub const CONVERTER_ANNOTATION: &str = "pintle.dev/converted-by";
 /// The annotations that the host writes about a parent, and keeps from its plugin.
 pub const HIDDEN: [&str; 3] = [HEALTH_ANNOTATION, MESSAGE_ANNOTATION, IDENTITY_ANNOTATION];
-pub(crate) const ON_PARENTS: [&str; 4] =
-    [PAUSED_ANNOTATION, HEALTH_ANNOTATION, MESSAGE_ANNOTATION, IDENTITY_ANNOTATION];
+pub(crate) const ON_PARENTS: [&str; 5] = [
+    PAUSED_ANNOTATION,
+    CONTESTED_ANNOTATION,
+    HEALTH_ANNOTATION,
+    MESSAGE_ANNOTATION,
+    IDENTITY_ANNOTATION,
+];
 
 /// Stands for one parent under one controller of one plugin. It leaves out the parent's UID and
 /// version, so it survives a restore and an upgrade.
@@ -51,6 +59,12 @@ impl OwnerId {
         let (group, kind, name) = child.identity();
         let check: [u8; 4] = hash(&[group, kind, name.namespace(), name.name()]);
         format!("{self}-{}", hex::encode(check))
+    }
+
+    /// Stays on a child that was given up and has no controller to tell whose it was. It lets this
+    /// parent adopt the child again, and is no proof for a delete.
+    pub fn claim(self, child: &Key) -> String {
+        format!("given-up/{}", self.label(child))
     }
 
     pub fn from_label(label: &str, child: &Key) -> Option<Self> {

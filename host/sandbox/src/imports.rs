@@ -355,6 +355,10 @@ impl writes::HostDesired for State {
         self.push(&this, Write::GrowClaims(stateful_set.into()))
     }
 
+    fn give_up(&mut self, this: Desired) -> Result<()> {
+        self.push(&this, Write::GiveUp)
+    }
+
     fn run(&mut self, this: Desired, object: Vec<u8>) -> Result<()> {
         self.push(&this, Write::Run(object))
     }

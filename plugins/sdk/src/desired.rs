@@ -157,6 +157,14 @@ impl Desired {
         Halt::Waiting(cause)
     }
 
+    /// Leaves the parent to another operator, and gives the halt to end the call with. The host takes
+    /// its finalizers and marks off the parent and the children, and deletes nothing. The call may ask
+    /// for nothing else but status and Events. A guard has [`Outline::give_up`](crate::Outline::give_up).
+    pub fn give_up(&mut self) -> Halt {
+        self.add(Write::GiveUp);
+        Halt::Paused
+    }
+
     /// Asks for another call after this long at the latest. The earliest of several wins.
     pub fn wake_after(&mut self, delay: Duration) {
         self.add(Write::WakeAfter(delay));
@@ -181,6 +189,10 @@ impl Desired {
     /// All that was asked for so far, in order.
     pub fn writes(&self) -> &[Write] {
         &self.writes
+    }
+
+    pub(crate) fn gives_up(&self) -> bool {
+        self.writes.contains(&Write::GiveUp)
     }
 
     fn add(&mut self, write: Write) {
@@ -265,4 +277,5 @@ pub enum Write {
         labels: Vec<String>,
         bits: u64,
     },
+    GiveUp,
 }

@@ -109,6 +109,7 @@ fn hand_over(
             Write::Run(json) => out.run(json),
             Write::Effect(key, request) => out.effect(key, &(&**request).into()),
             Write::Gauge { name, labels, bits } => out.gauge(name, labels, f64::from_bits(*bits)),
+            Write::GiveUp => out.give_up(),
         }
     }
     let outcome = match outcome {

@@ -7,7 +7,8 @@ use std::fmt;
 pub enum Halt {
     /// Not all is known yet. A change to something that was read, or the timer, brings the next call.
     Waiting(String),
-    /// The parent is to be left alone: the host adds nothing of its own, not even a finalizer.
+    /// The parent is to be left alone: the host adds nothing of its own, not even a finalizer. What
+    /// it has added stays, unless the halt comes from [`Desired::give_up`](crate::Desired::give_up).
     Paused,
     /// The host sends a Warning Event and tries again with backoff.
     Failed(String),

@@ -87,7 +87,7 @@ pub use kind::{__parts, __schema};
 pub use kind::{Kind, ObjectRef, Resource, Scope};
 pub use observed::{Availability, Observed, Refusal, RemoteList, Source};
 pub use outline::Outline;
-pub use plugin::{Controller, Plugin};
+pub use plugin::{CONTESTED, Controller, Plugin};
 pub use readiness::Readiness;
 pub use syntax::SyntaxError;
 pub use verdict::{Review, Verdict};

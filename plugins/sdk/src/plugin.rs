@@ -13,6 +13,10 @@ use crate::{
     Review, Source, Verdict, decode,
 };
 
+/// The host's annotation on a parent whose [former manager](Plugin::former_manager) still writes. A
+/// plugin that finds it may halt with its own words for the fix, and ask for nothing but status.
+pub const CONTESTED: &str = "pintle.dev/contested";
+
 /// Everything that the host needs to know of a plugin. Hand it to [`export!`](crate::export).
 ///
 /// It is built anew for each call, so building it should be cheap.
@@ -100,7 +104,8 @@ impl Plugin {
     }
 
     /// Names a field manager of the operator that this plugin replaces. Its fields in an adopted
-    /// child become the host's, so that those no longer wanted go.
+    /// child become the host's, so that those no longer wanted go. If it goes on writing a child, the
+    /// host stops writing for that parent, and names the manager in its annotation [`CONTESTED`].
     pub fn former_manager(mut self, manager: &'static str) -> Self {
         self.former_managers.push(manager);
         self
@@ -238,15 +243,18 @@ impl Plugin {
         let Some((controller, handler)) = controller.and_then(|c| Some((c, pick(c)?))) else {
             return (desired, Err(Halt::failed(format!("controller {name} has no such function"))));
         };
-        if let Err(halt) = controller.enter(parent, source) {
-            return (desired, Err(halt));
-        }
-        let outcome = handler(parent, source, &mut desired).unwrap_or_else(|fault| {
-            let parent: Value = decode(parent).unwrap_or_default();
-            let observed = Observed::new(source, parent["metadata"]["namespace"].as_str());
-            Err((controller.unreadable)(&parent, fault, &observed, &mut desired))
-        });
-        if controller.reports_readiness {
+        let outcome = match controller.enter(parent, source, &mut desired) {
+            Err(halt) if desired.gives_up() => Err(halt),
+            Err(halt) => return (desired, Err(halt)),
+            Ok(()) => handler(parent, source, &mut desired).unwrap_or_else(|fault| {
+                let parent: Value = decode(parent).unwrap_or_default();
+                let observed = Observed::new(source, parent["metadata"]["namespace"].as_str());
+                Err((controller.unreadable)(&parent, fault, &observed, &mut desired))
+            }),
+        };
+        if controller.reports_readiness && desired.gives_up() {
+            Readiness::withdraw(parent, &mut desired);
+        } else if controller.reports_readiness {
             // Asking would let the host write a status that does not tell of them.
             let refusals =
                 if controller.status_despite_refusals { source.refusals() } else { Vec::new() };
@@ -350,7 +358,8 @@ impl Controller {
     }
 
     /// Runs before the other functions, whether or not the parent fits its type, and a halt ends
-    /// the call. Use it to honour a pause mark, or to leave a parent to another operator.
+    /// the call. Use it to honour a pause mark, or to [leave a parent](Outline::give_up) to another
+    /// operator.
     pub fn guard(self, guard: Guard) -> Self {
         Self { guard: Some(guard), ..self }
     }
@@ -372,10 +381,12 @@ impl Controller {
         Self { reports_readiness: true, ..self }
     }
 
-    fn enter(&self, parent: &[u8], source: &dyn Source) -> Result<(), Halt> {
+    fn enter(&self, parent: &[u8], source: &dyn Source, desired: &mut Desired) -> Result<(), Halt> {
         if let Some(guard) = self.guard {
             let outline: Outline = serde_json::from_slice(parent)?;
-            guard(&outline, &Observed::new(source, outline.namespace()))?;
+            guard(&outline, &Observed::new(source, outline.namespace())).map_err(|halt| {
+                if halt == Halt::Paused && outline.is_given_up() { desired.give_up() } else { halt }
+            })?;
         }
         if self.status_despite_refusals {
             // By the contract, a call that has asked is one that may write status.

@@ -86,31 +86,14 @@ impl Readiness {
         desired: &mut Desired,
         now: Timestamp,
     ) -> Option<()> {
-        #[derive(Deserialize)]
-        struct Head {
-            metadata: Value,
-            #[serde(default)]
-            status: Value,
-        }
-
-        let Head { metadata, mut status } = serde_json::from_slice(parent).ok()?;
-        let list_in = |status: &Value| {
-            conditions::of(&json!({"status": {"conditions": status["conditions"]}}))
-        };
+        let Head { metadata, status } = serde_json::from_slice(parent).ok()?;
         let stored = list_in(&status)?;
-        for write in desired.writes() {
-            if let Write::Status(patch) = write {
-                merge::patch(&mut status, &serde_json::from_slice(patch).ok()?);
-            }
-        }
+        let status = patched(status, desired)?;
         status.get("observedGeneration")?;
         let mut list = list_in(&status)?;
         // Whoever else has written it may know of more that is not ready.
-        let stays = conditions::find(&list, READY).is_some_and(|other| {
-            let is_ours =
-                other.reason.as_deref().map_or(other.message.is_some(), |it| REASONS.contains(&it));
-            !is_ours && (!other.is_true() || *self == Self::Ready)
-        });
+        let stays = conditions::find(&list, READY)
+            .is_some_and(|other| !is_ours(other) && (!other.is_true() || *self == Self::Ready));
         match stays {
             true => self.set_stalled(&mut list, None, now),
             false => self.set(&mut list, None, now),
@@ -128,4 +111,40 @@ impl Readiness {
         desired.status(json!({"observedGeneration": metadata["generation"], "conditions": list}));
         Some(())
     }
+
+    /// Takes both conditions off a parent that is given up, where nobody would keep them current.
+    pub(crate) fn withdraw(parent: &[u8], desired: &mut Desired) -> Option<()> {
+        let Head { status, .. } = serde_json::from_slice(parent).ok()?;
+        let mut list = list_in(&patched(status, desired)?)?;
+        conditions::find(&list, READY).filter(|ready| is_ours(ready))?;
+        list.retain(|it| !([READY, STALLED].contains(&&*it.type_) && is_ours(it)));
+        desired.status(json!({"conditions": crate::build::non_empty(list)}));
+        Some(())
+    }
+}
+
+#[derive(Deserialize)]
+struct Head {
+    metadata: Value,
+    #[serde(default)]
+    status: Value,
+}
+
+/// The status with the patches that the call has asked for.
+fn patched(mut status: Value, desired: &Desired) -> Option<Value> {
+    for write in desired.writes() {
+        if let Write::Status(patch) = write {
+            merge::patch(&mut status, &serde_json::from_slice(patch).ok()?);
+        }
+    }
+    Some(status)
+}
+
+fn list_in(status: &Value) -> Option<Vec<Condition>> {
+    conditions::of(&json!({"status": {"conditions": status["conditions"]}}))
+}
+
+/// Another's CRD may have pruned the reason.
+fn is_ours(condition: &Condition) -> bool {
+    condition.reason.as_deref().map_or(condition.message.is_some(), |it| REASONS.contains(&it))
 }

@@ -47,6 +47,28 @@ fn a_guard_runs_whether_or_not_the_parent_fits_its_type() {
 }
 
 #[test]
+fn a_guard_gives_a_parent_up_and_takes_only_our_conditions_off_it() {
+    let plugin = plugin(|controller| {
+        controller.reports_readiness().guard(|parent, _| match parent.is_being_deleted() {
+            true => Err(Halt::Paused),
+            false => Err(parent.give_up()),
+        })
+    });
+    let ready = |reason| json!({"type": "Ready", "status": "True", "reason": reason});
+    let cleared = Write::Status(json!({"conditions": null}).to_string().into());
+    for (metadata, reason, writes) in [
+        (json!({}), "Reconciled", &[Write::GiveUp, cleared][..]),
+        (json!({}), "Theirs", &[Write::GiveUp]),
+        (json!({"deletionTimestamp": "2030-01-01T00:00:00Z"}), "Reconciled", &[]),
+    ] {
+        let parent = json!({"metadata": metadata, "status": {"conditions": [ready(reason)]}});
+        let (desired, ended) =
+            plugin.reconcile("main", parent.to_string().as_bytes(), &World::default());
+        assert_eq!((desired.writes(), ended.err()), (writes, Some(Halt::Paused)), "{parent}");
+    }
+}
+
+#[test]
 fn only_a_controller_that_says_so_writes_status_beside_a_refusal() {
     for (plugin, asked) in
         [(plugin(|plain| plain), false), (plugin(Controller::status_despite_refusals), true)]

@@ -3,6 +3,7 @@
 mod access;
 mod deletion;
 mod gauges;
+mod handover;
 mod mutation;
 mod ownership;
 mod pods;

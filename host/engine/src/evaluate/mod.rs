@@ -15,7 +15,7 @@ use pintle_model::contract::{Outcome, Write};
 use pintle_model::description::Controller;
 use pintle_model::json;
 use pintle_model::key::{Key, Name};
-use pintle_model::marks::{self, Note};
+use pintle_model::marks::{self, CONTESTED_ANNOTATION, Note};
 use pintle_model::plan::{Author, Intent, LiveState, Parent, Plan, Proofs, Want, Wish};
 use pintle_model::workload;
 use pintle_sandbox::{Call, Level};
@@ -198,7 +198,7 @@ impl Evaluator {
         intent: &Intent,
     ) -> anyhow::Result<LiveState> {
         let survey = Survey { cache: &self.cache, author, proofs: &Proofs::new(), reader: None };
-        survey.run(intent, *outcome == Outcome::Complete).await
+        survey.run(intent, intent.needs_all_tied(outcome)).await
     }
 
     /// With what is `earlier`, every read subscribes the parent.
@@ -224,8 +224,12 @@ impl Evaluator {
             {
                 outcome = Outcome::Complete;
             }
+            let would_write = outcome == Outcome::Complete || !intent.waves.is_empty();
+            if let Some(rival) = parent.rival().filter(|_| would_write && !controller.guest) {
+                (outcome, intent) = (Outcome::Invalid(contested(rival)), Intent::default());
+            }
             let survey = Survey { cache: &self.cache, author, proofs, reader };
-            let state = survey.run(&intent, outcome == Outcome::Complete).await;
+            let state = survey.run(&intent, intent.needs_all_tied(&outcome)).await;
             let state =
                 state.map_err(|it| Failure::Cluster(read_set.mask.apply(&format!("{it:#}"))))?;
             let plan = Plan::new(author, &intent, &outcome, &state, proofs);
@@ -283,7 +287,8 @@ impl Evaluator {
         secrets.for_each(|secret| read_set.mask.add(secret.clone()));
 
         let mut result = result.and_then(|(writes, outcome)| {
-            let intent = Intent::parse(author, writes);
+            let intent = Intent::parse(author, writes)
+                .and_then(|intent| intent.check_outcome(&outcome).map(|()| intent));
             Ok((outcome, intent.map_err(|error| Failure::Output(format!("{error:#}")))?))
         });
         let mask = |text: &mut String| *text = json::shorten(&read_set.mask.apply(text), 4096);
@@ -330,6 +335,14 @@ fn errand(Author { plugin, controller, parent, protected }: Author) -> Errand {
         )),
         _ => Errand::Answer(Outcome::Paused),
     }
+}
+
+fn contested(rival: &str) -> String {
+    format!(
+        "the former operator still writes its children, as the manager {:?}, so the host writes none \
+         of them; stop that operator, and then remove the annotation {CONTESTED_ANNOTATION}",
+        json::shorten(rival, 128)
+    )
 }
 
 /// Looked for before the output is checked, as an error about the output may quote it.

@@ -24,7 +24,7 @@ pub(super) struct Survey<'a> {
 }
 
 impl Survey<'_> {
-    /// Only a `complete` result prunes, so no other needs to find all that the parent has.
+    /// Only a result that prunes, or gives the parent up, needs a `complete` list of what it has.
     pub async fn run(&self, intent: &Intent, complete: bool) -> anyhow::Result<LiveState> {
         let (mut state, mut cold) = (LiveState::default(), Vec::new());
         let is_here =

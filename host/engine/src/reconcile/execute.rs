@@ -9,7 +9,7 @@ use pintle_model::contract::{Outcome, Reply};
 use pintle_model::health::{Health, State};
 use pintle_model::json;
 use pintle_model::key::Key;
-use pintle_model::marks::{self, Note, hash_of};
+use pintle_model::marks::{self, CONTESTED_ANNOTATION, Note, hash_of};
 use pintle_model::plan::{self, Action, Drift, Intent, LiveState, Notice, Plan, Step, Want};
 use serde_json::{Value, json};
 
@@ -32,6 +32,7 @@ const EARLY_STATUSES: u8 = 2;
 pub(super) struct Execution<'a> {
     pub writer: &'a Writer<'a>,
     pub brake: &'a Brake,
+    pub is_guest: bool,
     pub intent: &'a Intent,
     pub read_set: &'a ReadSet,
     pub history: &'a mut History,
@@ -43,6 +44,9 @@ impl Execution<'_> {
         self.write(decision).await;
         self.remember_effects(&decision.plan);
         self.remember(decision);
+        if decision.outcome == Outcome::Paused || self.writer.parent.rival().is_some() {
+            self.history.stop_tending();
+        }
         self.progress
     }
 
@@ -54,6 +58,14 @@ impl Execution<'_> {
         };
         if plan.waves.iter().flatten().filter(|step| step.action.writes_here()).any(is_outdated) {
             self.progress.stale = true;
+            return;
+        }
+
+        // The annotation is what holds the writes from now on, across a restart too.
+        if let Some(rival) = plan.rival().filter(|_| !self.is_guest) {
+            let patch = json!({"metadata": {"annotations": {CONTESTED_ANNOTATION: rival}}});
+            self.patch_parent("annotate", "", &patch).await;
+            self.progress.stale |= self.progress.is_whole();
             return;
         }
 
@@ -107,6 +119,9 @@ impl Execution<'_> {
             plan.release.as_ref().filter(|_| whole && !self.progress.is_cut_short())
         {
             match &state.unsearched {
+                Some(cause) if intent.gives_up => {
+                    self.progress.failures.push(format!("it cannot be given up yet: {cause}"))
+                }
                 Some(cause) => {
                     self.progress.failures.push(format!("teardown cannot finish: {cause}"))
                 }
@@ -416,8 +431,10 @@ impl Execution<'_> {
         self.progress.skipped = proven.len();
         let is_written = |key: &Key| ledger.latest.contains_key(key);
         self.progress.repairs.drain(..).filter(is_written).for_each(|key| fights.repaired(key));
-        let removed =
-            ledger.written.iter().filter(|(_, verb)| ["delete", "withdraw"].contains(verb));
+        let removed = ledger
+            .written
+            .iter()
+            .filter(|(_, verb)| ["delete", "withdraw", "disown"].contains(verb));
         removed.for_each(|(key, _)| _ = proofs.remove(key));
         for (key, verified) in proven.into_iter().chain(std::mem::take(&mut ledger.proofs)) {
             if proofs.insert(key.clone(), verified) != Some(verified) {

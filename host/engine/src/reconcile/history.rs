@@ -44,6 +44,11 @@ impl History {
     pub fn uid(&self) -> &str {
         &self.uid
     }
+
+    /// The children are left alone for now, so what a former operator writes to them is no fight.
+    pub fn stop_tending(&mut self) {
+        self.proofs.values_mut().for_each(|proof| proof.tended = false);
+    }
 }
 
 /// The objects whose write conflicted or failed, so that the cache may be behind on them.

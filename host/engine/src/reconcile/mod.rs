@@ -246,6 +246,7 @@ impl Reconcile<'_> {
         let execution = Execution {
             writer: &writer,
             brake,
+            is_guest: self.controller.guest,
             intent: &decision.intent,
             read_set,
             history,

@@ -115,6 +115,7 @@ impl Writer<'_> {
                 self.check_parent_stays().await?;
                 self.merge("adopt", key, "", version, patch).await
             }
+            Action::Disown(patch) => self.merge("disown", key, "", version, patch).await,
             Action::Amend(patch) => self.merge("amend", key, "", version, patch).await,
             Action::Contribute { fields, .. } => {
                 let manager = self.parent.owner_id.manager(self.plugin.name());

@@ -147,7 +147,8 @@ impl<'r> Comparison<'r> {
         let distrusted = asks_trust.then(|| new.intent.clone());
         let spared = run.spared.contains(key, &parent.entry);
         let Answer { author, outcome, intent, .. } = old.as_ref().unwrap_or(&new);
-        let is_healthy = !parent.is_paused() && is_healthy(*author, outcome, intent);
+        let is_held = parent.is_paused() || parent.rival().is_some();
+        let is_healthy = !is_held && is_healthy(*author, outcome, intent);
         self.before = Some((parent.entry.clone(), is_healthy));
         let old_fails = old.as_ref().is_some_and(|old| old.cause().is_some());
 
@@ -199,6 +200,9 @@ impl<'r> Comparison<'r> {
             (Some(cause), _) => Ended::Fails(cause),
             (None, Outcome::Waiting(what)) if completed => {
                 Ended::Waits(format!("it would wait, so what follows is not seen: {what}"))
+            }
+            (None, Outcome::Paused) if completed && new.intent.gives_up => {
+                Ended::Waits("it would be given up".into())
             }
             (None, Outcome::Paused) if completed => Ended::Waits("it would be paused".into()),
             (None, Outcome::Complete) => Ended::Compared,
@@ -296,6 +300,14 @@ impl<'r> Comparison<'r> {
             }
             Action::Claim(patch) | Action::Amend(patch) => {
                 self.change(Verb::Update, key, live, &merged(live, patch))
+            }
+            // The survey fetches no body for it, and its labels tell what changes.
+            Action::Disown(patch) => {
+                if let Some((_, entry)) = state.tied.iter().find(|(tied, _)| tied == key) {
+                    let live = entry.outline(key);
+                    let patch = json!({"metadata": {"labels": patch["metadata"]["labels"]}});
+                    self.change(Verb::Update, key, &live, &merged(&live, &patch))
+                }
             }
             Action::Contribute { fields, .. } => {
                 self.change(

@@ -15,6 +15,7 @@ use crate::entry::{Entry, OwnerReference};
 use crate::json::{self, text};
 use crate::key::{Key, group_of};
 use crate::marks::{self, APPLIED_ANNOTATION, OWNER_LABEL, RETAIN_LABEL};
+use crate::workload;
 
 pub(super) fn plan(
     author: Author,
@@ -29,7 +30,7 @@ pub(super) fn plan(
         return Action::Create { object: marked(author, key, child), repair };
     };
     let ours = entry.owner() == Some(author.parent.owner_id);
-    if let Some(cause) = object.as_ref().and_then(|object| stranger(author, child, entry, object)) {
+    if let Some(cause) = object.as_ref().and_then(|it| stranger(author, key, child, entry, it)) {
         return Action::Refuse { code: 409, message: cause };
     }
     let metadata = object.as_ref().map_or(&Value::Null, |object| &object["metadata"]);
@@ -49,11 +50,14 @@ pub(super) fn plan(
         restored: false,
         untracked: false,
         repair: None,
+        rival: None,
     };
     let Some(object) = object else {
         // Nothing has touched it since it was verified, or the body would be here.
         return match known {
-            Some(known) if unchanged_intent.is_some() || create_only => Action::Unchanged(*known),
+            Some(known) if unchanged_intent.is_some() || create_only => {
+                Action::Unchanged(Verified { tended: true, ..*known })
+            }
             _ => Action::Update(update()),
         };
     };
@@ -99,10 +103,25 @@ pub(super) fn plan(
         }
     };
     update.repair = unchanged_intent.and(drift);
+    // What a former operator wrote while we did not tend the child may date from a hand-back.
+    if known.is_some_and(|known| known.tended && known.held != verified.held) {
+        update.rival = rival(author, key, &update.object, &share);
+    }
     (update.adopts, update.restored) = (adopts, restored);
     update.untracked = inherits && json::is_blank(&metadata["managedFields"]);
     update.prepare = prepare(&manager, child, object, is_former, controller.filter(|_| adopts));
     Action::Update(update)
+}
+
+/// Many operators go by one manager's name. So what others have reason to write does not count: a
+/// custom resource, which has an operator of its own, and a workload outside its Pod template.
+fn rival(author: Author, key: &Key, wanted: &Value, share: &Share) -> Option<String> {
+    let is_former = |manager: &str| author.plugin.former_managers().any(|it| it == manager);
+    let rival = match workload::is_workload(&key.kind) {
+        true => share.taker(&json!({"spec": {"template": wanted["spec"]["template"]}}), is_former),
+        false => share.taker(wanted, is_former).filter(|_| !share.is_custom()),
+    };
+    rival.map(String::from)
 }
 
 /// For what teardown runs. None if it is there.
@@ -136,7 +155,13 @@ pub(super) fn is_known(child: &Child, entry: &Entry, known: Option<&Verified>) -
 }
 
 /// Why the object is not this parent's to write, if it is not.
-fn stranger(author: Author, child: &Child, entry: &Entry, object: &Value) -> Option<String> {
+fn stranger(
+    author: Author,
+    key: &Key,
+    child: &Child,
+    entry: &Entry,
+    object: &Value,
+) -> Option<String> {
     let Author { plugin, parent, .. } = author;
     let ours = entry.owner() == Some(parent.owner_id);
     let references = json::items(&object["metadata"]["ownerReferences"]);
@@ -150,6 +175,7 @@ fn stranger(author: Author, child: &Child, entry: &Entry, object: &Value) -> Opt
         let opted_in = child.policy.adopt || plugin.spec.adoption.unowned;
         let free = ours
             || opted_in
+            || object["metadata"]["annotations"][APPLIED_ANNOTATION] == parent.owner_id.claim(key)
             || references.clone().any(|reference| reference["uid"] == parent.uid());
         return (!free).then(|| {
             "it exists and has no owner; delete it, or set spec.adoption.unowned in the Plugin"

@@ -71,9 +71,20 @@ impl<'a> Share<'a> {
         self.compare(wanted, false, false)
     }
 
-    fn compare(&self, wanted: &Value, exact: bool, values: bool) -> Option<Drift> {
+    /// Which of these managers holds a wanted field that we do not.
+    pub fn taker(&self, wanted: &Value, is_meant: impl Fn(&str) -> bool) -> Option<&'a str> {
+        let mut claims = self.others.iter().filter(|claim| is_meant(claim.manager));
+        claims.find(|claim| has_taken(wanted, claim.fields, self.ours)).map(|claim| claim.manager)
+    }
+
+    /// Whether the object is a custom resource.
+    pub fn is_custom(&self) -> bool {
         let group = group_of(text(&self.live["apiVersion"]));
-        let custom = group.contains('.') && !group.ends_with(".k8s.io");
+        group.contains('.') && !group.ends_with(".k8s.io")
+    }
+
+    fn compare(&self, wanted: &Value, exact: bool, values: bool) -> Option<Drift> {
+        let custom = self.is_custom();
         // What names the object is no field of anyone's.
         let metadata = members(&wanted["metadata"])
             .filter(|(name, _)| !["name", "namespace"].contains(&name.as_str()));
@@ -216,6 +227,22 @@ fn compare_list(
             .map_err(|drift| drift.under(&format!("[{i}]")))?;
     }
     if rules.exact && steps.len() > wanted.len() { Err(here(&[])) } else { Ok(()) }
+}
+
+/// To hold a map or a list, or something else in it, is to have taken nothing.
+fn has_taken(wanted: &Value, theirs: &Value, ours: Option<&Value>) -> bool {
+    if json::is_blank(theirs) {
+        return ours.is_none();
+    }
+    members(theirs).any(|(step, theirs)| {
+        let part = match step.strip_prefix("f:") {
+            Some(name) => wanted.get(name),
+            None => {
+                Item::parse(step).and_then(|it| json::items(wanted).find(|one| it.could_be(one)))
+            }
+        };
+        part.is_some_and(|part| has_taken(part, theirs, ours.and_then(|ours| ours.get(step))))
+    })
 }
 
 /// Whether a whole value is as wanted, given that the server adds defaults and omits zeros.

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::author::{Author, parse_object};
 use super::claims::{self, Growth};
-use crate::contract::{KindRef, Policy, Write};
+use crate::contract::{KindRef, Outcome, Policy, Write};
 use crate::description::Verb;
 use crate::entry::OwnerReference;
 use crate::gauge::{self, Sample};
@@ -30,6 +30,8 @@ pub struct Intent {
     /// The children whose deletion is routine: all of a kind, or those of one name.
     pub routine: BTreeSet<(Kind, Option<String>)>,
     pub gauges: Vec<Sample>,
+    /// The parent is left to another operator. Then there are no waves.
+    pub gives_up: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -155,11 +157,23 @@ impl Intent {
                 Write::Gauge(sample) => {
                     gauge::add(&author.plugin.description.gauges, &mut intent.gauges, sample)?
                 }
+                Write::GiveUp => intent.gives_up = true,
             }
         }
         intent.waves.extend((!wave.is_empty()).then_some(wave));
         intent.check_whole(author)?;
         Ok(intent)
+    }
+
+    /// Whether the plan must know all that the parent has.
+    pub fn needs_all_tied(&self, outcome: &Outcome) -> bool {
+        *outcome == Outcome::Complete || self.gives_up
+    }
+
+    pub fn check_outcome(&self, outcome: &Outcome) -> anyhow::Result<()> {
+        let is_sound = !self.gives_up || *outcome == Outcome::Paused;
+        ensure!(is_sound, "it gives the parent up, so its outcome must be paused");
+        Ok(())
     }
 
     pub fn wishes(&self) -> impl Iterator<Item = &Wish> {
@@ -193,6 +207,7 @@ impl Intent {
     fn check_whole(&self, author: Author) -> anyhow::Result<()> {
         let mut written = BTreeSet::new();
         for Wish { key, want } in self.wishes() {
+            ensure!(!self.gives_up, "it gives the parent up, so it may not ask for {key}");
             let whole = matches!(
                 want,
                 Want::Child(_) | Want::Remove | Want::Contribute(_) | Want::Effect(_)

@@ -9,6 +9,7 @@ mod child;
 mod claims;
 mod digest;
 mod fields;
+mod give_up;
 mod intent;
 mod live;
 mod parent;
@@ -49,11 +50,11 @@ pub struct Plan {
     /// A merge patch for the parent's finalizers and note.
     pub note: Option<Value>,
     pub waves: Vec<Vec<Step>>,
-    /// Prunes and withdrawals.
+    /// Prunes and withdrawals, or the children to disown.
     pub sweep: Vec<Step>,
     /// A merge patch for the parent's status. This alone is written after a refusal too.
     pub status: Option<Value>,
-    /// A merge patch that lets the parent go.
+    /// A merge patch that lets the parent go, at the end of its teardown or to another operator.
     pub release: Option<Value>,
     /// The targets of contributions and amendments that do not exist. Nothing waits for them.
     pub absent: BTreeSet<Key>,
@@ -96,7 +97,10 @@ impl Plan {
         if complete {
             plan.sweep = sweep(author, intent, state);
         }
-        if leaving && complete {
+        if intent.gives_up {
+            (plan.sweep, plan.release) =
+                (give_up::children(author, state), give_up::parent(author));
+        } else if leaving && complete {
             plan.release = release(author);
         } else if !leaving && !author.controller.guest && !matches!(outcome, Outcome::Paused) {
             plan.note =
@@ -107,6 +111,14 @@ impl Plan {
 
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
         self.waves.iter().flatten().chain(&self.sweep)
+    }
+
+    /// The former manager that this plan would fight with.
+    pub fn rival(&self) -> Option<&str> {
+        self.steps().find_map(|step| match &step.action {
+            Action::Update(update) => update.rival.as_deref(),
+            _ => None,
+        })
     }
 }
 

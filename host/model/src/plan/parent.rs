@@ -71,6 +71,12 @@ impl Parent {
         health::is_paused(&self.metadata)
     }
 
+    /// The former manager that was found to write its children still. Teardown takes no notice.
+    pub fn rival(&self) -> Option<&str> {
+        let rival = self.metadata["annotations"][marks::CONTESTED_ANNOTATION].as_str();
+        rival.filter(|_| !self.entry.terminating)
+    }
+
     /// Whether the host has written to it for this plugin, as it does to give it a status.
     pub fn bears_write_of(&self, plugin: &str) -> bool {
         let signature = marks::signature(plugin);

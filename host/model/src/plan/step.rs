@@ -30,6 +30,8 @@ pub enum Action {
     Update(Update),
     /// A merge patch that marks a create-only child as ours.
     Claim(Value),
+    /// A merge patch that takes our marks off a child.
+    Disown(Value),
     Contribute {
         fields: Value,
         repair: Option<Drift>,
@@ -93,6 +95,8 @@ pub struct Update {
     /// It has no `managedFields`, and needs some before its fields can be taken back.
     pub untracked: bool,
     pub repair: Option<Drift>,
+    /// A former manager that has taken a wanted field while the host was tending the child.
+    pub rival: Option<String>,
 }
 
 /// Proof that an object was as wanted, which spares later reconciles its body.
@@ -100,12 +104,14 @@ pub struct Update {
 pub struct Verified {
     pub intent: [u8; 8],
     pub content_hash: u64,
+    /// The parent has been served ever since, so nobody else has had leave to write the object.
+    pub tended: bool,
     pub(super) held: Digest,
 }
 
 impl Verified {
     pub fn new(intent: [u8; 8], entry: &Entry, held: Digest) -> Self {
-        Self { intent, content_hash: entry.content_hash, held }
+        Self { intent, content_hash: entry.content_hash, tended: true, held }
     }
 }
 

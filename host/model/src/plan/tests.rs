@@ -24,7 +24,7 @@ impl Site {
         let kind = Kind::namespaced("a.example/v1", "Site", "sites");
         let access =
             json!({"kind": maps(), "verbs": ["own", "contribute", "amend"], "anyNamespace": true});
-        let description = json!({"name": "site", "version": "1", "controllers": [{"name": "site", "parent": kind}], "access": [access]});
+        let description = json!({"name": "site", "version": "1", "controllers": [{"name": "site", "parent": kind}], "access": [access], "formerManagers": ["former"]});
         let description =
             Description::parse(description.to_string().as_bytes(), Default::default()).unwrap();
         let plugin = Definition::new("digest", description, Default::default());
@@ -165,6 +165,36 @@ fn a_value_that_moves_after_it_was_verified_is_repaired() {
 }
 
 #[test]
+fn a_former_manager_is_a_rival_only_for_what_it_takes_from_a_tended_child_of_a_built_in_kind() {
+    for (case, manager, field, tended, api_version, expected) in [
+        ("it takes a field", "former", "value", true, "v1", Some("former")),
+        ("someone else does", "kubectl", "value", true, "v1", None),
+        ("it holds only another", "former", "theirs", true, "v1", None),
+        ("during a pause", "former", "value", false, "v1", None),
+        ("in a custom resource", "former", "value", true, "a.example/v1", None),
+    ] {
+        let (mut site, wanted) = (Site::new(json!({})), map("a", "1"));
+        let applied = site.applied(&wanted);
+        let Action::Unchanged(proof) = site.action(&wanted, std::slice::from_ref(&applied)) else {
+            panic!()
+        };
+        site.proofs.insert(maps().key("home", "a"), Verified { tended, ..proof });
+        let mut ours = applied["metadata"]["managedFields"][0].clone();
+        json::object(&mut ours["fieldsV1"]).remove("f:data");
+        let data = json!({"data": {field: "2"}});
+        let managed = [ours, holding(manager, "Update", &data)];
+        let taken = json!({"apiVersion": api_version, "metadata": {"managedFields": managed}});
+        let live = with(with(applied, data), taken);
+        let plan = site.plan(vec![child(&wanted)], Outcome::Complete, &[live]);
+        assert_eq!(
+            (verb(&plan.waves[0][0].action), plan.rival()),
+            ("Update".into(), expected),
+            "{case}"
+        );
+    }
+}
+
+#[test]
 fn only_a_complete_result_prunes_and_only_its_own() {
     let site = Site::new(json!({}));
     let edit = |metadata| with(site.applied(&map("a", "1")), json!({"metadata": metadata}));
@@ -214,6 +244,18 @@ fn a_child_that_the_garbage_collector_cannot_delete_needs_the_finalizer_until_te
         ["ConfigMap far/a"]
     );
     assert_eq!(plan.release, Some(json!({"metadata": {"finalizers": []}})));
+}
+
+#[test]
+fn a_parent_is_given_up_only_by_a_paused_result_that_asks_for_no_object() {
+    let Site { plugin, parent, .. } = &Site::new(json!({}));
+    let controller = &plugin.description.controllers[0];
+    let author = Author { plugin, controller, parent, protected: None };
+    let fault = Intent::parse(author, vec![child(&map("a", "1")), Write::GiveUp]).unwrap_err();
+    assert_eq!(fault.to_string(), "it gives the parent up, so it may not ask for ConfigMap home/a");
+    let intent = Intent::parse(author, vec![Write::GiveUp]).unwrap();
+    assert!(intent.check_outcome(&Outcome::Paused).is_ok());
+    assert!(intent.check_outcome(&Outcome::Complete).is_err());
 }
 
 #[test]

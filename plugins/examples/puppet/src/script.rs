@@ -70,6 +70,7 @@ pub enum Step {
     Repeat(u32, Vec<Step>),
     Wait(String),
     Pause,
+    GiveUp,
     Fail(Value),
     Invalid(Value),
     Panic(Value),
@@ -249,6 +250,7 @@ impl Stage<'_> {
             }
             Step::Wait(what) => return Err(Halt::waiting(what)),
             Step::Pause => return Err(Halt::Paused),
+            Step::GiveUp => return Err(self.desired.give_up()),
             Step::Fail(cause) => return Err(Halt::Failed(self.text(cause))),
             Step::Invalid(cause) => return Err(Halt::Invalid(self.text(cause))),
             Step::Panic(message) => panic!("{}", self.text(message)),
