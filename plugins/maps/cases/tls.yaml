@@ -18,7 +18,7 @@ steps:
     objects:
       Secret/atlas-ems-http-certs-internal:
         stringData: {tls.crt: {$file: _certs/leaf.crt}}
-        data: {ca.crt: {$from: Secret/atlas-ems-http-ca-internal data.tls.crt}}
+        data: {ca.crt: null}
       Secret/atlas-ems-http-certs-public: {data: {ca.crt: null}}
 - name: TLS off
   patch: {ElasticMapsServer/atlas: {spec: {http: {tls: {certificate: null, selfSignedCertificate: {disabled: true}}}}}}
@@ -26,6 +26,30 @@ steps:
     children: [Deployment/atlas-ems, Service/atlas-ems-http, Secret/atlas-ems-config]
     objects:
       Service/atlas-ems-http: {spec: {ports: [{name: http}]}}
+---
+name: users-certificate-alone
+about: The user's certificate is never beside an issued CA, nor beside one that the user has withdrawn.
+include: [_licensed.yaml]
+given:
+- {apiVersion: v1, kind: Secret, metadata: {name: site}, stringData: {tls.crt: {$file: _certs/leaf.crt}, tls.key: {$file: _certs/leaf.key}}}
+steps:
+- name: an issued one first
+  apply: [_atlas.yaml]
+  expect: {objects: {Secret/atlas-ems-http-certs-*: {data: {ca.crt: {$any: true}}}}}
+- name: the user's, with no CA
+  patch: {ElasticMapsServer/atlas: {spec: {http: {tls: {certificate: {secretName: site}}}}}}
+  expect:
+    objects:
+      Secret/atlas-ems-http-certs-*: {stringData: {tls.crt: {$file: _certs/leaf.crt}, ca.crt: null}}
+- name: with its CA
+  patch: {Secret/site: {stringData: {ca.crt: {$file: _certs/ca.crt}}}}
+  expect: {objects: {Secret/atlas-ems-http-certs-*: {stringData: {ca.crt: {$file: _certs/ca.crt}}}}}
+- name: and without it again
+  patch: {Secret/site: {data: {ca.crt: null}}}
+  expect: {objects: {Secret/atlas-ems-http-certs-*: {data: {ca.crt: null}}}}
+- name: an issued one has a key of its own
+  patch: {ElasticMapsServer/atlas: {spec: {http: null}}}
+  expect: {objects: {Secret/atlas-ems-http-certs-internal: {data: {tls.key: {$changed: true}}}}}
 ---
 name: users-ca
 about: The user's CA signs in place of the server's own, which is kept, until it expires.

@@ -51,7 +51,6 @@ fn serve(pass: Pass, hosts: Vec<String>, desired: &mut Desired) -> Result<Option
         ),
     };
     let ca = ca_in_use(pass, users_ca.or(global_ca), desired)?;
-    let ca_pem = ca.certificate.pem().into_bytes();
     let served = match source {
         Source::Given(served) => served,
         Source::Issued(request) => {
@@ -62,17 +61,18 @@ fn serve(pass: Pass, hosts: Vec<String>, desired: &mut Desired) -> Result<Option
             Served {
                 chain: leaf.chain(&ca).into(),
                 key: leaf.key.pem().into(),
-                ca: Some(ca_pem.clone()),
+                ca: Some(ca.certificate.pem().into()),
             }
         }
     };
 
     let Served { chain, key, ca } = served;
-    let internal = [(TLS_CRT, &chain), (TLS_KEY, &key), (CA_CRT, ca.as_ref().unwrap_or(&ca_pem))];
+    // A user's certificate that comes with no CA gets none: ours did not sign it.
+    let public = [(TLS_CRT, &chain)].into_iter().chain(ca.as_ref().map(|ca| (CA_CRT, ca)));
+    let internal = public.clone().chain([(TLS_KEY, &key)]);
     secrets::write(desired, marks::child(server, INTERNAL).secret(internal));
     desired.next_wave();
     let owner = marks::soft_owner("ElasticMapsServer", server.namespace(), server.name());
-    let public = [(TLS_CRT, &chain)].into_iter().chain(ca.as_ref().map(|ca| (CA_CRT, ca)));
     let public = marks::child(server, PUBLIC).labels(owner).secret(public);
     desired.in_last_wave(|last| secrets::write(last, public));
     Ok(Some(chain))
