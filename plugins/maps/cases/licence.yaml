@@ -75,6 +75,16 @@ steps:
   config: {licensePublicKey: null}
   expect: {outcome: {waiting: licensePublicKey}}
 ---
+name: no-key
+about: With no key to check a paid licence, the Event says where to get one.
+include: [_licensed.yaml]
+config: {licensePublicKey: null}
+steps:
+- apply: [_atlas.yaml]
+  expect:
+    children: []
+    events: [{type: Warning, reason: ReconciliationError, message: "licensePublicKey, which you must ask Elastic for"}]
+---
 name: strays
 about: A Secret that is labelled as a licence and is none closes the gate, beside a valid one too.
 include: [_licensed.yaml]

@@ -10,7 +10,7 @@ use crate::licence::PublicKey;
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Config {
-    /// Base64 of the DER RSA public key that signs licences.
+    /// Base64 of the DER RSA public key that signs licences. Ask Elastic for it.
     pub license_public_key: String,
     /// Serve only the servers that are annotated for ECK to skip.
     pub beside_eck: bool,

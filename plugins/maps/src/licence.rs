@@ -130,8 +130,10 @@ impl Licence {
             trial_key(config, observed)?
                 .ok_or("is a trial whose key is not in the Secret trial-status of eckNamespace")
         } else {
-            PublicKey::from_base64(&config.license_public_key)
-                .ok_or("cannot be checked until the plugin's config has licensePublicKey")
+            PublicKey::from_base64(&config.license_public_key).ok_or(
+                "cannot be checked until the plugin's config has licensePublicKey, which you must \
+                 ask Elastic for",
+            )
         };
         Ok(key.and_then(|key| self.verify(&key).ok_or("has no valid signature")).err())
     }
