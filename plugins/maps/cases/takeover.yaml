@@ -47,4 +47,8 @@ steps:
       Secret/atlas-ems-http-certs-internal: {data: {tls.key: {$changed: false}}}
 - name: handed back
   patch: {ElasticMapsServer/atlas: {metadata: {annotations: {eck.k8s.elastic.co/managed: null}}, spec: {count: 5}}}
-  expect: {outcome: paused, unchanged: ["*"]}
+  expect:
+    outcome: paused
+    objects:
+      Deployment/atlas-ems: {spec: {$changed: false}}
+      Secret/*: {data: {$changed: false}}

@@ -5,6 +5,7 @@
 mod association;
 mod config;
 mod deployment;
+mod eck;
 mod licence;
 mod marks;
 mod pass;
@@ -27,7 +28,7 @@ use crate::spec::ElasticMapsServer;
 
 pub fn plugin() -> Plugin {
     let server = Controller::new("server", pass::reconcile)
-        .guard(pass::ours)
+        .guard(eck::ours)
         .on_unreadable(pass::unreadable)
         .status_despite_refusals()
         .reports_readiness();

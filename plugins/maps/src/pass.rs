@@ -5,16 +5,11 @@
 //!
 //! Only the Secrets that the Pods need come before the Deployment. All else is in the last wave.
 
-use pintle_sdk::Outline;
 use pintle_sdk::prelude::*;
 
 use crate::config::Config;
 use crate::spec::{ElasticMapsServer, PORT, Status};
-use crate::{association, deployment, licence, service, settings, status, tls, validate};
-
-/// ECK skips a server on which this is `false`.
-const MANAGED: &str = "eck.k8s.elastic.co/managed";
-const PAUSE: &str = "common.k8s.elastic.co/pause";
+use crate::{association, deployment, eck, licence, service, settings, status, tls, validate};
 
 /// What every step works from.
 #[derive(Clone, Copy)]
@@ -30,6 +25,7 @@ pub fn reconcile(
     desired: &mut Desired,
 ) -> Result<Complete, Halt> {
     let config: Config = observed.config()?;
+    eck::give_way(server, &config, desired)?;
     let pass = Pass { server, config: &config, observed };
     let mut status = server.status.clone().unwrap_or_default();
     let live = deployment::Live::read(pass)?;
@@ -86,11 +82,4 @@ pub fn unreadable(server: &Value, fault: String, _: &Observed, desired: &mut Des
         "count": server["status"]["count"].as_i64().unwrap_or_default(),
     }));
     Halt::Invalid(fault)
-}
-
-/// Beside ECK, the servers that it skips are exactly those to serve.
-pub fn ours(server: &Outline, observed: &Observed) -> Result<(), Halt> {
-    let is_skipped = server.annotation(MANAGED) == Some("false");
-    let is_ours = is_skipped == observed.config::<Config>()?.beside_eck;
-    if is_ours && server.annotation(PAUSE) != Some("true") { Ok(()) } else { Err(Halt::Paused) }
 }
