@@ -1,2 +1,2 @@
-serve: [Cluster, MachinePool, AzureManagedMachinePool, AzureClusterIdentity, ResourceGroup, VirtualNetwork,
-  VirtualNetworksSubnet, ManagedCluster, PrivateEndpoint, FleetsMember, Extension]
+serve: [Cluster, MachinePool, ResourceGroup, VirtualNetwork, VirtualNetworksSubnet, ManagedCluster,
+  ManagedClustersAgentPool, PrivateEndpoint, FleetsMember, Extension]

@@ -8,6 +8,6 @@ steps:
     ManagedCluster/pier: {status: {fqdn: pier.azmk8s.io, currentKubernetesVersion: 1.33.2, agentPoolProfiles: [{name: first}]}}
   ready: [ManagedCluster/pier]
   expect:
-    outcome: complete
+    outcome: {AzureManagedControlPlane/pier: complete}
     objects:
       AzureManagedControlPlane/pier: {status: {ready: true}}

@@ -27,7 +27,7 @@ steps:
   expect:
     objects: {AzureManagedControlPlane/pier: {spec: {$changed: false}}}
 - name: what cannot be built
-  patch: {AzureManagedControlPlane/pier: {spec: {disableLocalAccounts: true, aadProfile: {managed: true, adminGroupObjectIDs: [ops]}}}}
+  patch: {AzureManagedControlPlane/pier: {spec: {disableLocalAccounts: true, aadProfile: {managed: false, adminGroupObjectIDs: [ops]}}}}
   expect: {warnings: [spec.disableLocalAccounts]}
 ---
 name: refusals

@@ -45,5 +45,5 @@ steps:
 - name: it has gone
   patch: {PrivateEndpoint/vault: {metadata: {finalizers: null}}}
   expect:
-    outcome: complete
+    outcome: {AzureManagedControlPlane/pier: complete}
     objects: {FleetsMember/*: null, Extension/*: null}

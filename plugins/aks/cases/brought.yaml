@@ -61,7 +61,7 @@ about: The user's own ASO objects and credential Secret are used, and never writ
 include: [_cluster.yaml]
 given:
 - {apiVersion: v1, kind: Secret, metadata: {name: dock-aso-secret}, stringData: {AUTH_MODE: mine}}
-- {apiVersion: resources.azure.com/v1api20200601, kind: ResourceGroup, metadata: {name: quay-1}, spec: {location: here}}
+- {apiVersion: resources.azure.com/v1api20200601, kind: ResourceGroup, metadata: {name: quay-1}, spec: {azureName: quay_1, location: here}}
 - apiVersion: network.azure.com/v1api20201101
   kind: VirtualNetwork
   metadata: {name: pier, labels: {cluster.x-k8s.io/cluster-name: dock}}
@@ -78,7 +78,7 @@ steps:
 - name: the cluster is ready
   apply: [_in/export.yaml]
   ready: [ManagedCluster/pier]
-  expect: {outcome: complete, unchanged: *theirs}
+  expect: {outcome: {AzureManagedControlPlane/pier: complete}, unchanged: *theirs}
 - name: pause
   patch: {Cluster/dock: {spec: {paused: true}}}
   expect: {unchanged: *theirs}
@@ -90,5 +90,5 @@ steps:
     objects:
       AzureManagedControlPlane/*: null
       Secret/dock-aso-secret: {stringData: {$exactly: {AUTH_MODE: mine}}}
-      ResourceGroup/quay-1: {spec: {$exactly: {location: here}}}
+      ResourceGroup/quay-1: {spec: {$exactly: {azureName: quay_1, location: here}}}
       VirtualNetwork/pier: {metadata: {ownerReferences: null, annotations: null}}

@@ -77,7 +77,7 @@ steps:
   refuse: {ConfigMap/kube-public/cluster-info: null}
   restart: true
   expect:
-    outcome: complete
+    outcome: {AzureManagedControlPlane/pier: complete}
     sent:
       ConfigMap/kube-public/cluster-info:
         data:

@@ -12,7 +12,7 @@ steps:
       ownerReferences: [{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, name: dock}]
     spec: {version: v1.33.2, location: northeurope, subscriptionID: sub, resourceGroupName: quay, identityRef: {name: ghost}}
   expect:
-    outcome: {waiting: ghost does not exist}
+    outcome: {AzureManagedControlPlane/pier: {waiting: ghost does not exist}}
     objects: {AzureManagedControlPlane/pier: {status: {conditions: [{type: Ready, status: "False", message: {$contains: ghost}}]}}}
 - name: none is named
   patch: {AzureManagedControlPlane/pier: {spec: {identityRef: {name: ""}}}}
@@ -40,7 +40,7 @@ steps:
   apply: [{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: bank}, stringData: {clientSecret: the-banks-own}}]
   patch: {AzureClusterIdentity/robot: {spec: {clientSecret: {namespace: bank}}}}
   expect:
-    outcome: {invalid: trustedNamespaces}
+    outcome: {AzureManagedControlPlane/pier: {invalid: trustedNamespaces}}
     unchanged: [Secret/*]
     objects: {AzureManagedControlPlane/pier: {status: {conditions: [{type: Stalled, status: "True"}]}}}
 - name: its namespace is trusted
@@ -60,7 +60,7 @@ steps:
         stringData: {AZURE_CLIENT_CERTIFICATE: pem, AZURE_CLIENT_CERTIFICATE_PASSWORD: word, AZURE_CLIENT_SECRET: null}
 - name: a certificate in a file
   patch: {AzureClusterIdentity/robot: {spec: {certPath: /certs/robot.pem}}}
-  expect: {outcome: {invalid: spec.certPath}, unchanged: [Secret/*]}
+  expect: {outcome: {AzureManagedControlPlane/pier: {invalid: spec.certPath}}, unchanged: [Secret/*]}
 - name: a workload identity
   patch: {AzureClusterIdentity/robot: {spec: {type: WorkloadIdentity, certPath: null}}}
   delete: [Secret/login]
@@ -72,4 +72,4 @@ steps:
     objects: {Secret/dock-aso-secret: {stringData: {AUTH_MODE: podidentity}}}
 - name: credentials in a file
   patch: {AzureClusterIdentity/robot: {spec: {type: UserAssignedIdentityCredential}}}
-  expect: {outcome: {invalid: UserAssignedIdentityCredential}}
+  expect: {outcome: {AzureManagedControlPlane/pier: {invalid: UserAssignedIdentityCredential}}}

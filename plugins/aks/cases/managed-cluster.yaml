@@ -8,7 +8,7 @@ steps:
     Cluster/dock: {spec: {clusterNetwork: {services: {cidrBlocks: ["fd00::/108"]}}}}
 - name: no System pool
   ready: [VirtualNetworksSubnet/pier-pier]
-  expect: {outcome: {waiting: mode System}, objects: {ManagedCluster/*: null}}
+  expect: {outcome: {AzureManagedControlPlane/pier: {waiting: mode System}}, objects: {ManagedCluster/*: null}}
 - name: a pool that is too new
   patch:
     AzureManagedMachinePool/first:
@@ -16,7 +16,7 @@ steps:
         mode: System
         linuxOSConfig: {sysctls: {netIpv4TCPFinTimeout: 9}}
         asoManagedClustersAgentPoolPatches: ["spec: {maxPods: 40}"]
-  expect: {outcome: {waiting: is newer}, objects: {ManagedCluster/*: null}}
+  expect: {outcome: {AzureManagedControlPlane/pier: {waiting: is newer}}, objects: {ManagedCluster/*: null}}
 - name: one that fits
   patch: {MachinePool/first: {spec: {replicas: null, template: {spec: {version: v1.32.7}}}}}
   expect:
@@ -64,7 +64,7 @@ steps:
         spec: {owner: {name: theirs}, supportPlan: long, tags: {team: a, more: c}}
 - name: one does not parse
   patch: {AzureManagedControlPlane/pier: {spec: {asoManagedClusterPatches: ["{"]}}}
-  expect: {outcome: {waiting: "spec.asoManagedClusterPatches[0]"}, unchanged: [ManagedCluster/*]}
+  expect: {outcome: {AzureManagedControlPlane/pier: {waiting: "spec.asoManagedClusterPatches[0]"}}, unchanged: [ManagedCluster/*]}
 - name: fields leave the patch
   patch: {AzureManagedControlPlane/pier: {spec: {asoManagedClusterPatches: ["spec: {owner: {name: theirs}}"]}}}
   expect:

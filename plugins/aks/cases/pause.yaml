@@ -26,7 +26,7 @@ steps:
 - name: resume
   patch: {Cluster/dock: {spec: {paused: false}}}
   expect:
-    outcome: complete
+    outcome: {AzureManagedControlPlane/pier: complete}
     objects:
       AzureManagedControlPlane/pier: {metadata: {annotations: {clusterctl.cluster.x-k8s.io/block-move: "true"}}}
       ManagedCluster/pier:

@@ -41,7 +41,7 @@ steps:
 - name: it is handed over
   patch: {AzureManagedControlPlane/pier: {metadata: {labels: {cluster.x-k8s.io/watch-filter: pintle}}}}
   expect:
-    outcome: complete
+    outcome: {AzureManagedControlPlane/pier: complete}
     objects:
       ResourceGroup/quay-1:
         metadata: {annotations: {serviceoperator.azure.com/reconcile-policy: skip}}

@@ -34,36 +34,6 @@ spec:
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: azuremanagedmachinepools.infrastructure.cluster.x-k8s.io}
-spec:
-  group: infrastructure.cluster.x-k8s.io
-  names: {kind: AzureManagedMachinePool, plural: azuremanagedmachinepools}
-  scope: Namespaced
-  versions:
-  - name: v1beta1
-    served: true
-    storage: true
-    subresources: {status: {}}
-    schema:
-      openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: azureclusteridentities.infrastructure.cluster.x-k8s.io}
-spec:
-  group: infrastructure.cluster.x-k8s.io
-  names: {kind: AzureClusterIdentity, plural: azureclusteridentities}
-  scope: Namespaced
-  versions:
-  - name: v1beta1
-    served: true
-    storage: true
-    subresources: {status: {}}
-    schema:
-      openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
 metadata: {name: resourcegroups.resources.azure.com}
 spec:
   group: resources.azure.com
@@ -134,6 +104,21 @@ metadata: {name: managedclusters.containerservice.azure.com}
 spec:
   group: containerservice.azure.com
   names: {kind: ManagedCluster, plural: managedclusters}
+  scope: Namespaced
+  versions:
+  - name: v1api20250801
+    served: true
+    storage: true
+    subresources: {status: {}}
+    schema:
+      openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: managedclustersagentpools.containerservice.azure.com}
+spec:
+  group: containerservice.azure.com
+  names: {kind: ManagedClustersAgentPool, plural: managedclustersagentpools}
   scope: Namespaced
   versions:
   - name: v1api20250801

@@ -1,5 +1,6 @@
 # An AKS cluster with one pool. The plugin writes its group, network, subnet and ManagedCluster. With
-# no Azure Service Operator nothing builds that, so the control plane's reason stays Creating.
+# no Azure Service Operator nothing builds that, so the control plane's reason stays Creating, and the
+# pool waits for it.
 #
 # Cluster API sets the owner references itself: leave them out where it runs. Where it does not,
 # each needs its owner's uid, which the demo fills in.
@@ -27,6 +28,7 @@ apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachinePool
 metadata:
   name: harbour-system
+  ownerReferences: [{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, name: harbour}]
 spec:
   clusterName: harbour
   replicas: 3

@@ -1,14 +1,19 @@
 //! Azure Service Operator's kinds, in the order in which a cluster needs them, and what its
 //! objects say of themselves.
 
-use pintle_sdk::k8s::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use pintle_sdk::k8s::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use pintle_sdk::prelude::*;
 
-use crate::api::ControlPlane;
+use crate::api::{CLUSTER_NAME, ControlPlane};
+use crate::identity;
 
 /// `manage` lets ASO change and delete the Azure resource; with `skip` it only looks.
 pub const POLICY: &str = "serviceoperator.azure.com/reconcile-policy";
-pub const CREDENTIAL: &str = "serviceoperator.azure.com/credential-from";
+/// As `manage`, but ASO leaves the resource in Azure when its object is deleted.
+pub const DETACH: &str = "detach-on-delete";
+/// Marks an object that is at [`DETACH`] only for as long as another cluster needs its resource.
+pub const SHARED: &str = "aks.pintle.dev/shared";
+const CREDENTIAL: &str = "serviceoperator.azure.com/credential-from";
 /// The reason of an object at `skip` for which Azure has nothing.
 pub const NOT_FOUND: &str = "AzureResourceNotFound";
 
@@ -22,9 +27,12 @@ pub enum Step {
     Endpoints,
     Member,
     Extensions,
+    /// The one step of a pool's own controller.
+    Pool,
 }
 
 impl Step {
+    /// Those of a control plane.
     pub const ALL: [Self; 7] = [
         Self::Groups,
         Self::Network,
@@ -44,10 +52,24 @@ impl Step {
             Self::Endpoints => "PrivateEndpointsReady",
             Self::Member => "FleetReady",
             Self::Extensions => "AKSExtensionsReady",
+            Self::Pool => "AgentPoolsReady",
+        }
+    }
+
+    /// The steps of a control plane whose objects name one of this step as their owner.
+    pub fn dependents(self) -> &'static [Self] {
+        match self {
+            Self::Groups => &[Self::Network, Self::Cluster, Self::Endpoints],
+            Self::Network => &[Self::Subnet],
+            _ => &[],
         }
     }
 
     pub fn kind(self, preview: bool) -> Kind {
+        let aks = match preview {
+            true => "containerservice.azure.com/v20251002preview",
+            false => "containerservice.azure.com/v1api20250801",
+        };
         let (api_version, kind, plural) = match self {
             Self::Groups => {
                 ("resources.azure.com/v1api20200601", "ResourceGroup", "resourcegroups")
@@ -60,12 +82,8 @@ impl Step {
                 "VirtualNetworksSubnet",
                 "virtualnetworkssubnets",
             ),
-            Self::Cluster if preview => {
-                ("containerservice.azure.com/v20251002preview", "ManagedCluster", "managedclusters")
-            }
-            Self::Cluster => {
-                ("containerservice.azure.com/v1api20250801", "ManagedCluster", "managedclusters")
-            }
+            Self::Cluster => (aks, "ManagedCluster", "managedclusters"),
+            Self::Pool => (aks, "ManagedClustersAgentPool", "managedclustersagentpools"),
             Self::Endpoints => {
                 ("network.azure.com/v1api20220701", "PrivateEndpoint", "privateendpoints")
             }
@@ -119,10 +137,59 @@ impl Live {
         self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
     }
 
+    pub fn controller(&self) -> Option<&OwnerReference> {
+        self.metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
+    }
+
+    /// The name of the object for the resource that this one's lies in.
+    pub fn owner(&self) -> Option<&str> {
+        self.spec["owner"]["name"].as_str()
+    }
+
+    pub fn is_being_deleted(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    /// Whether deleting the object deletes the resource. With no policy, it does.
+    pub fn deletes(&self) -> bool {
+        self.annotation(POLICY).is_none_or(|policy| policy == "manage")
+    }
+
+    /// Whether it would, but for a neighbour.
+    pub fn is_spared(&self) -> bool {
+        self.annotation(SHARED).is_some() && self.annotation(POLICY) == Some(DETACH)
+    }
+
+    /// Whether Azure has said that it has no such resource.
+    pub fn is_absent(&self) -> bool {
+        self.ready().is_some_and(|it| it["status"] != "True" && it["reason"] == NOT_FOUND)
+    }
+
     /// The Ready condition, whatever its generation.
     pub fn ready(&self) -> Option<&Value> {
         self.status["conditions"].as_array()?.iter().find(|condition| condition["type"] == "Ready")
     }
+}
+
+/// Gives an object the name and the marks that outrank a user's patches.
+pub fn mark(object: &mut Value, name: &ObjectRef, cluster: &str, policy: Option<&str>) {
+    let marks = json!({
+        "apiVersion": name.api_version,
+        "kind": name.kind,
+        "metadata": {
+            "name": name.name,
+            "namespace": null,
+            "ownerReferences": null,
+            "labels": {CLUSTER_NAME: cluster},
+            "annotations": {POLICY: policy, CREDENTIAL: format!("{cluster}-{}", identity::SECRET)},
+        },
+    });
+    pintle_sdk::merge::patch(object, &marks);
+}
+
+/// A merge patch for these annotations.
+pub fn annotations(annotations: Value) -> Value {
+    json!({"metadata": {"annotations": annotations}})
 }
 
 /// The name of the object for the Azure resource of this name.

@@ -5,13 +5,15 @@
 
 use pintle_sdk::prelude::*;
 
+use crate::aliases::Aliases;
 use crate::api::inputs::Cluster;
 use crate::api::spec::Spec;
-use crate::api::{BLOCK_MOVE, CLUSTER_NAME, ControlPlane, FINALIZER, OLD_FINALIZER};
-use crate::aso::Step;
+use crate::api::{BLOCK_MOVE, ControlPlane, FINALIZER, OLD_FINALIZER, members_of};
+use crate::aso::{Step, object_name};
 use crate::defaults::{self, Ranges};
-use crate::objects::pools::Pool;
+use crate::objects::pools::FirstPool;
 use crate::report::Report;
+use crate::site::Site;
 use crate::{admission, identity, kubeconfig, pause, renames, steps};
 
 /// A control plane whose spec has its defaults and has passed every check.
@@ -20,6 +22,8 @@ pub struct Plane<'a> {
     pub spec: Spec,
     pub cluster_name: &'a str,
     pub cluster: Cluster,
+    pub site: Site,
+    pub aliases: Aliases,
 }
 
 pub fn reconcile(
@@ -27,9 +31,9 @@ pub fn reconcile(
     observed: &Observed,
     desired: &mut Desired,
 ) -> Result<Complete, Halt> {
-    let (cluster_name, cluster) = Cluster::owning(parent, observed)?;
+    let (cluster_name, cluster) = Cluster::owning(&parent.metadata, observed)?;
     if cluster.pauses(parent) {
-        return pause::park(parent, observed, desired);
+        return pause::park(parent, &parent.kinds(), observed, desired);
     }
     let Some(identity) = identity::reference(parent) else {
         let fix = "spec.identityRef.name must name an AzureClusterIdentity";
@@ -42,7 +46,7 @@ pub fn reconcile(
     }
     let credentials = identity::Credentials::read(identity, observed)?;
 
-    let mut report = Report::new(parent, observed);
+    let mut report = Report::new(&parent.status.conditions, observed);
     let built = credentials
         .hand_over(&plane, observed, desired, &mut report)
         .and_then(|()| build(&plane, observed, desired, &mut report));
@@ -56,7 +60,7 @@ fn build(
     desired: &mut Desired,
     report: &mut Report,
 ) -> Result<Complete, Halt> {
-    let pools = Pool::list(plane, observed)?;
+    let pools = FirstPool::list(plane, observed)?;
     mark(plane.parent, desired)?;
     let host = steps::take(plane, &pools, observed, desired, report)?;
     kubeconfig::publish(plane, host.as_deref(), observed, desired)?;
@@ -97,13 +101,22 @@ impl<'a> Plane<'a> {
 
         let mut faults = admission::faults(parent, &spec, observed)?;
         faults.extend(admission::unsupported(&spec));
-        let plane = Self { parent, spec, cluster_name, cluster };
-        faults.extend(renames::faults(&plane, observed)?);
+        let (site, aliases) = (Site::of(parent), Aliases::default());
+        let mut plane = Self { parent, spec, cluster_name, cluster, site, aliases };
+        if faults.is_empty() {
+            plane.aliases = Aliases::choose(&plane, observed)?;
+            faults = renames::faults(&plane, observed)?;
+        }
         if faults.is_empty() { Ok(plane) } else { Err(Halt::Invalid(faults.join("; "))) }
     }
 
     pub fn kind(&self, step: Step) -> Kind {
         step.kind(self.spec.enable_preview_features)
+    }
+
+    /// The name of the object for the step's resource of this name.
+    pub fn object_name(&self, step: Step, azure_name: &str) -> String {
+        self.aliases.of(step, object_name(azure_name))
     }
 
     /// Selects the Cluster's objects.
@@ -115,8 +128,4 @@ impl<'a> Plane<'a> {
     pub fn named(&self, suffix: &str) -> String {
         format!("{}-{suffix}", self.cluster_name)
     }
-}
-
-fn members_of(cluster: &str) -> String {
-    format!("{CLUSTER_NAME}={cluster}")
 }

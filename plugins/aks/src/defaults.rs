@@ -1,17 +1,18 @@
 //! The defaults that depend on other fields. Admission stores them; reconcile only works them out.
 
+use crate::admission::names::{MEMBER, NODE_GROUP};
 use crate::api::spec::{Sku, Spec, Tier};
 use crate::given;
 
 /// The address ranges of a network and a subnet that name none.
 #[derive(Clone, Copy)]
 pub struct Ranges {
-    network: &'static str,
-    subnet: &'static str,
+    pub network: &'static str,
+    pub subnet: &'static str,
 }
 
 impl Ranges {
-    const FLAT: Self = Self { network: "10.0.0.0/8", subnet: "10.240.0.0/16" };
+    pub const FLAT: Self = Self { network: "10.0.0.0/8", subnet: "10.240.0.0/16" };
     const OVERLAY: Self = Self { network: "10.224.0.0/12", subnet: "10.224.0.0/16" };
 
     /// `subnet` is the range that the subnet already has. It decides before the spec does, so
@@ -33,7 +34,7 @@ pub fn fill(mut spec: Spec, name: &str, cluster: &str, ranges: Ranges) -> Spec {
     }
     spec.oidc_issuer_profile.get_or_insert_default().enabled.get_or_insert(false);
     or(&mut spec.resource_group_name, cluster);
-    let nodes = format!("MC_{}_{name}_{}", spec.resource_group_name, spec.location);
+    let nodes = node_group(&spec.resource_group_name, name, &spec.location);
     or(&mut spec.node_resource_group_name, &nodes);
     or(&mut spec.dns_prefix, name);
 
@@ -45,7 +46,7 @@ pub fn fill(mut spec: Spec, name: &str, cluster: &str, ranges: Ranges) -> Spec {
     or(&mut network.subnet.cidr_block, ranges.subnet);
 
     if let Some(member) = &mut spec.fleets_member {
-        or(&mut member.name, cluster);
+        or(&mut member.name, &MEMBER.fit(cluster));
     }
     for plan in spec.extensions.iter_mut().filter_map(|extension| extension.plan.as_mut()) {
         if given(&plan.name).is_none() {
@@ -53,6 +54,10 @@ pub fn fill(mut spec: Spec, name: &str, cluster: &str, ranges: Ranges) -> Spec {
         }
     }
     spec
+}
+
+pub fn node_group(group: &str, name: &str, location: &str) -> String {
+    NODE_GROUP.fit(&format!("MC_{group}_{name}_{location}"))
 }
 
 fn or(field: &mut String, default: &str) {

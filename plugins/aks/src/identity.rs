@@ -5,17 +5,17 @@
 
 use pintle_sdk::build::meta;
 use pintle_sdk::k8s::api::core::v1::{Namespace, Secret, SecretReference};
-use pintle_sdk::k8s::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use pintle_sdk::prelude::*;
 use pintle_sdk::{prune, secret, selector, trust};
 use sha2::{Digest, Sha224};
 
-use crate::api::inputs::IDENTITY;
+use crate::api::identity::{AllowedNamespaces, AzureClusterIdentity, IdentitySpec, IdentityType};
 use crate::api::{ControlPlane, FINALIZER};
 use crate::control_plane::Plane;
 use crate::given;
 use crate::report::{Reason, Report};
 
+const IDENTITY: Kind = AzureClusterIdentity::KIND;
 /// The suffix of the Secret that ASO signs in with.
 pub const SECRET: &str = "aso-secret";
 /// The condition that is there only while the identity refuses the namespace.
@@ -24,7 +24,7 @@ const REFUSED: &str = "NetworkInfrastructureReady";
 /// An identity, with what ASO needs besides its IDs.
 pub struct Credentials {
     reference: ObjectRef,
-    identity: Identity,
+    identity: AzureClusterIdentity,
     entries: Vec<(&'static str, Vec<u8>)>,
 }
 
@@ -39,7 +39,7 @@ impl Credentials {
     /// Waits for the identity and its Secret.
     pub fn read(reference: ObjectRef, observed: &Observed) -> Result<Self, Halt> {
         let there = observed.in_namespace(reference.namespace.as_deref().unwrap_or_default());
-        let identity = there.get_as::<Identity>(IDENTITY, &reference.name)?;
+        let identity = there.get::<AzureClusterIdentity>(&reference.name)?;
         let identity =
             identity.ok_or_else(|| Halt::waiting(format!("{reference} does not exist")))?;
         let home = reference.namespace.as_deref().unwrap_or_default();
@@ -58,7 +58,8 @@ impl Credentials {
         desired: &mut Desired,
         report: &mut Report,
     ) -> Result<(), Halt> {
-        let Self { reference, identity: Identity { metadata, spec }, mut entries } = self;
+        let Self { reference, identity: AzureClusterIdentity { metadata, spec, .. }, mut entries } =
+            self;
         let namespace = plane.parent.namespace();
         if !spec.allows(namespace, observed)? {
             let fault =
@@ -133,52 +134,26 @@ fn finalizer(parent: &ControlPlane) -> String {
     format!("{FINALIZER}/{hex}")
 }
 
-#[derive(Deserialize)]
-struct Identity {
-    metadata: ObjectMeta,
-    spec: IdentitySpec,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct IdentitySpec {
-    r#type: String,
-    #[serde(rename = "tenantID")]
-    tenant_id: String,
-    #[serde(rename = "clientID")]
-    client_id: String,
-    #[serde(default)]
-    client_secret: SecretReference,
-    cert_path: Option<String>,
-    allowed_namespaces: Option<AllowedNamespaces>,
-}
-
-#[derive(Deserialize)]
-struct AllowedNamespaces {
-    list: Option<Vec<String>>,
-    selector: Option<LabelSelector>,
-}
-
 impl IdentitySpec {
     fn entries(
         &self,
         home: &str,
         observed: &Observed,
     ) -> Result<Vec<(&'static str, Vec<u8>)>, Halt> {
-        Ok(match self.r#type.as_str() {
-            "WorkloadIdentity" => vec![("AUTH_MODE", "workloadidentity".into())],
-            "UserAssignedMSI" => vec![("AUTH_MODE", "podidentity".into())],
-            "ServicePrincipal" | "ManualServicePrincipal" => {
+        Ok(match self.r#type {
+            IdentityType::WorkloadIdentity => vec![("AUTH_MODE", "workloadidentity".into())],
+            IdentityType::UserAssignedMsi => vec![("AUTH_MODE", "podidentity".into())],
+            IdentityType::ServicePrincipal | IdentityType::ManualServicePrincipal => {
                 vec![(
                     "AZURE_CLIENT_SECRET",
                     secret::require(&self.secret(home, observed)?, "clientSecret")?,
                 )]
             }
-            "ServicePrincipalCertificate" if given(&self.cert_path).is_some() => {
+            IdentityType::ServicePrincipalCertificate if given(&self.cert_path).is_some() => {
                 let fix = "put the certificate in the Secret of spec.clientSecret";
                 return Err(Halt::invalid(format!("spec.certPath is not supported; {fix}")));
             }
-            "ServicePrincipalCertificate" => {
+            IdentityType::ServicePrincipalCertificate => {
                 let secret = self.secret(home, observed)?;
                 vec![
                     ("AZURE_CLIENT_CERTIFICATE", secret::require(&secret, "certificate")?),
@@ -188,9 +163,9 @@ impl IdentitySpec {
                     ),
                 ]
             }
-            other => {
+            other @ IdentityType::UserAssignedIdentityCredential => {
                 let fix = "use a service principal, WorkloadIdentity or UserAssignedMSI";
-                return Err(Halt::invalid(format!("spec.type {other} is not supported; {fix}")));
+                return Err(Halt::invalid(format!("spec.type {other:?} is not supported; {fix}")));
             }
         })
     }

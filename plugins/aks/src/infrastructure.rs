@@ -12,7 +12,7 @@ pub fn reconcile(
     observed: &Observed,
     desired: &mut Desired,
 ) -> Result<Complete, Halt> {
-    let (cluster_name, cluster) = Cluster::owning(parent, observed)?;
+    let (cluster_name, cluster) = Cluster::owning(&parent.metadata, observed)?;
     if cluster.pauses(parent) {
         return Err(Halt::Paused);
     }

@@ -5,21 +5,23 @@
 
 use pintle_sdk::prelude::*;
 
-use crate::api::{BLOCK_MOVE, ControlPlane};
-use crate::aso::{Live, POLICY, Step};
+use crate::api::BLOCK_MOVE;
+use crate::aso::{Live, POLICY, annotations};
 
 /// Holds the policy that a parked object had, or empty text if it had none.
 const SAVED: &str = "sigs.k8s.io/cluster-api-provider-azure-pre-pause-reconcile-policy";
 
+/// `kinds` are those of the parent's ASO objects.
 pub fn park(
-    parent: &ControlPlane,
+    parent: &impl Resource,
+    kinds: &[Kind],
     observed: &Observed,
     desired: &mut Desired,
 ) -> Result<Complete, Halt> {
     let marks = observed.fields(&["/metadata/ownerReferences", "/metadata/annotations"]);
-    for step in Step::ALL {
-        for live in step.controlled(parent, &marks, "")? {
-            if live.annotation(SAVED).is_none() {
+    for kind in kinds {
+        for live in marks.list_as::<Live>(*kind, "")? {
+            if parent.controls(&live.metadata) && !is_parked(&live) {
                 let policy = live.annotation(POLICY).unwrap_or_default();
                 desired
                     .amend(live.reference(), annotations(json!({SAVED: policy, POLICY: "skip"})));
@@ -40,6 +42,6 @@ pub fn resumption(live: &Live) -> Option<Value> {
     Some(annotations(json!({SAVED: null, POLICY: policy})))
 }
 
-fn annotations(annotations: Value) -> Value {
-    json!({"metadata": {"annotations": annotations}})
+pub fn is_parked(live: &Live) -> bool {
+    live.annotation(SAVED).is_some()
 }

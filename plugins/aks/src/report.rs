@@ -1,4 +1,4 @@
-//! The control plane's conditions. One that a call does not set stays exactly as it is.
+//! The conditions of a control plane or a pool. One that a call does not set stays exactly as it is.
 
 use std::cmp::Reverse;
 
@@ -7,9 +7,11 @@ use pintle_sdk::jiff::Timestamp;
 use pintle_sdk::names;
 use pintle_sdk::prelude::*;
 
-use crate::api::ControlPlane;
+use crate::aso::{Live, NOT_FOUND};
 
 const READY: &str = "Ready";
+/// A pool works without its list of Nodes, so this has no part in Ready.
+pub const NODES_LISTED: &str = "NodesListed";
 const MAX_MESSAGE_BYTES: usize = 1024;
 
 /// Why a condition is false, from the mildest to the worst. The names are the API's.
@@ -44,6 +46,61 @@ impl Reason {
     }
 }
 
+impl Problem {
+    /// What keeps an object that the call has asked for from being ready.
+    pub fn with(
+        object: &ObjectRef,
+        live: Option<&Live>,
+        observed: &Observed,
+        desired: &mut Desired,
+    ) -> Option<Self> {
+        let refused = Reason::Failed.if_refused(object, observed);
+        let ready = live.and_then(Live::ready).unwrap_or(&Value::Null);
+        if refused.is_some() || ready["status"] == "True" {
+            return refused;
+        }
+        Some(match ready["reason"].as_str() {
+            None | Some("Reconciling") => {
+                Reason::Creating.because(format!("ASO is working on {object}"))
+            }
+            // Every new resource passes through this, so it is worth no Event.
+            Some(NOT_FOUND) => Reason::Failed.because(format!("{object} is not in Azure yet")),
+            Some(reason) => {
+                let message = ready["message"].as_str().unwrap_or("ASO gives no details");
+                Self::failure(format!("{object}: {reason}: {message}"), desired)
+            }
+        })
+    }
+
+    /// An object that has left the spec is part of building the cluster.
+    pub fn outside_teardown(self) -> Self {
+        match self.reason {
+            Reason::Deleting => Reason::Creating.because(self.message),
+            _ => self,
+        }
+    }
+
+    /// A failure that is an Event too.
+    pub fn failure(message: String, desired: &mut Desired) -> Self {
+        desired.warning("Failed", &message);
+        Reason::Failed.because(message)
+    }
+
+    /// Changes what apply cannot, and halts: the change brings the call that goes on from here.
+    /// It is a problem only if the change is refused.
+    pub fn amending(
+        live: &Live,
+        patch: Value,
+        observed: &Observed,
+        desired: &mut Desired,
+    ) -> Result<Self, Halt> {
+        let object = live.reference();
+        desired.amend(object.clone(), patch);
+        let refused = Reason::Failed.if_refused(&object, observed);
+        refused.ok_or_else(|| Halt::waiting(format!("{object} is being updated")))
+    }
+}
+
 pub struct Report<'a> {
     before: &'a [Condition],
     conditions: Vec<Condition>,
@@ -51,9 +108,8 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(parent: &'a ControlPlane, observed: &Observed) -> Self {
-        let before = &parent.status.conditions;
-        Self { before, conditions: before.clone(), now: observed.now() }
+    pub fn new(before: &'a [Condition], observed: &Observed) -> Self {
+        Self { before, conditions: before.to_vec(), now: observed.now() }
     }
 
     /// With no problem the condition is true.
@@ -78,7 +134,8 @@ impl<'a> Report<'a> {
 
     /// Sums the conditions up as Ready, and writes them if they changed.
     pub fn write(mut self, desired: &mut Desired) {
-        let others = || self.conditions.iter().filter(|condition| condition.type_ != READY);
+        let others =
+            || self.conditions.iter().filter(|it| ![READY, NODES_LISTED].contains(&&*it.type_));
         let severity = |condition: &Condition| {
             ["Info", "Warning", "Error"]
                 .iter()

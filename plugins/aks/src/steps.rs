@@ -2,30 +2,34 @@
 //!
 //! Invariant (the guard): ASO deletes in Azure what it manages, so an object starts at `skip` and
 //! is set to `manage` only if the resource is ours, or Azure has said that there is none. An
-//! object that this control plane does not control is read, and never written.
+//! object that this control plane does not control is read, and never written. A resource in which
+//! a neighbour runs is kept at `detach-on-delete`, since the garbage collector can delete its
+//! object with no teardown.
 
 use pintle_sdk::merge;
 use pintle_sdk::prelude::*;
 
-use crate::api::CLUSTER_NAME;
 use crate::api::spec::{Channel, Endpoint};
-use crate::aso::{self, CREDENTIAL, Live, NOT_FOUND, POLICY, Step, object_name};
+use crate::aso::{self, DETACH, Live, POLICY, SHARED, Step};
 use crate::control_plane::Plane;
 use crate::kubeconfig::{Exports, PORT};
-use crate::objects::pools::Pool;
+use crate::neighbours::Neighbours;
+use crate::objects::pools::FirstPool;
 use crate::objects::{self, Wanted};
 use crate::report::{Problem, Reason, Report};
-use crate::{identity, pause, teardown, version};
+use crate::resource_id::ResourceId;
+use crate::{clashes, pause, teardown, version};
 
 /// Halts unless every step is ready. Returns the API server's name, if Azure has told it.
 pub fn take(
     plane: &Plane,
-    pools: &[Pool],
+    pools: &[FirstPool],
     observed: &Observed,
     desired: &mut Desired,
     report: &mut Report,
 ) -> Result<Option<String>, Halt> {
-    let mut pass = Pass { plane, pools, observed, desired, host: None };
+    let neighbours = Neighbours::read(plane.parent, observed)?;
+    let mut pass = Pass { plane, pools, neighbours, observed, desired, host: None };
     for step in Step::ALL {
         let mut worst = pass.converge(step)?;
         pass.desired.next_wave();
@@ -42,7 +46,8 @@ pub fn take(
 
 struct Pass<'a> {
     plane: &'a Plane<'a>,
-    pools: &'a [Pool],
+    pools: &'a [FirstPool],
+    neighbours: Neighbours<'a>,
     observed: &'a Observed<'a>,
     desired: &'a mut Desired,
     host: Option<String>,
@@ -63,7 +68,9 @@ impl Pass<'_> {
                 worst = worst.max(match pause::resumption(live) {
                     Some(patch) => self.amend_first(live, patch)?,
                     None => {
-                        Some(teardown::delete(live, Reason::Creating, self.observed, self.desired))
+                        let Self { neighbours, observed, desired, .. } = self;
+                        let problem = teardown::delete(step, live, neighbours, observed, desired)?;
+                        Some(problem.outside_teardown())
                     }
                 });
             }
@@ -76,10 +83,16 @@ impl Pass<'_> {
         let reference = kind.named(&wanted.name);
         let live = self.observed.get_as::<Live>(kind, &wanted.name)?;
         let live = live.as_ref();
+        let clash = clashes::find(step, wanted, live, plane, &self.neighbours, self.observed)?;
+        if let Some(clash) = clash {
+            return Ok(Some(self.failure(clash)));
+        }
         if let Some(live) = live {
             if !plane.parent.controls(&live.metadata) {
+                let is_going = live.is_being_deleted() && live.deletes();
+                let going = Reason::Creating.because(format!("{reference} is being deleted"));
                 self.desired.keep(reference);
-                return Ok(None);
+                return Ok(is_going.then_some(going));
             }
             if let Some(patch) = pause::resumption(live) {
                 return self.amend_first(live, patch);
@@ -98,23 +111,18 @@ impl Pass<'_> {
             return self.amend_first(live, json!({"spec": {POOLS: null}}));
         }
         let policy = policy(self.is_ours(step, live)?, live);
-        // These outrank the user's patches.
-        let fixed = json!({
-            "apiVersion": kind.api_version,
-            "kind": kind.kind,
-            "metadata": {
-                "name": wanted.name,
-                "namespace": null,
-                "ownerReferences": null,
-                "labels": {CLUSTER_NAME: plane.cluster_name},
-                "annotations": {POLICY: policy, CREDENTIAL: plane.named(identity::SECRET)},
-            },
-        });
-        merge::patch(&mut object, &fixed);
+        aso::mark(&mut object, &reference, plane.cluster_name, policy);
+        if policy.is_none_or(|policy| policy == "manage") && self.is_shared(step, &wanted.id) {
+            merge::patch(&mut object, &aso::annotations(json!({POLICY: DETACH, SHARED: "true"})));
+        }
         self.desired.child(object);
-        Ok(Reason::Failed
-            .if_refused(&reference, self.observed)
-            .or_else(|| self.readiness(&reference, live)))
+        Ok(Problem::with(&reference, live, self.observed, self.desired))
+    }
+
+    /// Whether deleting the resource would harm a cluster that has run.
+    fn is_shared(&self, step: Step, id: &ResourceId) -> bool {
+        let in_nodes = self.neighbours.in_node_group().filter(|_| step == Step::Cluster);
+        self.neighbours.in_resource(id).chain(in_nodes).any(|neighbour| neighbour.has_run)
     }
 
     /// Whether the resource in Azure belongs to this cluster.
@@ -127,26 +135,8 @@ impl Pass<'_> {
                 let network = self.get(Step::Network, &self.plane.spec.virtual_network.name)?;
                 network.as_ref().is_some_and(is_tagged)
             }
-            Step::Cluster | Step::Endpoints | Step::Extensions => true,
+            Step::Cluster | Step::Endpoints | Step::Extensions | Step::Pool => true,
             Step::Member => false,
-        })
-    }
-
-    fn readiness(&mut self, object: &ObjectRef, live: Option<&Live>) -> Option<Problem> {
-        let ready = live.and_then(Live::ready).unwrap_or(&Value::Null);
-        if ready["status"] == "True" {
-            return None;
-        }
-        Some(match ready["reason"].as_str() {
-            None | Some("Reconciling") => {
-                Reason::Creating.because(format!("ASO is working on {object}"))
-            }
-            // Every new resource passes through this, so it is worth no Event.
-            Some(NOT_FOUND) => Reason::Failed.because(format!("{object} is not in Azure yet")),
-            Some(reason) => {
-                let message = ready["message"].as_str().unwrap_or("ASO gives no details");
-                self.failure(format!("{object}: {reason}: {message}"))
-            }
         })
     }
 
@@ -188,28 +178,23 @@ impl Pass<'_> {
         Ok(None)
     }
 
-    /// Changes what apply cannot, and halts: the change brings the call that goes on from here.
     fn amend_first(&mut self, live: &Live, patch: Value) -> Result<Option<Problem>, Halt> {
-        let object = live.reference();
-        self.desired.amend(object.clone(), patch);
-        let refused = Reason::Failed.if_refused(&object, self.observed);
-        refused.map(Some).ok_or_else(|| Halt::waiting(format!("{object} is being updated")))
+        Problem::amending(live, patch, self.observed, self.desired).map(Some)
     }
 
     fn failure(&mut self, message: String) -> Problem {
-        self.desired.warning("Failed", &message);
-        Reason::Failed.because(message)
+        Problem::failure(message, self.desired)
     }
 
     fn get(&self, step: Step, azure_name: &str) -> Result<Option<Live>, Halt> {
-        self.observed.get_as(self.plane.kind(step), &object_name(azure_name))
+        self.observed.get_as(self.plane.kind(step), &self.plane.object_name(step, azure_name))
     }
 }
 
 /// The guard. Where it does not turn to `manage`, it keeps the live policy, whoever set it.
 fn policy(is_ours: bool, live: Option<&Live>) -> Option<&str> {
-    let current = live.map_or(Some("skip"), |live| live.annotation(POLICY));
-    let ready = live.and_then(Live::ready);
-    let is_absent = ready.is_some_and(|it| it["status"] != "True" && it["reason"] == NOT_FOUND);
-    if is_ours || current == Some("skip") && is_absent { Some("manage") } else { current }
+    let Some(live) = live else { return Some(if is_ours { "manage" } else { "skip" }) };
+    let current = live.annotation(POLICY);
+    let is_new = current == Some("skip") && live.is_absent();
+    if is_ours || is_new || live.is_spared() { Some("manage") } else { current }
 }

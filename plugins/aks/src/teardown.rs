@@ -1,15 +1,17 @@
 //! Deletion: the steps backwards, each once the one after it has gone.
 //!
-//! Invariant: only objects that the control plane controls are deleted, and each keeps its
-//! policy, so ASO deletes in Azure only what it was told to manage. No input is needed: not a
-//! valid spec, a Cluster, an identity or a pool.
+//! Invariant: only objects that the control plane controls are deleted, and ASO deletes in Azure
+//! only what it was told to manage and no neighbour stands in. No input is needed: not a valid
+//! spec, a Cluster, an identity or a pool.
 
 use pintle_sdk::prelude::*;
 
 use crate::api::inputs::{self, CLUSTER, Cluster};
 use crate::api::{ControlPlane, OLD_FINALIZER};
-use crate::aso::{Live, Step};
+use crate::aso::{self, DETACH, Live, POLICY, SHARED, Step};
+use crate::neighbours::Neighbours;
 use crate::report::{Problem, Reason, Report};
+use crate::resource_id::{PLACE, ResourceId};
 use crate::{identity, pause};
 
 pub fn finalize(
@@ -19,12 +21,12 @@ pub fn finalize(
 ) -> Result<Complete, Halt> {
     let cluster = inputs::owner(&parent.metadata, CLUSTER).map(|name| Cluster::get(observed, name));
     if cluster.transpose()?.flatten().unwrap_or_default().pauses(parent) {
-        return pause::park(parent, observed, desired);
+        return pause::park(parent, &parent.kinds(), observed, desired);
     }
     if parent.finalizers().iter().any(|finalizer| finalizer == "orphan") {
         return Err(Halt::waiting("the garbage collector is orphaning the children"));
     }
-    let mut report = Report::new(parent, observed);
+    let mut report = Report::new(&parent.status.conditions, observed);
     let deleted = delete_all(parent, observed, desired, &mut report);
     report.write(desired);
     deleted?;
@@ -43,11 +45,14 @@ fn delete_all(
     desired: &mut Desired,
     report: &mut Report,
 ) -> Result<(), Halt> {
-    let owners = observed.fields(&["/metadata/ownerReferences"]);
+    let neighbours = Neighbours::read(parent, observed)?.with_clusters(observed)?;
+    let fields = [&PLACE[..], &["/metadata/annotations", "/metadata/deletionTimestamp"]].concat();
     for step in Step::ALL.into_iter().rev() {
-        let (condition, objects) = (step.condition(), step.controlled(parent, &owners, "")?);
-        let problems = objects.iter().map(|live| delete(live, Reason::Deleting, observed, desired));
-        if let Some(worst) = problems.max() {
+        let (condition, mut worst) = (step.condition(), None);
+        for live in step.controlled(parent, &observed.fields(&fields), "")? {
+            worst = worst.max(Some(delete(step, &live, &neighbours, observed, desired)?));
+        }
+        if let Some(worst) = worst {
             report.set(condition, Some(&worst));
             return Err(Halt::Waiting(worst.message));
         }
@@ -59,13 +64,87 @@ fn delete_all(
     Ok(())
 }
 
-/// Deletes an object. Until it has gone it is a problem for this reason, or a worse if refused.
-pub fn delete(live: &Live, reason: Reason, observed: &Observed, desired: &mut Desired) -> Problem {
+/// Takes the next step towards deleting an object, which is a problem until it has gone. Its
+/// resource stays in Azure if a neighbour stands in it.
+pub fn delete(
+    step: Step,
+    live: &Live,
+    neighbours: &Neighbours,
+    observed: &Observed,
+    desired: &mut Desired,
+) -> Result<Problem, Halt> {
+    let (object, id) = (live.reference(), ResourceId::of(step, live, observed)?);
+    let is_ours = live.deletes() || live.is_spared();
+    let staying = neighbours.in_resource(&id).find(|neighbour| !neighbour.is_leaving);
+    let wait = |why: String| Ok(Reason::Deleting.because(format!("{object} stays {why}")));
+
+    if !live.is_being_deleted() {
+        if let Some(dependent) = dependent(step, live, staying.is_some(), observed)? {
+            return wait(format!("until {dependent} has gone, which would be deleted with it"));
+        }
+        let in_nodes = neighbours.in_node_group().filter(|_| step == Step::Cluster);
+        if is_ours
+            && staying.is_none()
+            && let Some(neighbour) = neighbours.in_resource(&id).chain(in_nodes).next()
+        {
+            return wait(format!("until {} has gone, which stands in it", neighbour.name));
+        }
+    }
+    match staying {
+        Some(_) if live.deletes() => return Ok(set_policy(live, DETACH, observed, desired)),
+        None if live.is_spared() && !live.is_being_deleted() => {
+            return Ok(set_policy(live, "manage", observed, desired));
+        }
+        Some(neighbour) if is_ours => {
+            let why = format!("{} stands in it", neighbour.name);
+            desired
+                .event("LeftInAzure", &format!("the resource of {object} stays in Azure: {why}"));
+        }
+        _ => {}
+    }
+    Ok(remove(live, observed, desired))
+}
+
+/// Deletes an object at the policy that it has.
+pub fn remove(live: &Live, observed: &Observed, desired: &mut Desired) -> Problem {
+    desired.remove(live.reference());
+    going(live, observed)
+}
+
+/// The object is deleted only by a later call, which has seen the new policy.
+pub fn set_policy(
+    live: &Live,
+    policy: &str,
+    observed: &Observed,
+    desired: &mut Desired,
+) -> Problem {
+    let marks = json!({POLICY: policy, SHARED: (policy == DETACH).then_some("true")});
+    desired.amend(live.reference(), aso::annotations(marks));
+    going(live, observed)
+}
+
+fn going(live: &Live, observed: &Observed) -> Problem {
     let object = live.reference();
     let refused = Reason::DeletionFailed.if_refused(&object, observed);
-    let problem = refused.unwrap_or_else(|| reason.because(format!("{object} is being deleted")));
-    desired.remove(object);
-    problem
+    refused.unwrap_or_else(|| Reason::Deleting.because(format!("{object} is being deleted")))
+}
+
+/// A user's own object that a cluster needs, and that names this one as its owner. ASO makes that
+/// an owner reference, so the garbage collector would delete it, and ASO its resource.
+fn dependent(
+    step: Step,
+    live: &Live,
+    is_shared: bool,
+    observed: &Observed,
+) -> Result<Option<ObjectRef>, Halt> {
+    for dependent in step.dependents().iter().filter(|it| is_shared || **it == Step::Cluster) {
+        let objects = observed.fields(&PLACE).list_as::<Live>(dependent.kind(false), "")?;
+        let hangs = |it: &&Live| it.controller().is_none() && it.owner() == Some(live.name());
+        if let Some(found) = objects.iter().find(hangs) {
+            return Ok(Some(found.reference()));
+        }
+    }
+    Ok(None)
 }
 
 fn is_in_spec(step: Step, parent: &ControlPlane) -> bool {
@@ -73,7 +152,7 @@ fn is_in_spec(step: Step, parent: &ControlPlane) -> bool {
         Step::Endpoints => "/virtualNetwork/subnet/privateEndpoints/0",
         Step::Member => "/fleetsMember",
         Step::Extensions => "/extensions/0",
-        Step::Groups | Step::Network | Step::Subnet | Step::Cluster => return true,
+        Step::Groups | Step::Network | Step::Subnet | Step::Cluster | Step::Pool => return true,
     };
     parent.spec.pointer(first).is_some()
 }

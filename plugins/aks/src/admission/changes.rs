@@ -3,7 +3,7 @@
 use pintle_sdk::prelude::*;
 use pintle_sdk::prune;
 
-use super::Faults;
+use super::{Faults, names};
 use crate::api::spec::{Extension, Spec};
 use crate::version;
 
@@ -42,14 +42,17 @@ const KEPT: &[&str] = &[
     "securityProfile.workloadIdentity",
 ];
 
-const CANNOT_CHANGE: &str = "cannot change after creation";
+pub const CANNOT_CHANGE: &str = "cannot change after creation";
 const CANNOT_STOP: &str = "cannot be turned off";
 
 /// `upgraded` is the version that Azure has reached by itself.
 pub fn faults(old: &Spec, new: &Spec, upgraded: Option<&str>) -> Vec<String> {
     let mut faults = Faults::default();
     let (before, after) = (prune::empties(json!(old)), prune::empties(json!(new)));
-    for field in FIXED {
+    // Azure has built nothing under a name that it refuses.
+    let refused = names::refused(old);
+    let is_fixed = |field: &str| refused.iter().all(|(other, _)| other != field);
+    for field in FIXED.iter().filter(|field| is_fixed(field)) {
         faults.require(at(&before, field) == at(&after, field), field, CANNOT_CHANGE);
     }
     // For these two, empty is not the same as absent.
@@ -90,7 +93,7 @@ pub fn faults(old: &Spec, new: &Spec, upgraded: Option<&str>) -> Vec<String> {
     );
     if let Some((old, new)) = old.fleets_member.as_ref().zip(new.fleets_member.as_ref()) {
         faults.require(
-            old.name.is_empty() || old.name == new.name,
+            old.name.is_empty() || old.name == new.name || !is_fixed("fleetsMember.name"),
             "fleetsMember.name",
             CANNOT_CHANGE,
         );
@@ -127,6 +130,6 @@ fn extension(old: &Extension, new: &Extension, index: usize, faults: &mut Faults
 }
 
 /// The value at a dotted path, unless it is absent or empty text.
-fn at<'a>(spec: &'a Value, path: &str) -> Option<&'a Value> {
+pub fn at<'a>(spec: &'a Value, path: &str) -> Option<&'a Value> {
     path.split('.').try_fold(spec, |value, key| value.get(key)).filter(|value| *value != "")
 }

@@ -1,8 +1,12 @@
-//! Admission of control planes. Reconcile makes the same checks, but for those of a change.
+//! Admission, here of control planes. Reconcile makes the same checks, but for those of a change.
 
 mod changes;
+pub mod identity;
+pub mod names;
 mod network;
 mod options;
+pub mod pool;
+pub mod templates;
 
 use std::fmt::Display;
 
@@ -73,6 +77,7 @@ pub fn faults(
     observed: &Observed,
 ) -> Result<Vec<String>, Halt> {
     let mut faults = Faults::default();
+    names::check(parent.name(), spec, &mut faults);
     options::check(parent.name(), spec, &mut faults);
     network::check(spec, &mut faults);
     if let Some(name) = parent.label(CLUSTER_NAME) {
@@ -89,9 +94,9 @@ pub fn faults(
 pub fn unsupported(spec: &Spec) -> Vec<String> {
     let mut faults = Faults::default();
     faults.require(
-        spec.disable_local_accounts != Some(true),
+        spec.has_local_accounts() || spec.has_managed_entra(),
         "disableLocalAccounts",
-        "true is not supported, since reaching the cluster would need a token from Entra",
+        "true needs aadProfile.managed, or nobody could sign in",
     );
     faults.require(
         !spec.subscription_id.is_empty(),

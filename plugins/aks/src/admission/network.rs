@@ -116,7 +116,7 @@ fn access(profile: &ApiServerAccess, faults: &mut Faults) {
 }
 
 fn endpoint(endpoint: &PrivateEndpoint, field: &str, subnet: &str, faults: &mut Faults) {
-    faults.require(is_word(&endpoint.name, "-_."), format_args!("{field}.name"), BAD_NAME);
+    faults.require(!endpoint.name.is_empty(), format_args!("{field}.name"), "must be given");
     for (index, address) in endpoint.private_ip_addresses.iter().enumerate() {
         faults.require(
             is_in(address, subnet),
@@ -159,7 +159,7 @@ fn is_aks_zone(id: &str) -> bool {
     }
 }
 
-fn is_resource_id(id: &str) -> bool {
+pub fn is_resource_id(id: &str) -> bool {
     let id = id.to_ascii_lowercase();
     let parts: Vec<&str> = id.trim_matches('/').split('/').collect();
     !parts.contains(&"")

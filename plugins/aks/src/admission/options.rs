@@ -24,13 +24,6 @@ pub fn check(name: &str, spec: &Spec, faults: &mut Faults) {
         "dnsPrefix",
         format_args!("{:?} must be 2 to 54 letters, digits and inner hyphens", spec.dns_prefix),
     );
-    if let Some(name) = spec.fleets_member.as_ref().map(|it| &it.name).filter(|it| !it.is_empty()) {
-        faults.require(
-            is_label(name) && *name == name.to_lowercase(),
-            "fleetsMember.name",
-            format_args!("{name:?} must be lower-case letters, digits and inner hyphens"),
-        );
-    }
     let identity =
         spec.identity.as_ref().and_then(|it| given(&it.user_assigned_identity_resource_id));
     faults.require(

@@ -1,21 +1,47 @@
-//! The two kinds that the plugin serves, and the marks that Cluster API knows on them.
+//! The kinds that the plugin serves, and the marks that Cluster API knows on them.
 
+/// Objects of a spec, which refuse a field that they do not know.
+macro_rules! records {
+    ($($record:item)*) => {$(
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(rename_all = "camelCase", deny_unknown_fields)]
+        $record
+    )*};
+}
+
+/// Fields that take one of a few words.
+macro_rules! choices {
+    ($($choice:item)*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+        $choice
+    )*};
+}
+
+pub mod crds;
+pub mod identity;
 pub mod inputs;
+pub mod pool;
 pub mod spec;
+pub mod templates;
 
 use pintle_sdk::conditions::Condition;
-use pintle_sdk::crd::{self, Crd};
 use pintle_sdk::k8s::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use pintle_sdk::prelude::*;
 
 use self::spec::{Endpoint, Spec};
+use crate::aso::Step;
 
 pub const FINALIZER: &str = "azuremanagedcontrolplane.infrastructure.cluster.x-k8s.io";
-/// Older releases of the stock operator held a control plane with this.
+/// Holds a pool. Older releases of the stock operator held a control plane with it too.
 pub const OLD_FINALIZER: &str = "azurecluster.infrastructure.cluster.x-k8s.io";
 pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 /// While an object has this annotation, `clusterctl move` waits.
 pub const BLOCK_MOVE: &str = "clusterctl.cluster.x-k8s.io/block-move";
+
+/// Selects a Cluster's objects.
+pub fn members_of(cluster: &str) -> String {
+    format!("{CLUSTER_NAME}={cluster}")
+}
 
 custom_resource! {
     /// An AKS cluster, as the control plane of a Cluster.
@@ -54,6 +80,11 @@ impl ControlPlane {
         self.spec["enablePreviewFeatures"] == true
     }
 
+    /// The kinds of its ASO objects.
+    pub fn kinds(&self) -> [Kind; 7] {
+        Step::ALL.map(|step| step.kind(self.previews()))
+    }
+
     pub fn finalizers(&self) -> &[String] {
         self.metadata.finalizers.as_deref().unwrap_or_default()
     }
@@ -65,8 +96,8 @@ pub struct Status {
     /// The cluster has been reached with its kubeconfig. It is never taken back.
     ready: bool,
     /// Set together with ready.
-    initialized: bool,
-    version: Option<String>,
+    pub initialized: bool,
+    pub version: Option<String>,
     /// The version that Azure has reached on an upgrade channel.
     pub auto_upgrade_version: Option<String>,
     oidc_issuer_profile: Option<IssuerStatus>,
@@ -85,7 +116,7 @@ custom_resource! {
         "azuremanagedclusters" { spec: ClusterSpec, status: ClusterStatus }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct ClusterSpec {
     /// Copied from the control plane.
@@ -96,33 +127,4 @@ pub struct ClusterSpec {
 #[serde(default)]
 pub struct ClusterStatus {
     ready: bool,
-}
-
-pub fn control_plane_crd() -> Value {
-    let ready = |field| format!(".status.conditions[?(@.type=='Ready')].{field}");
-    let crd = begin::<AzureManagedControlPlane>("amcp")
-        .column("Ready", "string", &ready("status"))
-        .column("Severity", "string", &ready("severity"))
-        .column("Reason", "string", &ready("reason"))
-        .wide_column("Message", "string", &ready("message"));
-    finish(crd)
-}
-
-pub fn cluster_crd() -> Value {
-    finish(begin::<AzureManagedCluster>("amc").column("Ready", "string", ".status.ready"))
-}
-
-fn begin<T: Resource + JsonSchema>(short_name: &str) -> Crd {
-    let cluster = r".metadata.labels.cluster\.x-k8s\.io/cluster-name";
-    let crd = crd::of::<T>().short_names(&[short_name]).categories(&["cluster-api"]);
-    crd.column("Cluster", "string", cluster)
-}
-
-/// Cluster API finds a provider's version by the first label, and `clusterctl move` its kinds by
-/// the second.
-fn finish(crd: Crd) -> Value {
-    let mut crd = crd.tracks_generation().build();
-    crd["metadata"]["labels"] =
-        json!({"cluster.x-k8s.io/v1beta1": "v1beta1", "clusterctl.cluster.x-k8s.io": ""});
-    crd
 }

@@ -7,23 +7,6 @@ use pintle_sdk::build::StringMap;
 use pintle_sdk::k8s::api::core::v1::ObjectReference;
 use pintle_sdk::prelude::*;
 
-/// Objects of the spec, which refuse a field that they do not know.
-macro_rules! records {
-    ($($record:item)*) => {$(
-        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-        #[serde(rename_all = "camelCase", deny_unknown_fields)]
-        $record
-    )*};
-}
-
-/// Fields that take one of a few words.
-macro_rules! choices {
-    ($($choice:item)*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-        $choice
-    )*};
-}
-
 pub use self::network::*;
 pub use self::options::*;
 
@@ -41,7 +24,8 @@ records! {
         /// The group of the AKS cluster. Defaults to the Cluster's name.
         #[serde(default)]
         pub resource_group_name: String,
-        /// The group that AKS makes for the nodes. Defaults to MC_GROUP_NAME_LOCATION.
+        /// The group that AKS makes for the nodes. Defaults to MC_GROUP_NAME_LOCATION, shortened
+        /// to 80 characters.
         #[serde(default)]
         pub node_resource_group_name: String,
         /// The Azure cloud. It must be the one that Azure Service Operator is set up for.
@@ -85,7 +69,7 @@ records! {
         pub kubelet_user_assigned_identity: Option<String>,
         /// Sign-in through Microsoft Entra.
         pub aad_profile: Option<Entra>,
-        /// Only false is supported, and only with aadProfile.
+        /// Needs aadProfile. With true, you keep the Secret CLUSTER-kubeconfig fresh yourself.
         pub disable_local_accounts: Option<bool>,
         pub oidc_issuer_profile: Option<OidcIssuer>,
         pub security_profile: Option<Security>,
@@ -139,6 +123,10 @@ impl Spec {
 
     pub fn has_managed_entra(&self) -> bool {
         self.aad_profile.as_ref().is_some_and(|entra| entra.managed)
+    }
+
+    pub fn has_local_accounts(&self) -> bool {
+        self.disable_local_accounts != Some(true)
     }
 
     pub fn has_oidc_issuer(&self) -> bool {

@@ -2,7 +2,6 @@
 
 use pintle_sdk::prelude::*;
 
-use super::arm_id;
 use crate::api::spec::{Extension, FleetMember};
 use crate::control_plane::Plane;
 use crate::given;
@@ -11,8 +10,8 @@ pub fn member(plane: &Plane, member: &FleetMember) -> Value {
     let fleet = format!("Microsoft.ContainerService/fleets/{}", member.manager_name);
     json!({
         "azureName": member.name,
-        "owner": arm_id(plane, &member.manager_resource_group, &fleet),
-        "clusterResourceReference": cluster_id(plane),
+        "owner": plane.site.reference(&member.manager_resource_group, &fleet),
+        "clusterResourceReference": plane.site.cluster_reference(),
         "group": given(&member.group).unwrap_or("default"),
     })
 }
@@ -27,7 +26,7 @@ pub fn extension(plane: &Plane, extension: &Extension) -> Value {
     });
     json!({
         "azureName": extension.name,
-        "owner": cluster_id(plane),
+        "owner": plane.site.cluster_reference(),
         "extensionType": extension.extension_type,
         "autoUpgradeMinorVersion": extension.auto_upgrade_minor_version.unwrap_or(true),
         "version": given(&extension.version),
@@ -38,9 +37,4 @@ pub fn extension(plane: &Plane, extension: &Extension) -> Value {
         "plan": extension.plan,
         "scope": scope,
     })
-}
-
-fn cluster_id(plane: &Plane) -> Value {
-    let cluster = format!("Microsoft.ContainerService/managedClusters/{}", plane.parent.name());
-    arm_id(plane, &plane.spec.resource_group_name, &cluster)
 }

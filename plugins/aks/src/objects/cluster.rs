@@ -6,10 +6,10 @@ use ipnet::IpNet;
 use pintle_sdk::prelude::*;
 use pintle_sdk::{merge, prune};
 
-use super::pools::{self, Pool};
+use super::pools::{self, FirstPool};
 use super::{common_tags, owner, patch, references, with_spec};
 use crate::api::spec::{LoadBalancer, Security, Spec};
-use crate::aso::Live;
+use crate::aso::{Live, Step};
 use crate::control_plane::Plane;
 use crate::kubeconfig::{ADMIN_EXPORT, KEY, USER_EXPORT};
 use crate::{given, ssh, version};
@@ -19,12 +19,12 @@ const SSH_KEY: &str = "/linuxProfile/ssh/publicKeys/0/keyData";
 
 pub fn managed_cluster(
     plane: &Plane,
-    pools: &[Pool],
+    pools: &[FirstPool],
     live: Option<&Live>,
     observed: &Observed,
 ) -> Result<Value, Halt> {
     let status = live.map_or(&Value::Null, |live| &live.status);
-    // AKS cannot be created without a pool. Once it has them, they are their own operator's.
+    // AKS cannot be created without a pool. Once it has them, each has an object of its own.
     let has_pools = status.pointer("/agentPoolProfiles/0").is_some();
     let pools = if has_pools { Vec::new() } else { pools::profiles(plane, pools)? };
     let mut object = with_spec(spec(plane, pools, status["currentKubernetesVersion"].as_str()));
@@ -43,11 +43,12 @@ pub fn managed_cluster(
     Ok(object)
 }
 
-/// The name of the ResourceGroup object that the cluster is to be in, unless a patch hides it.
-pub fn cluster_owner(plane: &Plane) -> Option<String> {
-    let mut object = json!({"spec": {"owner": owner(&plane.spec.resource_group_name)}});
-    patch(&mut object, &plane.spec.aso_managed_cluster_patches, PATCHES).ok()?;
-    object["spec"]["owner"]["name"].as_str().map(String::from)
+/// The `azureName` and `owner` of the ManagedCluster's spec, or null while a patch is at fault.
+pub fn cluster_place(plane: &Plane) -> Value {
+    let owner = owner(plane, Step::Groups, &plane.spec.resource_group_name);
+    let mut object = json!({"spec": {"azureName": plane.parent.name(), "owner": owner}});
+    let patched = patch(&mut object, &plane.spec.aso_managed_cluster_patches, PATCHES);
+    patched.map(|()| object["spec"].take()).unwrap_or_default()
 }
 
 fn spec(plane: &Plane, pools: Vec<Value>, current_version: Option<&str>) -> Value {
@@ -69,7 +70,7 @@ fn spec(plane: &Plane, pools: Vec<Value>, current_version: Option<&str>) -> Valu
         json!({"resourceReference": {"armId": given(&spec.kubelet_user_assigned_identity)}});
     json!({
         "azureName": plane.parent.name(),
-        "owner": owner(&spec.resource_group_name),
+        "owner": owner(plane, Step::Groups, &spec.resource_group_name),
         "location": spec.location,
         "nodeResourceGroup": spec.node_resource_group_name,
         "tags": common_tags(plane, plane.parent.name()),
@@ -169,10 +170,11 @@ fn security(profile: &Security) -> Value {
 /// What ASO is to write into Secrets and ConfigMaps.
 fn exports(plane: &Plane) -> Value {
     let export = |suffix, key| json!({"name": plane.named(suffix), "key": key});
+    let admin = plane.spec.has_local_accounts().then(|| export(ADMIN_EXPORT, KEY));
     let user = plane.spec.has_managed_entra().then(|| export(USER_EXPORT, KEY));
     let issuer = || export("aso-oidc-issuer-profile", "oidc-issuer-profile-url");
     json!({
-        "secrets": {"adminCredentials": export(ADMIN_EXPORT, KEY), "userCredentials": user},
+        "secrets": {"adminCredentials": admin, "userCredentials": user},
         "configMaps": {"oidcIssuerProfile": plane.spec.has_oidc_issuer().then(issuer)},
     })
 }

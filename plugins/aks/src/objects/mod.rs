@@ -9,11 +9,12 @@ use pintle_sdk::build::StringMap;
 use pintle_sdk::prelude::*;
 use pintle_sdk::{merge, prune, yaml};
 
-pub use self::cluster::cluster_owner;
-use self::pools::Pool;
+pub use self::cluster::cluster_place;
+use self::pools::FirstPool;
 use crate::api::spec::{Extension, FleetMember, PrivateEndpoint};
 use crate::aso::{self, Live, Step, object_name};
 use crate::control_plane::Plane;
+use crate::resource_id::ResourceId;
 
 const ROLE_TAG: &str = "sigs.k8s.io_cluster-api-provider-azure_role";
 
@@ -22,6 +23,7 @@ pub struct Wanted<'a> {
     pub name: String,
     /// In the user's spelling.
     pub azure_name: &'a str,
+    pub id: ResourceId,
     source: Source<'a>,
 }
 
@@ -37,34 +39,50 @@ enum Source<'a> {
 }
 
 pub fn wanted<'a>(step: Step, plane: &'a Plane) -> Vec<Wanted<'a>> {
-    let (spec, network) = (&plane.spec, &plane.spec.virtual_network);
-    let one =
-        |azure_name: &'a str, source| Wanted { name: object_name(azure_name), azure_name, source };
+    let (spec, network, site) = (&plane.spec, &plane.spec.virtual_network, &plane.site);
+    let one = |azure_name: &'a str, id, source| Wanted {
+        name: plane.object_name(step, azure_name),
+        azure_name,
+        id,
+        source,
+    };
     match step {
         Step::Groups => {
+            let group = |name, source| one(name, site.group(name), source);
             let mut groups = vec![
-                one(&spec.resource_group_name, Source::Group),
-                one(&network.resource_group, Source::NetworkGroup),
+                group(&spec.resource_group_name, Source::Group),
+                group(&network.resource_group, Source::NetworkGroup),
             ];
             groups.dedup_by(|second, first| second.name == first.name);
             groups
         }
-        Step::Network => vec![one(&network.name, Source::Network)],
+        Step::Network => vec![one(&network.name, site.network(), Source::Network)],
         Step::Subnet => {
-            let name = object_name(&format!("{}-{}", network.name, network.subnet.name));
-            vec![Wanted { name, ..one(&network.subnet.name, Source::Subnet) }]
+            let subnet = &network.subnet.name;
+            let name = plane.object_name(step, &format!("{}-{subnet}", network.name));
+            vec![Wanted { name, ..one(subnet, site.subnet(subnet), Source::Subnet) }]
         }
-        Step::Cluster => vec![one(plane.parent.name(), Source::Cluster)],
+        Step::Cluster => vec![one(plane.parent.name(), site.cluster(), Source::Cluster)],
         Step::Endpoints => {
             let endpoints = network.subnet.private_endpoints.iter();
-            endpoints.map(|it| one(&it.name, Source::Endpoint(it))).collect()
+            endpoints
+                .map(|it| one(&it.name, site.endpoint(&it.name), Source::Endpoint(it)))
+                .collect()
         }
         Step::Member => {
-            spec.fleets_member.iter().map(|it| one(&it.name, Source::Member(it))).collect()
+            let member = |it: &'a FleetMember| {
+                let fleet = site.group(&it.manager_resource_group).fleet(&it.manager_name);
+                one(&it.name, fleet.child(step, &it.name), Source::Member(it))
+            };
+            spec.fleets_member.iter().map(member).collect()
         }
         Step::Extensions => {
-            spec.extensions.iter().map(|it| one(&it.name, Source::Extension(it))).collect()
+            let extension = |it: &'a Extension| {
+                one(&it.name, site.cluster().child(step, &it.name), Source::Extension(it))
+            };
+            spec.extensions.iter().map(extension).collect()
         }
+        Step::Pool => Vec::new(),
     }
 }
 
@@ -73,13 +91,15 @@ impl Wanted<'_> {
     pub fn content(
         &self,
         plane: &Plane,
-        pools: &[Pool],
+        pools: &[FirstPool],
         live: Option<&Live>,
         observed: &Observed,
     ) -> Result<Value, Halt> {
         let spec = match self.source {
             Source::Group => network::group(plane, self.azure_name, self.azure_name, live),
-            Source::NetworkGroup => network::group(plane, self.azure_name, &self.name, live),
+            Source::NetworkGroup => {
+                network::group(plane, self.azure_name, &object_name(self.azure_name), live)
+            }
             Source::Network => network::network(plane, live),
             Source::Subnet => network::subnet(plane),
             Source::Cluster => return cluster::managed_cluster(plane, pools, live, observed),
@@ -124,22 +144,11 @@ fn patch(object: &mut Value, patches: &[String], field: &str) -> Result<(), Halt
     Ok(())
 }
 
-fn arm_id(plane: &Plane, group: &str, resource: &str) -> Value {
-    let subscription = &plane.spec.subscription_id;
-    json!({"armId": format!("/subscriptions/{subscription}/resourceGroups/{group}/providers/{resource}")})
-}
-
-fn subnet_id(plane: &Plane, subnet: &str) -> Value {
-    let network = &plane.spec.virtual_network;
-    let resource = format!("Microsoft.Network/virtualNetworks/{}/subnets/{subnet}", network.name);
-    arm_id(plane, &network.resource_group, &resource)
-}
-
 /// ASO's form of a list of resource IDs.
 fn references(ids: &[String]) -> Value {
     ids.iter().map(|id| json!({"reference": {"armId": id}})).collect()
 }
 
-fn owner(azure_name: &str) -> Value {
-    json!({"name": object_name(azure_name)})
+fn owner(plane: &Plane, step: Step, azure_name: &str) -> Value {
+    json!({"name": plane.object_name(step, azure_name)})
 }

@@ -3,15 +3,17 @@
 use pintle_sdk::merge;
 use pintle_sdk::prelude::*;
 
-use super::{ROLE_TAG, common_tags, owner, references, subnet_id, tags};
+use super::{ROLE_TAG, common_tags, owner, references, tags};
+use crate::admission::names;
 use crate::api::spec::{Connection, PrivateEndpoint};
-use crate::aso::{self, Live};
+use crate::aso::{self, Live, Step};
 use crate::control_plane::Plane;
 use crate::given;
 
 /// A group is written once. After that only the user's `additionalTags` follow the spec.
 pub fn group(plane: &Plane, azure_name: &str, name_tag: &str, live: Option<&Live>) -> Value {
-    let mut spec = match live {
+    let is_possible = |name| names::is_possible(Step::Groups, name);
+    let mut spec = match live.filter(|it| it.spec["azureName"].as_str().is_none_or(is_possible)) {
         Some(live) => {
             let marks = ["Name", ROLE_TAG, &aso::owner_tag(plane.cluster_name)].map(str::to_owned);
             let marks = marks.into_iter().map(|key| (key.clone(), live.spec["tags"][key].clone()));
@@ -35,7 +37,7 @@ pub fn network(plane: &Plane, live: Option<&Live>) -> Value {
     let new_tags = || json!(common_tags(plane, &network.name));
     json!({
         "azureName": network.name,
-        "owner": owner(&network.resource_group),
+        "owner": owner(plane, Step::Groups, &network.resource_group),
         "location": plane.spec.location,
         "addressSpace": {"addressPrefixes": [network.cidr_block]},
         "tags": live.map_or_else(new_tags, |live| live.spec["tags"].clone()),
@@ -46,7 +48,7 @@ pub fn subnet(plane: &Plane) -> Value {
     let network = &plane.spec.virtual_network;
     json!({
         "azureName": network.subnet.name,
-        "owner": owner(&network.name),
+        "owner": owner(plane, Step::Network, &network.name),
         "addressPrefix": network.subnet.cidr_block,
         "addressPrefixes": [network.subnet.cidr_block],
         "serviceEndpoints": network.subnet.service_endpoints,
@@ -67,9 +69,9 @@ pub fn endpoint(plane: &Plane, endpoint: &PrivateEndpoint) -> Value {
     };
     json!({
         "azureName": endpoint.name,
-        "owner": owner(&network.resource_group),
+        "owner": owner(plane, Step::Groups, &network.resource_group),
         "location": given(&endpoint.location).unwrap_or(&plane.spec.location),
-        "subnet": {"reference": subnet_id(plane, &network.subnet.name)},
+        "subnet": {"reference": plane.site.subnet_reference(&network.subnet.name)},
         "customNetworkInterfaceName": given(&endpoint.custom_network_interface_name),
         "applicationSecurityGroups": references(&endpoint.application_security_groups),
         "ipConfigurations": addresses.collect::<Value>(),
