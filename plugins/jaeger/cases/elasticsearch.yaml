@@ -102,3 +102,30 @@ steps:
             spec:
               volumes: [{secret: {secretName: jaeger-logs}}]
               containers: [{args: [--es.num-shards=1, --es.num-replicas=0, --es.tls.ca=/certs/ca-bundle.crt]}]
+---
+name: cluster-domain
+about: A change of the cluster's domain renews the two certificates that name it, and no other.
+serve: [Elasticsearch]
+steps:
+- name: create
+  apply:
+  - apiVersion: jaegertracing.io/v1
+    kind: Jaeger
+    metadata: {name: traces}
+    spec: {strategy: production, storage: {type: elasticsearch}}
+- name: the default, spelled out
+  config: {clusterDomain: cluster.local}
+  expect: {unchanged: [Secret/*]}
+- name: another
+  config: {clusterDomain: k8s.example}
+  expect: &renewed
+    unchanged: [Secret/traces-*]
+    objects:
+      Secret/elasticsearch:
+        data: {elasticsearch.crt: {$changed: true}, logging-es.crt: {$changed: true}, admin-cert: {$changed: false}}
+- name: back again
+  config: {clusterDomain: null}
+  expect: *renewed
+- name: no domain
+  config: {clusterDomain: ""}
+  expect: {denied: [clusterDomain, is not a DNS domain]}

@@ -150,3 +150,37 @@ steps:
       Route/traces: {spec: {port: {targetPort: https-query}, tls: {termination: passthrough}}}
 - patch: {Jaeger/traces: {spec: {ingress: {security: null, openshift: {sar: get pods}}}}}
   expect: {denied: spec.ingress.openshift.sar}
+---
+name: own-certificates
+about: A certificate of the user's is not paired with the key or the CA of one that OpenShift issues.
+serve: [Route]
+steps:
+- name: the collector's
+  apply: [_production.yaml]
+  patch:
+    Jaeger/traces:
+      spec: {agent: {strategy: DaemonSet}, collector: {options: {collector.grpc.tls: {cert: /own/crt, key: /own/key}}}}
+  expect:
+    objects:
+      DaemonSet/traces-agent-daemonset:
+        spec:
+          template:
+            spec:
+              containers:
+              - args: [--reporter.grpc.tls.enabled=true]
+                env: [{name: SSL_CERT_DIR, value: "/etc/pki/ca-trust/extracted/pem:/etc/pki/ca-trust/source/service-ca"}]
+              - args: {$not: [{$contains: --reporter.grpc.tls.ca}]}
+- manager: openshift
+  patch: {ConfigMap/traces-trusted-ca: {data: {ca-bundle.crt: first}}}
+- name: the cluster comes to trust its CA
+  manager: openshift
+  patch: {ConfigMap/traces-trusted-ca: {data: {ca-bundle.crt: second}}}
+  expect:
+    objects: {DaemonSet/*: {spec: {template: {$changed: true}}}}
+- name: the proxy's, with no key
+  patch: {Jaeger/traces: {spec: {ingress: {options: {tls-cert: /own/crt}}}}}
+  expect: {denied: spec.ingress.options.tls-key}
+- name: the proxy's, which the router would not trust
+  patch: {Jaeger/traces: {spec: {ingress: {options: {tls-cert: /own/crt, tls-key: /own/key}}}}}
+  expect:
+    objects: {Route/traces: {spec: {tls: {termination: passthrough}}}}

@@ -26,7 +26,7 @@ pub fn is_on_every_node(instance: &Instance) -> bool {
 pub fn daemon_set(instance: &Instance, observed: &Observed) -> Result<DaemonSet, Halt> {
     let spec = &instance.spec.agent;
     let mut process = process(instance, instance.merged(&spec.common));
-    trust::report_over_tls(instance, &mut process.flags, true);
+    trust::report_over_tls(instance, &mut process, true);
     let agent = container(instance, &process, "jaeger-agent-daemonset").with(|container| {
         for port in container.ports.iter_mut().flatten() {
             port.host_port = Some(port.container_port);
@@ -82,7 +82,7 @@ impl Sidecar {
             ..spec.common.clone()
         };
         let mut process = process(instance, settings);
-        trust::report_over_tls(instance, &mut process.flags, false);
+        trust::report_over_tls(instance, &mut process, false);
         process.flags.set_default("agent.tags", &application.tags());
 
         let admin_port = ports::admin(Role::Agent).port(&process.flags);

@@ -1,6 +1,7 @@
 //! The Plugin's `config`.
 
 use pintle_sdk::build::{ContainerBuilder, non_empty};
+use pintle_sdk::names::ClusterDomain;
 use pintle_sdk::prelude::*;
 
 use crate::VERSION;
@@ -27,6 +28,7 @@ pub struct Config {
     proxy: Proxy,
     /// The target of About > Documentation in the UI.
     pub documentation_url: Option<String>,
+    pub cluster_domain: ClusterDomain,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

@@ -150,8 +150,11 @@ fn is_read_at_start(container: &Container, mount: &VolumeMount) -> bool {
     let flags = string_map(args.filter_map(|arg| arg.strip_prefix("--")?.split_once('=')));
     // The kubelet never updates a file that is mounted by itself.
     let is_fixed = mount.sub_path.as_ref().is_some_and(|path| !path.is_empty());
-    let mut variables = container.env.iter().flatten().flat_map(|variable| &variable.value);
-    variables.any(|value| holds_path(mount, value))
+    let mut paths = container.env.iter().flatten().flat_map(|variable| {
+        let is_list = variable.name == trust::CA_FOLDERS;
+        variable.value.iter().flat_map(move |value| value.split(move |it| is_list && it == ':'))
+    });
+    paths.any(|path| holds_path(mount, path))
         || container.name == proxy::CONTAINER && mount.mount_path == trust::TRUSTED_FOLDER
         || flags.iter().any(|(flag, value)| {
             holds_path(mount, value) && (is_fixed || !is_reloaded(flag, &flags))

@@ -46,14 +46,16 @@ fn all_in_one(mut server: Server, observed: &Observed) -> Result<Deployment, Hal
     let Server { instance, program, .. } = server;
     let spec = &instance.spec.all_in_one;
     // A built-in agent that reports elsewhere has no use for the instance's own certificate.
-    if !program.flags.has(agent::COLLECTOR_FLAG) {
+    let reports_here = !program.flags.has(agent::COLLECTOR_FLAG);
+    if reports_here {
         trust::serve_tls(instance, &mut server.process);
-        if instance.openshift && program.release.predates(WITHOUT_AGENT) {
-            trust::report_over_tls(instance, &mut server.process.flags, true);
-        }
     }
     trust::mount_both(instance, &mut server.process);
     server.use_storage();
+    // After the storage, which would narrow the CAs that the agent needs.
+    if reports_here && instance.openshift && program.release.predates(WITHOUT_AGENT) {
+        trust::report_over_tls(instance, &mut server.process, true);
+    }
 
     let is_untraced = spec.tracing_enabled == Some(false);
     let mut jaeger = server

@@ -46,7 +46,7 @@ pub fn add(instance: &Instance, observed: &Observed, desired: &mut Desired) -> R
         return Ok(());
     }
     let chosen = instance.spec.ingress.hosts.first().map_or("", String::as_str);
-    desired.child(route(instance, chosen));
+    desired.child(route(instance, chosen)?);
     if cluster_wide && observed.availability(CONSOLE_LINK) == Availability::Available {
         let host = match chosen {
             "" => live::field(observed, ROUTE, &route_name(instance), "/spec/host")?,
@@ -69,18 +69,20 @@ fn route_name(instance: &Instance) -> String {
 }
 
 /// With no `host`, OpenShift fills one in.
-fn route(instance: &Instance, host: &str) -> Value {
+fn route(instance: &Instance, host: &str) -> Result<Value, Halt> {
     let meta = instance
         .meta(instance.name, "query-route")
         .named(route_name(instance))
         .annotations(&instance.spec.ingress.common.annotations);
     let termination = match (instance.has_oauth_proxy(), services::ui_has_tls(instance)) {
+        // Behind a Route, the router trusts only the certificates that OpenShift issues.
+        (true, _) if proxy::has_own_certificate(instance)? => Termination::Passthrough,
         (true, _) => Termination::Reencrypt,
         (false, true) => Termination::Passthrough,
         (false, false) => Termination::Edge,
     };
     let (service, port) = (services::query_name(instance), services::ui_port_name(instance));
-    openshift::route(meta, &service, port).host(host).tls(termination).build()
+    Ok(openshift::route(meta, &service, port).host(host).tls(termination).build())
 }
 
 fn console_link(instance: &Instance, host: &str) -> Value {

@@ -1,5 +1,7 @@
 //! The OAuth proxy, which lets only OpenShift's users reach the UI.
 
+use std::path::Path;
+
 use pintle_sdk::build::{Workload, non_empty, secret};
 use pintle_sdk::duration;
 use pintle_sdk::k8s::api::apps::v1::DeploymentSpec;
@@ -22,6 +24,8 @@ use crate::workload::Process;
 
 const PORT: u16 = 8443;
 pub const CONTAINER: &str = "oauth-proxy";
+/// Where the certificate that OpenShift issues is mounted.
+const TLS_FOLDER: &str = "/etc/tls/private";
 
 /// Puts the proxy, if the instance has one, into the Deployment of `query`, whose containers are
 /// now `live`.
@@ -43,7 +47,7 @@ pub fn guard(
     };
     let flags = flags(instance, query, &cookie_secret(live, observed))?;
     let mut process = Process::new(settings, flags, Variables::default());
-    process.mounts.push(("/etc/tls/private", secret(tls_secret(instance))));
+    process.mounts.push((TLS_FOLDER, secret(tls_secret(instance))));
     trust::mount_trusted(instance, &mut process);
     let proxy =
         process.container(CONTAINER, &image(instance, observed)?).port("public", port(instance)?);
@@ -61,6 +65,21 @@ pub fn port(instance: &Instance) -> Result<i32, Halt> {
              change or remove it"
         ))
     })
+}
+
+/// Whether the proxy serves a certificate of the user's. Half of one is refused, as the other half
+/// would be OpenShift's.
+pub fn has_own_certificate(instance: &Instance) -> Result<bool, Halt> {
+    let options = Flags::as_written("ingress", &instance.spec.ingress.options)?;
+    let is_own = |flag| options.get(flag).is_some_and(|it| !Path::new(it).starts_with(TLS_FOLDER));
+    let (given, missing) = match (is_own("tls-cert"), is_own("tls-key")) {
+        (true, false) => ("tls-cert", "tls-key"),
+        (false, true) => ("tls-key", "tls-cert"),
+        (both, _) => return Ok(both),
+    };
+    Err(Halt::invalid(format!(
+        "spec.ingress.options.{missing}: OpenShift's does not fit your {given}; give both, or neither"
+    )))
 }
 
 /// Where OpenShift puts the certificate of the query Service.
@@ -128,6 +147,7 @@ fn flags(instance: &Instance, query: &Program, cookie_secret: &str) -> Result<Fl
     }
     let timeout = time("ingress.openshift.timeout", spec.timeout.as_deref().unwrap_or_default())?;
     let timeout = timeout.map(duration::format).unwrap_or_default();
+    has_own_certificate(instance)?;
     let scheme = if services::ui_has_tls(instance) { "https" } else { "http" };
     let upstream = format!("{scheme}://localhost:{}", QUERY_HTTP.port(&query.flags));
     let mut flags = Flags::as_written("ingress", &instance.spec.ingress.options)?;
@@ -137,8 +157,8 @@ fn flags(instance: &Instance, query: &Program, cookie_secret: &str) -> Result<Fl
         ("provider", "openshift"),
         ("openshift-service-account", &account_name(instance)),
         ("openshift-delegate-urls", &spec.delegate_urls),
-        ("tls-cert", "/etc/tls/private/tls.crt"),
-        ("tls-key", "/etc/tls/private/tls.key"),
+        ("tls-cert", &format!("{TLS_FOLDER}/tls.crt")),
+        ("tls-key", &format!("{TLS_FOLDER}/tls.key")),
         ("upstream", &upstream),
         ("upstream-timeout", &timeout),
         ("htpasswd-file", &spec.htpasswd_file),

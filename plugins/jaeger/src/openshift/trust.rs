@@ -10,7 +10,6 @@ use pintle_sdk::prelude::*;
 
 use crate::instance::Instance;
 use crate::live::{self, text};
-use crate::options::Flags;
 use crate::sidecar::{INJECTED, choice};
 use crate::workload::Process;
 use crate::{agent, services};
@@ -18,6 +17,8 @@ use crate::{agent, services};
 /// Both bundles are mounted below it.
 pub const ROOT: &str = "/etc/pki/ca-trust";
 pub const TRUSTED_FOLDER: &str = "/etc/pki/ca-trust/extracted/pem";
+/// The variable in which Go looks for folders of CAs, with colons between them.
+pub const CA_FOLDERS: &str = "SSL_CERT_DIR";
 
 const COLLECTOR_TLS: &str = "collector.grpc.tls.enabled";
 
@@ -72,7 +73,7 @@ pub fn mount_trusted(instance: &Instance, process: &mut Process) {
 pub fn use_trusted(instance: &Instance, process: &mut Process) {
     TRUSTED.mount(instance, process);
     if instance.openshift {
-        process.set_env("SSL_CERT_DIR", TRUSTED_FOLDER);
+        process.set_env(CA_FOLDERS, TRUSTED_FOLDER);
     }
 }
 
@@ -157,12 +158,16 @@ pub fn collector_has_tls(instance: &Instance) -> bool {
     flags.is_true(COLLECTOR_TLS) || instance.openshift && !flags.is_false(COLLECTOR_TLS)
 }
 
+/// Whether the user gives the collector a certificate, or may have by a variable or a file.
+fn collector_has_own(instance: &Instance) -> bool {
+    let (collector, certificate) = (instance.collector(), "collector.grpc.tls.cert");
+    collector.flags.has(certificate)
+        || collector.flags.has(COLLECTOR_TLS) && collector.may_have(certificate)
+}
+
 /// Makes a collector serve gRPC with that certificate, unless the user gives one or turns TLS off.
 pub fn serve_tls(instance: &Instance, process: &mut Process) {
-    let has_own = process.flags.has("collector.grpc.tls.cert")
-        || process.flags.has(COLLECTOR_TLS)
-            && instance.collector().may_have("collector.grpc.tls.cert");
-    if !instance.openshift || has_own || !collector_has_tls(instance) {
+    if !instance.openshift || collector_has_own(instance) || !collector_has_tls(instance) {
         return;
     }
     let volume = instance.dns_name("-collector-tls-config-volume");
@@ -175,17 +180,21 @@ pub fn serve_tls(instance: &Instance, process: &mut Process) {
 
 /// Makes an agent speak TLS if the collector does, unless the user has decided about that. An agent
 /// that may dial the collector by a name which the certificate lacks needs `server_name`.
-pub fn report_over_tls(instance: &Instance, flags: &mut Flags, server_name: bool) {
+pub fn report_over_tls(instance: &Instance, process: &mut Process, server_name: bool) {
     let reports_elsewhere = !instance.openshift && instance.agent.flags.has(agent::COLLECTOR_FLAG);
-    if flags.has("reporter.grpc.tls.enabled") || reports_elsewhere || !collector_has_tls(instance) {
+    let is_decided = process.flags.has("reporter.grpc.tls.enabled");
+    if is_decided || reports_elsewhere || !collector_has_tls(instance) {
         return;
     }
-    flags.set("reporter.grpc.tls.enabled", "true");
-    if instance.openshift {
-        flags.set("reporter.grpc.tls.ca", &format!("{}/{}", SERVICE.folder, SERVICE.file));
+    process.flags.set("reporter.grpc.tls.enabled", "true");
+    if instance.openshift && collector_has_own(instance) {
+        // Its issuer is unknown, and a CA in a flag would be the only one trusted.
+        process.set_env(CA_FOLDERS, &format!("{TRUSTED_FOLDER}:{}", SERVICE.folder));
+    } else if instance.openshift {
+        process.flags.set("reporter.grpc.tls.ca", &format!("{}/{}", SERVICE.folder, SERVICE.file));
     }
     if instance.openshift && server_name {
         let name = service_host(&services::headless_name(instance), instance.namespace);
-        flags.set("reporter.grpc.tls.server-name", &name);
+        process.flags.set("reporter.grpc.tls.server-name", &name);
     }
 }

@@ -1,12 +1,13 @@
 //! The CA and the five certificates of a provisioned Elasticsearch.
 //!
-//! Each is kept until it expires. An expired CA is renewed with its own key, so that what it has
-//! signed stays valid.
+//! Each is kept until it expires, or names another cluster domain. An expired CA is renewed with
+//! its own key, so that what it has signed stays valid.
 
 use std::time::Duration;
 
 use pintle_sdk::certs::{AltName, Pair, Request};
 use pintle_sdk::k8s::api::core::v1::Secret;
+use pintle_sdk::names::{ClusterDomain, service_host};
 use pintle_sdk::prelude::*;
 
 use super::elasticsearch::Cluster;
@@ -38,8 +39,9 @@ pub fn add(
     desired.child(secret(instance, &name, data));
     desired.next_wave();
 
-    let service = hosts(cluster.name, instance.namespace);
-    let peers = hosts(&format!("{}-cluster", cluster.name), instance.namespace);
+    let domain = &instance.config.cluster_domain;
+    let service = hosts(cluster.name, instance.namespace, domain);
+    let peers = hosts(&format!("{}-cluster", cluster.name), instance.namespace, domain);
     let server = |name| leaf(name).hosts(["localhost", "127.0.0.1", "::1"]).hosts(&service);
     let node = server("elasticsearch").hosts(peers).alt_name(AltName::RegisteredId(NODE_ID.into()));
     let of_nodes: &[Entry] = &[
@@ -56,7 +58,9 @@ pub fn add(
         let mut data = vec![(ca_key, ca.certificate.pem())];
         for (request, certificate, key) in entries {
             let pair = match stored(&live, certificate, key) {
-                Some(pair) if is_good(&pair, request, &ca, observed) => pair,
+                Some(pair) if is_good(&pair, request, &ca, observed) && suits(&pair, domain) => {
+                    pair
+                }
                 _ => request.issue(&ca, observed)?,
             };
             desired.wake_after(request.due_in(&pair, observed));
@@ -73,13 +77,25 @@ fn is_good(pair: &Pair, request: &Request, ca: &Pair, observed: &Observed) -> bo
     !request.due_in(pair, observed).is_zero() && pair.certificate.is_signed_by(&ca.certificate)
 }
 
+/// Whether it names a Service under this domain, or names none in full, as a client's does.
+fn suits(pair: &Pair, domain: &ClusterDomain) -> bool {
+    let ending = domain.qualify(".svc");
+    let names = pair.certificate.alt_names();
+    let full = names.iter().filter_map(|name| match name {
+        AltName::Dns(name) if name.contains(".svc.") => Some(name),
+        _ => None,
+    });
+    let full: Vec<_> = full.collect();
+    full.is_empty() || full.iter().any(|name| name.ends_with(&ending))
+}
+
 fn leaf(common_name: &str) -> Request {
     Request::leaf(common_name, 2 * YEAR).organization("Logging").unit("OpenShift")
 }
 
-fn hosts(service: &str, namespace: &str) -> [String; 4] {
-    let local = format!("{service}.{namespace}.svc");
-    [service.into(), format!("{service}.cluster.local"), format!("{local}.cluster.local"), local]
+fn hosts(service: &str, namespace: &str, domain: &ClusterDomain) -> [String; 4] {
+    let local = service_host(service, namespace);
+    [service.into(), domain.qualify(service), domain.qualify(&local), local]
 }
 
 /// None if either part is missing or cannot be read.

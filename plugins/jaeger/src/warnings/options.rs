@@ -1,5 +1,6 @@
 //! Options that reach no process, or that something else takes the place of.
 
+use pintle_sdk::names::ClusterDomain;
 use pintle_sdk::prelude::*;
 
 use crate::files::UI_FLAG;
@@ -87,12 +88,13 @@ fn replaced(instance: &Instance, program: &Program) -> Vec<String> {
     if let (Backend::Elasticsearch, Some(cluster)) = (program.storage, &instance.elasticsearch) {
         ours.set_all(&cluster.flags(&program.flags));
     }
-    // The former operator wrote the same addresses into the spec, with the cluster's domain.
+    // The former operator wrote the same addresses into the spec, always with the default domain.
+    let endings = [&ClusterDomain::default(), &instance.config.cluster_domain];
+    let endings = endings.map(|domain| domain.qualify(".svc"));
     let differs = |flag: &&str| {
-        program
-            .flags
-            .get(flag)
-            .is_some_and(|given| given.replace(".svc.cluster.local", ".svc") != ours.text(flag))
+        program.flags.get(flag).is_some_and(|given| {
+            endings.iter().all(|ending| given.replace(ending, ".svc") != ours.text(flag))
+        })
     };
     let advice =
         "has no effect, as the storage is provisioned; name its servers in spec.storage.options";
