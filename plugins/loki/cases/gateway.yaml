@@ -61,6 +61,16 @@ steps:
             spec:
               containers: [{args: [-tls-client-ca-file=/var/run/ca/client/ca.pem]}]
               volumes: [{name: tls-secret, projected: {sources: [{secret: {name: own, items: [{key: chain, path: tls.crt}]}}]}}]
+- name: with no CA of its own, it is checked against the user's bundle
+  patch: {LokiStack/logs: {spec: {tenants: {gateway: {tls: {ca: null}}}}}}
+  expect:
+    objects:
+      ServiceMonitor/logs-gateway-monitor: {spec: {endpoints: [{tlsConfig: {ca: {configMap: {name: logs-gateway-ca-bundle}}}}]}}
+- name: but not against one that OpenShift fills
+  config: {featureGates: {openshift: {enabled: true}}}
+  expect:
+    objects:
+      ServiceMonitor/logs-gateway-monitor: {spec: {endpoints: [{tlsConfig: {$exactly: {serverName: logs-gateway-http.default.svc}}}]}}
 ---
 name: gate
 about: Tenants bring the gateway, unless the gate is false. Then the status says so.

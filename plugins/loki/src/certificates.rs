@@ -8,11 +8,12 @@ use pintle_sdk::build::{StringMap, meta, string_map};
 use pintle_sdk::certs::{self, AltName, Certificate, Pair, Request};
 use pintle_sdk::jiff::{SignedDuration, Timestamp};
 use pintle_sdk::k8s::api::core::v1::{ConfigMap, Secret};
+use pintle_sdk::names::ClusterDomain;
 use pintle_sdk::prelude::*;
 
 use crate::api::{CA_KEY, LokiStack, Spec};
 use crate::component::{Component, Names};
-use crate::settings::{Gates, Lifetime};
+use crate::settings::{Gates, Lifetime, Settings};
 
 pub const ROTATION_MARK: &str = "loki.grafana.com/certRotationRequiredAt";
 const NOT_BEFORE: &str = "loki.grafana.com/certificate-not-before";
@@ -44,7 +45,7 @@ impl Names<'_> {
 /// Asks for the certificates, and returns the mark whose change restarts the Pods.
 pub fn maintain(
     parent: &LokiStack,
-    gates: &Gates,
+    Settings { cluster_domain: domain, feature_gates: gates, .. }: &Settings,
     observed: &Observed,
     desired: &mut Desired,
 ) -> Result<String, Fault> {
@@ -60,7 +61,7 @@ pub fn maintain(
         check_provided(names, &parent.spec, gates, observed)?;
         return Ok(asked.into());
     }
-    let mut keeper = Keeper { names, asked, observed, desired, renewed_at: None };
+    let mut keeper = Keeper { names, domain, asked, observed, desired, renewed_at: None };
     let trust = keeper.authority(management.of_ca().map_err(Fault::invalid)?)?;
     let lifetime = management.of_leaves().map_err(Fault::invalid)?;
     for name in names.leaves() {
@@ -97,6 +98,7 @@ fn check_provided(
 
 struct Keeper<'a> {
     names: Names<'a>,
+    domain: &'a ClusterDomain,
     /// The stack's own annotation. Changing it outdates every noted renewal, and so restarts too.
     asked: &'a str,
     observed: &'a Observed<'a>,
@@ -179,7 +181,7 @@ impl Keeper<'_> {
     }
 
     fn leaf(&mut self, name: String, lifetime: Lifetime, trust: &Trust) -> Result<(), Fault> {
-        let hosts = [self.names.host(&name), format!("{}.cluster.local", self.names.host(&name))];
+        let hosts = [self.names.host(&name), self.domain.qualify(&self.names.host(&name))];
         // Peers need time to learn of a new CA before they meet its leaves.
         let ca_is_known = after(trust.ca.certificate.not_before(), lifetime.refresh / 10);
         let stored = Stored::read(&name, self.observed)?;

@@ -7,7 +7,7 @@ use pintle_sdk::names::service_host;
 use pintle_sdk::prelude::*;
 
 use crate::api::{
-    Alertmanager, AlertmanagerClient, CA_KEY, ClientTls, Discovery, HeaderAuth, Mode, Proxy,
+    Alertmanager, AlertmanagerClient, CA_KEY, ClientTls, Discovery, HeaderAuth, Mode, Proxy, text,
 };
 use crate::component::{Component, Names};
 
@@ -115,12 +115,22 @@ pub fn user_alertmanager() -> Alertmanager {
     alertmanager(USER_MONITORING, Alertmanager { client: Some(client), ..Alertmanager::default() })
 }
 
-pub fn reach_alertmanager(ruler: ContainerBuilder, names: Names) -> ContainerBuilder {
+/// A flag wins over the config file, so there is none for what the user's `own` settings say of TLS.
+pub fn reach_alertmanager(
+    ruler: ContainerBuilder,
+    names: Names,
+    own: Option<&Alertmanager>,
+) -> ContainerBuilder {
+    let tls = own.and_then(|own| own.client.as_ref()?.tls.as_ref());
+    let has_ca = tls.is_some_and(|tls| text(&tls.ca_path).is_some());
+    let has_name = tls.is_some_and(|tls| text(&tls.server_name).is_some());
+    let is_another = has_ca && own.is_some_and(|own| own.urls().next().is_some());
+    let ca = format!("-ruler.alertmanager-client.tls-ca-path={ALERTMANAGER_CA_DIR}/{CA_KEY}");
+    let name =
+        format!("-ruler.alertmanager-client.tls-server-name=alertmanager-main.{MONITORING}.svc");
     ruler
-        .arg(format!("-ruler.alertmanager-client.tls-ca-path={ALERTMANAGER_CA_DIR}/{CA_KEY}"))
-        .arg(format!(
-            "-ruler.alertmanager-client.tls-server-name=alertmanager-main.{MONITORING}.svc"
-        ))
+        .args((!has_ca).then_some(ca))
+        .args((!has_name && !is_another).then_some(name))
         .arg(format!("-ruler.alertmanager-client.credentials-file={ACCOUNT_TOKEN}"))
         .mount(ALERTMANAGER_CA_DIR, config_map(names.of("ruler-ca-bundle")).read_only())
 }

@@ -75,7 +75,7 @@ fn pass(
     observed: &Observed,
     desired: &mut Desired,
 ) -> Result<Pass, Fault> {
-    let mark = certificates::maintain(parent, &settings.feature_gates, observed, desired)?;
+    let mark = certificates::maintain(parent, settings, observed, desired)?;
     let stack = Stack::resolve(parent, settings, mark, observed)?;
     let egress = match Egress::of(&stack, observed) {
         Err(Halt::Waiting(cause)) => {

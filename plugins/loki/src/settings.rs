@@ -1,6 +1,7 @@
-//! The Plugin's `config`: the images, and the stock operator's feature gates.
+//! The Plugin's `config`: the images, the cluster's domain, and the stock operator's feature gates.
 
 use pintle_sdk::duration::{self, SignedDuration};
+use pintle_sdk::names::ClusterDomain;
 use pintle_sdk::prelude::*;
 
 use crate::api::Spec;
@@ -9,6 +10,7 @@ use crate::api::Spec;
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Settings {
     pub images: Images,
+    pub cluster_domain: ClusterDomain,
     pub feature_gates: Gates,
 }
 
@@ -153,7 +155,7 @@ fn lifetime(prefix: &str, validity: &str, refresh: &str) -> Result<Lifetime, Str
 
 impl Settings {
     pub fn faults(&self) -> Vec<String> {
-        let Self { images, feature_gates: gates } = self;
+        let Self { images, feature_gates: gates, .. } = self;
         let mut faults = Vec::new();
         let mut lacks = |gate: &str, other: &str| {
             faults.push(format!("featureGates.{gate}: needs {other}; turn that on, or this off"));

@@ -34,7 +34,7 @@ impl<'a> Stack<'a> {
     /// The order of the checks decides which of several faults is the reason of `Degraded`.
     pub fn resolve(
         parent: &'a LokiStack,
-        Settings { images, feature_gates: gates }: &'a Settings,
+        Settings { images, feature_gates: gates, .. }: &'a Settings,
         rotation_mark: String,
         observed: &Observed,
     ) -> Result<Self, Fault> {

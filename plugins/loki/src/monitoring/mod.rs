@@ -61,11 +61,13 @@ fn endpoint(stack: &Stack, component: Component, port: &str) -> Value {
     let (names, service) = (stack.names, stack.names.http(component));
     let mut tls = json!({"serverName": names.host(&service)});
     if component == Component::Gateway {
-        let own = stack.spec.tenants.as_ref().and_then(|tenants| tenants.tls()?.ca.as_ref());
-        tls["ca"] = match own {
-            Some(ca) => entry(ca.holder(), &ca.key),
-            None => entry(Holder::ConfigMap(&names.gateway_ca_bundle()), CA_KEY),
-        };
+        let own = stack.spec.tenants.as_ref().and_then(|tenants| tenants.tls());
+        match own.map(|own| &own.ca) {
+            Some(Some(ca)) => tls["ca"] = entry(ca.holder(), &ca.key),
+            // The bundle then has OpenShift's CA, so the system's must vouch for the user's certificate.
+            Some(None) if stack.gates.openshift.enabled => {}
+            _ => tls["ca"] = entry(Holder::ConfigMap(&names.gateway_ca_bundle()), CA_KEY),
+        }
         let token = json!({"name": names.gateway_token(), "key": "token"});
         endpoint["authorization"] = json!({"type": "Bearer", "credentials": token});
     } else {

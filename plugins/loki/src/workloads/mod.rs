@@ -217,7 +217,8 @@ impl Loki<'_> {
         if let (Ruler, Some(ruler)) = (component, &stack.ruler) {
             loki = ruler.mount(loki, stack);
             if stack.spec.in_openshift_mode() {
-                loki = openshift::reach_alertmanager(loki, stack.names);
+                let own = ruler.settings.as_ref().and_then(|it| it.alertmanager.as_ref());
+                loki = openshift::reach_alertmanager(loki, stack.names, own);
             }
         }
         confined(self.probes(self.encryption(self.environment(loki))), stack)
