@@ -42,8 +42,10 @@ pub struct Journal {
     pub reports: BTreeMap<(Id, Arc<str>), Last>,
     /// The UIDs of the objects that the host created.
     pub created: BTreeSet<String>,
-    /// The other cluster, and the effects that were made.
+    /// The last object of each name that was sent to another cluster, and the effects that were made.
     pub sent: Objects,
+    /// What was sent with each kubeconfig, so that two clusters can hold one name.
+    pub(super) parcels: BTreeMap<(Vec<u8>, Id), Arc<Value>>,
     pub total_writes: usize,
     pub crashed: bool,
     /// Counts the host's restarts.
@@ -166,16 +168,24 @@ impl Journal {
         self.total_writes += 1;
     }
 
-    pub(super) fn send(&mut self, Parcel { key, object, .. }: Parcel) -> Result<bool, SendError> {
+    pub(super) fn send(
+        &mut self,
+        Parcel { key, object, kubeconfig, .. }: Parcel,
+    ) -> Result<bool, SendError> {
         let id = Id::from(&key);
         if let Some(Refuse { code, message }) = self.refusal(&id).cloned() {
             return Err(SendError { code, message });
         }
-        if self.crashed || self.sent.get(&id).is_some_and(|there| **there == object) {
+        if self.crashed {
             return Ok(false);
         }
-        self.note_sent(id, object);
-        Ok(true)
+        // A new kubeconfig may be for a cluster that has the object already.
+        let there = self.parcels.insert((kubeconfig, id.clone()), object.clone().into());
+        let differs = there.as_ref().or(self.sent.get(&id)).is_none_or(|there| **there != object);
+        if differs {
+            self.note_sent(id, object);
+        }
+        Ok(differs)
     }
 
     /// An object for the other cluster, or an effect.
