@@ -143,7 +143,7 @@ fn go() -> anyhow::Result<()> {
         let unformatted = read(command("gofmt").args(["-l", &file]))?;
         ensure!(unformatted.is_empty(), "run `gofmt -w {file}`");
     }
-    ["tests/bench/rival", "tests/gitops/argocd", "tests/gitops/flux"]
+    ["tests/bench/rival", "tests/cluster-api", "tests/gitops/argocd", "tests/gitops/flux"]
         .iter()
         .try_for_each(|module| run(&mut setup::go("vet", module)))
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, ensure};
 use std::env::consts::{ARCH, OS};
 use std::ffi::OsString;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -35,9 +36,28 @@ const NODE: &str = "containerd runc containernetworking-plugins busybox-static n
 pub fn everything() -> anyhow::Result<()> {
     let peers = ["helm", "oras", "cosign", "docker-registry", "opa", "libfaketimeMT.so.1"];
     programs(&[CONTROL_PLANE, &peers, &["prometheus", "promtool"]].concat())?;
+    jq()?;
     oldest_control_plane()?;
     health_judges()?;
+    cluster_api()?;
     componentize_py()
+}
+
+/// Debian's, behind a script that finds its libraries.
+fn jq() -> anyhow::Result<()> {
+    if exists("jq") {
+        return Ok(());
+    }
+    let (folder, script) = (tools().join("jq"), tools().join("bin/jq"));
+    Apt::update()
+        .and_then(|apt| apt.unpack(&["jq", "libjq1", "libonig5"], &folder))
+        .context("cannot fetch jq; put it on PATH")?;
+    let usr = format!("'{}/usr'", folder.display());
+    fs::write(
+        &script,
+        format!("#!/bin/sh\nLD_LIBRARY_PATH={usr}/lib/{ARCH}-linux-gnu exec {usr}/bin/jq \"$@\"\n"),
+    )?;
+    Ok(fs::set_permissions(script, fs::Permissions::from_mode(0o755))?)
 }
 
 /// The servers of the oldest Kubernetes that is supported, in `target/tools/oldest/bin`.
@@ -68,6 +88,39 @@ fn health_judges() -> anyhow::Result<()> {
             .context("the tests of Argo CD's and Flux's health checks need Go")?;
     }
     Ok(())
+}
+
+/// Cluster API's controllers, and in `target/tools/cluster-api` its manifests and the CRDs of Azure
+/// Service Operator, a folder for each version.
+fn cluster_api() -> anyhow::Result<()> {
+    const MODULE: &str = "tests/cluster-api";
+    run(go("build", MODULE).arg("-o").arg(tools().join("bin/cluster-api")))
+        .context("the tests of the AKS plugin need Go")?;
+    let (folder, module) = (tools().join("cluster-api"), root().join(MODULE));
+    let schemas = fs::read_to_string(module.join("schemas.go"))?;
+    let (record, pins) =
+        (folder.join("pins.txt"), fs::read_to_string(module.join("go.mod"))? + &schemas);
+    if fs::read_to_string(&record).is_ok_and(|made| made == pins) {
+        return Ok(());
+    }
+    shell::fresh(&folder)?;
+    let source = read(go("list", MODULE).args(["-m", "-f={{.Dir}}", "sigs.k8s.io/cluster-api"]))?;
+    for part in ["config/crd/bases", "bootstrap/kubeadm/config/crd/bases", "config/webhook"] {
+        for file in shell::entries(&Path::new(source.trim_end()).join(part))? {
+            fs::write(folder.join(file.file_name().unwrap_or_default()), fs::read(&file)?)?;
+        }
+    }
+    let generator = folder.join("controller-gen");
+    run(go("build", MODULE).arg("-o").arg(&generator).arg("tool"))?;
+    for package in schemas.split('"').skip(1).step_by(2) {
+        let version = package.rsplit('/').next().unwrap_or_default();
+        run(command(&generator).current_dir(&module).args([
+            "crd:allowDangerousTypes=true,maxDescLen=0".into(),
+            format!("paths={package}"),
+            format!("output:dir={}", folder.join(version).display()),
+        ]))?;
+    }
+    Ok(fs::write(record, pins)?)
 }
 
 /// A command of Go's in a module. It first compiles every dependency, which is quickest unoptimised.
