@@ -20,7 +20,7 @@ steps:
       AzureManagedControlPlane/*:
         spec:
           nodeResourceGroupName: {$matches: "^MC_the-payments.*-[0-9a-f]{8}$", $length: 80}
-          fleetsMember: {name: {$matches: "^the-payments.*-[0-9a-f]{8}$", $length: 50}}
+          fleetsMember: {name: {$matches: "^the-payments.*-[0-9a-f]{8}$", $length: 49}}
 ---
 name: refusals
 about: A name that Azure always refuses does not get in.

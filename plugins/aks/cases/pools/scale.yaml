@@ -1,3 +1,4 @@
+name: running
 about: The MachinePool's replicas scale a pool, and follow it while it autoscales.
 include: [../_pooled.yaml]
 steps:
@@ -36,3 +37,11 @@ steps:
   patch: {ManagedClustersAgentPool/dock-workers: {status: {count: 3, enableAutoScaling: false}}}
   expect:
     objects: {MachinePool/dock-workers: {metadata: {annotations: {cluster.x-k8s.io/replicas-managed-by: null}}, spec: {replicas: 3}}}
+---
+name: new
+about: A new pool starts within its autoscaler's range.
+include: [../_running.yaml]
+steps:
+- apply: [../_in/workers.yaml]
+  patch: {AzureManagedMachinePool/dock-workers: {spec: {scaling: {minSize: 3, maxSize: 9}}}}
+  expect: {objects: {ManagedClustersAgentPool/dock-workers: {spec: {count: 3}}}}

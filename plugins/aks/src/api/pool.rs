@@ -186,6 +186,12 @@ choices! {
 }
 
 impl PoolSpec {
+    /// The nearest count that Azure takes: with the autoscaler, none outside its range.
+    pub fn count(&self, replicas: i64) -> i64 {
+        let Scaling { min_size, max_size } = self.scaling.clone().unwrap_or_default();
+        replicas.max(min_size.unwrap_or(0)).min(max_size.unwrap_or(i64::MAX))
+    }
+
     pub fn subnet<'a>(&'a self, default: &'a str) -> &'a str {
         given(&self.subnet_name).unwrap_or(default)
     }

@@ -41,12 +41,13 @@ impl FirstPool {
             )));
         }
         let upgraded = plane.parent.status.auto_upgrade_version.as_deref();
+        let spec = self.pool.typed_spec()?;
         let rest = json!({
             "name": self.pool.azure_name(),
             "orchestratorVersion": version::highest([wanted, upgraded]),
-            "count": self.machines.replicas,
+            "count": spec.count(self.machines.replicas),
         });
-        Ok(agent_pool(&self.pool.typed_spec()?, &plane.site, &rest)?["spec"].take())
+        Ok(agent_pool(&spec, &plane.site, &rest)?["spec"].take())
     }
 }
 

@@ -141,5 +141,5 @@ fn count(member: &Member, live: Option<&Live>) -> Option<i64> {
         !live.is_absent() && (!live.status["count"].is_null() || live.spec["count"].is_null())
     };
     let is_autoscaled = member.spec.scaling.is_some() && live.is_some_and(is_counted);
-    (!is_autoscaled).then_some(member.machines.replicas)
+    (!is_autoscaled).then(|| member.spec.count(member.machines.replicas))
 }

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use pintle_sdk::conditions::{self, Condition};
 use pintle_sdk::prelude::*;
 
 use super::Member;
@@ -23,7 +24,9 @@ pub fn publish(
     report: &mut Report,
 ) -> Result<(), Halt> {
     let listed = &member.spec.provider_id_list;
-    let is_settled = agent.status["count"].as_u64().is_none_or(|it| it == listed.len() as u64);
+    let last = conditions::find(&member.parent.status.conditions, NODES_LISTED);
+    let is_settled = agent.status["count"].as_u64().is_none_or(|it| it == listed.len() as u64)
+        && last.is_none_or(Condition::is_true);
     let every = Duration::from_secs(if is_settled { 60 } else { 10 });
     let secret = format!("{}-{}", member.cluster_name, kubeconfig::SECRET);
     let selector =
