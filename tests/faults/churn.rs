@@ -21,7 +21,9 @@ fn memory_is_flat_under_churn() {
     }
     cluster.refresh_collector();
     let proxy = Proxy::start(&cluster, setting("SEED", 1), || {});
-    let host = cast.iter().fold(cluster.host(), |host, role| host.plugin(&role.plugin));
+    let host = cast.iter().fold(cluster.host(), |host, role| {
+        host.plugin(&role.plugin).spec(&role.plugin, &json!({"config": role.config}))
+    });
     let metrics = format!("127.0.0.1:{}", free_port());
     let host = host.server(&proxy.url).args(["--metrics-listen", &metrics]).start();
 

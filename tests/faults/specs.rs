@@ -87,6 +87,8 @@ fn stored(object: &Value, namespace: &str) -> Value {
     }
     if object["kind"] == "AzureManagedControlPlane" {
         object["spec"]["sshPublicKey"] = SSH_KEY.into();
+        // Its pool waits for this.
+        object["status"]["initialized"] = true.into();
     }
     if let Some(Value::Object(plain)) = object.as_object_mut().unwrap().remove("stringData") {
         use base64::prelude::{BASE64_STANDARD, Engine};

@@ -33,13 +33,18 @@ impl Server {
 
     /// It shows the certificate of this control plane.
     pub fn secure(cluster: &ControlPlane) -> Self {
+        Self::start(Some(Self::tls(cluster)))
+    }
+
+    /// For any server that is to show the certificate of this control plane.
+    pub fn tls(cluster: &ControlPlane) -> Arc<ServerConfig> {
         let chain = CertificateDer::pem_file_iter(cluster.folder().join("tls.crt")).unwrap();
         let key = PrivateKeyDer::from_pem_file(cluster.folder().join("tls.key")).unwrap();
         let provider = rustls::crypto::CryptoProvider::get_default().unwrap().clone();
         let config =
             ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
         let config = config.unwrap().with_no_client_auth();
-        Self::start(Some(config.with_single_cert(chain.flatten().collect(), key).unwrap().into()))
+        config.with_single_cert(chain.flatten().collect(), key).unwrap().into()
     }
 
     fn start(tls: Option<Arc<ServerConfig>>) -> Self {

@@ -15,6 +15,7 @@ use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::sync::{broadcast, watch};
 use tokio::time::sleep;
+use tokio_rustls::TlsAcceptor;
 pub use wire::Target;
 use wire::{Connection, Incoming};
 
@@ -78,6 +79,8 @@ pub struct Written {
 
 pub struct Proxy {
     pub url: String,
+    /// The same by HTTPS, where a host takes it for another cluster.
+    pub secure_url: String,
     shared: Arc<Shared>,
     _runtime: tokio::runtime::Runtime,
 }
@@ -152,14 +155,20 @@ impl Proxy {
         });
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         let runtime = runtime.worker_threads(1).enable_all().build().unwrap();
-        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
-        let (url, serving) = (format!("http://{}", listener.local_addr().unwrap()), shared.clone());
-        runtime.spawn(async move {
-            while let Ok((stream, _)) = listener.accept().await {
-                tokio::spawn(serving.clone().serve(Connection::new(stream)));
-            }
-        });
-        Self { url, shared, _runtime: runtime }
+        let listen = |tls: Option<TlsAcceptor>| {
+            let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+            let (address, shared) = (listener.local_addr().unwrap(), shared.clone());
+            runtime.spawn(async move {
+                while let Ok((stream, _)) = listener.accept().await {
+                    let (shared, host) = (shared.clone(), Connection::accept(stream, tls.clone()));
+                    tokio::spawn(async move { shared.serve(host.await?).await });
+                }
+            });
+            address
+        };
+        let url = format!("http://{}", listen(None));
+        let secure_url = format!("https://{}", listen(Some(Server::tls(cluster).into())));
+        Self { url, secure_url, shared, _runtime: runtime }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

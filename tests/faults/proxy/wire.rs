@@ -1,10 +1,15 @@
 //! As much HTTP/1.1 as a host speaks. A real server would hide the connection, which faults need.
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
+use tokio_rustls::TlsAcceptor;
 
 /// Each method gives none once the connection is lost.
-pub struct Connection(BufReader<TcpStream>);
+pub struct Connection(BufReader<Box<dyn Stream>>);
+
+trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 pub struct Incoming {
     pub method: String,
@@ -26,9 +31,12 @@ pub struct Target {
 }
 
 impl Connection {
-    pub fn new(stream: TcpStream) -> Self {
+    pub async fn accept(stream: TcpStream, tls: Option<TlsAcceptor>) -> Option<Self> {
         let _ = stream.set_nodelay(true);
-        Self(BufReader::new(stream))
+        Some(Self(BufReader::new(match tls {
+            Some(tls) => Box::new(tls.accept(stream).await.ok()?),
+            None => Box::new(stream),
+        })))
     }
 
     pub async fn read(&mut self) -> Option<Incoming> {

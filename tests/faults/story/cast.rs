@@ -3,14 +3,19 @@
 use crate::secrets::MARKER;
 use pintle_tests::*;
 
+const LICENCE: &str = include_str!("../../../plugins/maps/cases/_licences/any-day.json");
+
 pub struct Role {
     pub plugin: String,
     /// The plugin's own, and stand-ins for those of other operators.
     pub crds: Vec<Value>,
     /// Parents and what they read, in the order in which they are applied.
     pub objects: Vec<Value>,
-    /// The Plugin's config in the second revision.
+    pub config: Value,
+    /// A merge patch on that, for the second revision.
     pub swapped_config: Value,
+    /// Parts of objects that are there once the plugin has done its work.
+    pub reaches: Value,
     parent_kinds: Vec<Value>,
     /// A merge patch for the objects of each kind.
     updates: Value,
@@ -28,14 +33,24 @@ impl Role {
             let all = samples.into_iter().chain(items(&part["add"]).cloned());
             let (stand_ins, mut objects): (Vec<_>, Vec<_>) =
                 all.partition(|it| it["kind"] == "CustomResourceDefinition");
-            for secret in objects.iter_mut().filter(|it| it["kind"] == "Secret") {
-                secret["stringData"]["marker"] = MARKER.into();
+            let mut config = json!({});
+            for entries in objects.iter_mut().filter(|it| it["kind"] == "Secret") {
+                let entries = &mut entries["stringData"];
+                // A licence's Secret can have no other entry.
+                if entries["license"] == "$licence" {
+                    entries["license"] = LICENCE.into();
+                    config["licensePublicKey"] = crate::yaml(LICENCE)["licensePublicKey"].take();
+                } else {
+                    entries["marker"] = MARKER.into();
+                }
             }
             let own = crds(&plugin);
             Self {
-                parent_kinds: own.iter().map(|crd| crd["spec"]["names"]["kind"].clone()).collect(),
+                parent_kinds: parent_kinds(&plugin, &own),
                 crds: [own, stand_ins].concat(),
+                config,
                 swapped_config: part.get("swappedConfig").cloned().unwrap_or(json!({})),
+                reaches: part["reaches"].clone(),
                 updates: part["update"].clone(),
                 objects,
                 plugin,
@@ -60,6 +75,14 @@ impl Role {
             }
         }
     }
+}
+
+/// The kinds for which a plugin has both a CRD and a controller.
+fn parent_kinds(name: &str, crds: &[Value]) -> Vec<Value> {
+    let printed = output(pintle().args(["inspect", "--output=json"]).arg(plugin(name)));
+    let description: Value = serde_json::from_str(&printed).unwrap();
+    let served = items(&description["controllers"]).map(|it| it["parent"]["kind"].clone());
+    served.filter(|kind| crds.iter().any(|crd| crd["spec"]["names"]["kind"] == *kind)).collect()
 }
 
 /// The client for an object's own namespace.

@@ -1,7 +1,21 @@
 # For each plugin: objects to `add` to its samples, merge patches by KIND or KIND/NAME for the
 # `update`, and the config of the revision that is swapped in. Every Secret also gets the marker.
+# `reaches` has parts of objects that show that the plugin has got as far as the story needs.
+
+# The story's own API server is the new cluster too, and the stage fills its kubeconfig in.
 aks:
+  add:
+  - {apiVersion: v1, kind: Secret, metadata: {name: harbour-aso-kubeconfig}, stringData: {value: $kubeconfig}}
+  - apiVersion: v1
+    kind: Node
+    metadata: {name: system-0, labels: {kubernetes.azure.com/agentpool: system}}
+    spec: {providerID: "azure:///system-0"}
+  reaches:
+  - {kind: ConfigMap, metadata: {name: cluster-info}}
+  - {kind: AzureManagedMachinePool, spec: {providerIDList: ["azure:///system-0"]}, status: {ready: true}}
   update:
+    MachinePool:
+      spec: {replicas: 1, template: {spec: {version: v1.34.1}}}
     AzureManagedControlPlane:
       spec: {version: v1.34.1, additionalTags: {team: harbour}}
 
@@ -23,9 +37,17 @@ loki:
     LokiStack:
       spec: {limits: {global: {ingestion: {ingestionRate: 8}}}, template: {querier: {replicas: 3}}}
 
-# With no licence it gets no Pods, but it does get an account in another namespace, with a password.
+# One server has an account in another namespace, with a password. The licence is one for tests.
 maps:
+  reaches:
+  - {kind: Secret, metadata: {name: maps-connected-maps-user, namespace: search}}
+  - {kind: Deployment, metadata: {name: connected-ems}}
+  - {kind: Secret, metadata: {name: connected-ems-http-ca-internal}}
   add:
+  - apiVersion: v1
+    kind: Secret
+    metadata: {name: licence, labels: {license.k8s.elastic.co/scope: operator}}
+    stringData: {license: $licence}
   - {apiVersion: v1, kind: Namespace, metadata: {name: search}}
   - apiVersion: apiextensions.k8s.io/v1
     kind: CustomResourceDefinition
@@ -60,7 +82,7 @@ maps:
     ElasticMapsServer: {spec: {count: 2}}
     Secret/main-es-http-certs-public: {stringData: {ca.crt: second CA}}
 
-# Every kind of write that the contract has, `send` aside.
+# Every kind of write that the contract has, but for `send`, which AKS makes.
 puppet:
   add:
   - {apiVersion: v1, kind: Namespace, metadata: {name: far}}

@@ -111,6 +111,10 @@ impl Chapter {
             if !is_over {
                 return Some(format!("the parents of {} are {parents:#?}", role.plugin));
             }
+            let mut goals = items(&role.reaches).filter(|_| self == Create);
+            if let Some(missing) = goals.find(|part| !world.has(part)) {
+                return Some(format!("{} has not reached {missing}", role.plugin));
+            }
         }
         if self == Swap && !world.0.keys().any(|path| path.ends_with("-swapped")) {
             return Some("the new revision has written nothing".into());

@@ -22,6 +22,8 @@ pub struct Stage {
     // Before the host, which it may still be killing.
     pub proxy: Proxy,
     host: Arc<Mutex<Option<Host>>>,
+    /// Whom the kubeconfig of the other cluster is for.
+    remote: User,
     pub cast: Vec<Role>,
     /// The paths that list the kinds which anyone has written.
     pub collections: BTreeSet<String>,
@@ -40,7 +42,7 @@ pub struct Stage {
 
 impl Stage {
     pub fn new(swaps_components: bool) -> Self {
-        let (cluster, cast) = (ControlPlane::start(), Role::all());
+        let (cluster, mut cast) = (ControlPlane::start(), Role::all());
         let api = cluster.api();
         cast.iter().flat_map(|role| &role.crds).for_each(|crd| _ = api.apply(crd));
         cluster.refresh_collector();
@@ -61,8 +63,14 @@ impl Stage {
         let host = Arc::new(Mutex::new(None::<Host>));
         let victim = host.clone();
         let kill = move || victim.lock().unwrap().iter_mut().for_each(Host::restart);
+        let (proxy, remote) = (Proxy::start(&cluster, setting("SEED", 1), kill), cluster.user());
+        let kubeconfig = cluster.kubeconfig_for(&remote, &proxy.secure_url).to_string();
+        let objects = cast.iter_mut().flat_map(|role| &mut role.objects);
+        let values = objects.filter_map(|it| it.pointer_mut("/stringData/value"));
+        values.filter(|it| *it == "$kubeconfig").for_each(|it| *it = kubeconfig.as_str().into());
         let stage = Self {
-            proxy: Proxy::start(&cluster, setting("SEED", 1), kill),
+            proxy,
+            remote,
             collections: BTreeSet::new(),
             returning: Vec::new(),
             secrets: Vec::new(),
@@ -200,7 +208,7 @@ impl Stage {
         }
     }
 
-    /// Neither the marker nor any value of these keys may be in a log or an Event.
+    /// Neither the marker, the other cluster's token nor any value of these keys may be in a log or an Event.
     pub fn assert_nothing_shows<'a>(&mut self, keys: impl Iterator<Item = &'a Place>) {
         self.stop_host();
         let (log, keys) = (std::mem::take(&mut self.log), keys.collect::<BTreeSet<_>>());
@@ -209,7 +217,7 @@ impl Stage {
         let values: BTreeSet<_> = generated.flat_map(|(_, values)| values).collect();
         assert!(!values.is_empty(), "the story generates no secret");
         let values = values.iter().map(|value| BASE64_STANDARD.decode(value).unwrap());
-        for value in values.chain([MARKER.into()]) {
+        for value in values.chain([MARKER.into(), self.remote.token.clone().into()]) {
             assert_hidden("the log", &log, &value);
             assert_hidden("an Event", &events, &value);
         }
@@ -219,12 +227,14 @@ impl Stage {
     }
 }
 
-/// No other cluster is allowed. A former manager makes a new revision even with no config.
+/// A former manager makes a new revision even with no config.
 fn spec(role: &Role, second: bool) -> Value {
-    match second {
-        true => json!({"config": role.swapped_config, "adoption": {"managers": ["nobody"]}}),
-        false => json!({}),
+    let mut spec = json!({"config": role.config, "remote": {"allow": ["127.0.0.1"]}, "trustedNamespaces": ["maps"]});
+    if second {
+        let change = json!({"config": role.swapped_config, "adoption": {"managers": ["nobody"]}});
+        json_patch::merge(&mut spec, &change);
     }
+    spec
 }
 
 /// The second version has one more custom section, and so another digest.

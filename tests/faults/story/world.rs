@@ -54,28 +54,23 @@ impl World {
         self.0.iter().find(|(_, object)| is_garbage(object)).map(|(path, _)| path)
     }
 
-    /// Makes workloads ready, as their controllers would. Returns whether any was not.
+    /// Whether some object has all that this part has.
+    pub fn has(&self, part: &Value) -> bool {
+        self.0.values().any(|object| is_part_of(part, object))
+    }
+
+    /// Makes workloads and Azure's resources ready, as their controllers would. Returns whether any
+    /// was not.
     pub fn tend(&self, api: &Api) -> bool {
-        let is_behind = |object: &&Value| {
-            matches!(text(&object["kind"]), "Deployment" | "StatefulSet")
-                && object["status"]["observedGeneration"] != object["metadata"]["generation"]
-        };
-        let behind: Vec<_> = self.0.values().filter(is_behind).collect();
-        for workload in &behind {
-            let (metadata, replicas) = (&workload["metadata"], &workload["spec"]["replicas"]);
-            let patch = json!({
-                "metadata": {"resourceVersion": metadata["resourceVersion"]},
-                "status": {
-                    "observedGeneration": metadata["generation"],
-                    "replicas": replicas,
-                    "readyReplicas": replicas,
-                    "updatedReplicas": replicas,
-                    "availableReplicas": replicas,
-                },
-            });
+        let due = self.0.values().filter_map(|object| Some((object, ready_status(object)?)));
+        let behind: Vec<_> =
+            due.filter(|(object, status)| !is_part_of(status, &object["status"])).collect();
+        for (object, status) in &behind {
+            let metadata = &object["metadata"];
+            let patch = json!({"metadata": {"resourceVersion": metadata["resourceVersion"]}, "status": status});
             let name = format!("{}/status", text(&metadata["name"]));
             // What has changed meanwhile is seen next time.
-            let _ = home(api, workload).try_patch(&kind_of(workload), &name, &patch);
+            let _ = home(api, object).try_patch(&kind_of(object), &name, &patch);
         }
         !behind.is_empty()
     }
@@ -116,6 +111,36 @@ impl World {
 
     fn paths_by_uid(&self) -> HashMap<&str, &String> {
         self.0.iter().map(|(path, object)| (text(&object["metadata"]["uid"]), path)).collect()
+    }
+}
+
+fn ready_status(object: &Value) -> Option<Value> {
+    let (spec, ready) = (&object["spec"], json!([{"type": "Ready", "status": "True"}]));
+    Some(match text(&object["kind"]) {
+        "Deployment" | "StatefulSet" => {
+            let mut status = json!({"observedGeneration": object["metadata"]["generation"]});
+            // The API server stores no count of zero.
+            for count in ["replicas", "readyReplicas", "updatedReplicas", "availableReplicas"] {
+                status[count] = spec.get("replicas").filter(|it| **it != 0).cloned().into();
+            }
+            status
+        }
+        "ManagedCluster" => json!({
+            "conditions": ready,
+            "fqdn": "harbour.azmk8s.example",
+            "currentKubernetesVersion": spec["kubernetesVersion"],
+            "agentPoolProfiles": [{"name": "system"}],
+        }),
+        "ManagedClustersAgentPool" => json!({"conditions": ready, "count": spec["count"]}),
+        _ => return None,
+    })
+}
+
+/// A null in `part` asks for nothing.
+fn is_part_of(part: &Value, whole: &Value) -> bool {
+    match part {
+        Value::Object(fields) => fields.iter().all(|(name, it)| is_part_of(it, &whole[name])),
+        _ => part.is_null() || part == whole,
     }
 }
 
