@@ -52,7 +52,7 @@ metadata:
     app.kubernetes.io/instance: "pintle"
     app.kubernetes.io/version: "0.1.0"
   annotations:
-    pintle.dev/checksum: "d4e6d526e6744492"
+    pintle.dev/checksum: "3cdb1449a3f5b0dd"
 data:
   aks.yaml: |
     apiVersion: pintle.dev/v1alpha1
@@ -70,7 +70,8 @@ data:
     kind: Plugin
     metadata:
       name: glance
-    spec: {}
+    spec:
+      config: {}
   jaeger.yaml: |
     apiVersion: pintle.dev/v1alpha1
     kind: Plugin
@@ -149,17 +150,17 @@ metadata:
 rules:
 - {"apiGroups":[""],"resources":["secrets"],"verbs":["create","delete","get","list","patch","watch"]}
 - {"apiGroups":[""],"resources":["events"],"verbs":["create","get","patch"]}
-- {"apiGroups":["cluster.x-k8s.io"],"resources":["clusters","machinepools"],"verbs":["get","list","watch"]}
-- {"apiGroups":["containerservice.azure.com"],"resources":["fleetsmembers","managedclusters"],"verbs":["create","delete","get","list","patch","watch"]}
-- {"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["azureclusteridentities","azuremanagedclusters","azuremanagedcontrolplanes"],"verbs":["get","list","patch","watch"]}
-- {"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["azuremanagedmachinepools"],"verbs":["get","list","watch"]}
-- {"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["azuremanagedclusters/status","azuremanagedcontrolplanes/status"],"verbs":["patch"]}
-- {"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["azuremanagedclusters/finalizers","azuremanagedcontrolplanes/finalizers"],"verbs":["update"]}
+- {"apiGroups":["cluster.x-k8s.io"],"resources":["machinepools"],"verbs":["get","list","patch","watch"]}
+- {"apiGroups":["cluster.x-k8s.io"],"resources":["clusters"],"verbs":["get","list","watch"]}
+- {"apiGroups":["containerservice.azure.com"],"resources":["fleetsmembers","managedclusters","managedclustersagentpools"],"verbs":["create","delete","get","list","patch","watch"]}
+- {"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["azureclusteridentities","azuremanagedclusters","azuremanagedcontrolplanes","azuremanagedcontrolplanetemplates","azuremanagedmachinepools","azuremanagedmachinepooltemplates"],"verbs":["get","list","patch","watch"]}
+- {"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["azuremanagedclusters/status","azuremanagedcontrolplanes/status","azuremanagedmachinepools/status"],"verbs":["patch"]}
+- {"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["azuremanagedclusters/finalizers","azuremanagedcontrolplanes/finalizers","azuremanagedmachinepools/finalizers"],"verbs":["update"]}
 - {"apiGroups":["kubernetesconfiguration.azure.com"],"resources":["extensions"],"verbs":["create","delete","get","list","patch","watch"]}
 - {"apiGroups":["network.azure.com"],"resources":["privateendpoints","virtualnetworks","virtualnetworkssubnets"],"verbs":["create","delete","get","list","patch","watch"]}
 - {"apiGroups":["resources.azure.com"],"resources":["resourcegroups"],"verbs":["create","delete","get","list","patch","watch"]}
 - {"apiGroups":[""],"resources":["namespaces"],"verbs":["get","list","watch"]}
-- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["azuremanagedclusters.infrastructure.cluster.x-k8s.io","azuremanagedcontrolplanes.infrastructure.cluster.x-k8s.io"],"resources":["customresourcedefinitions"],"verbs":["create","get","patch"]}
+- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["azureclusteridentities.infrastructure.cluster.x-k8s.io","azuremanagedclusters.infrastructure.cluster.x-k8s.io","azuremanagedclustertemplates.infrastructure.cluster.x-k8s.io","azuremanagedcontrolplanes.infrastructure.cluster.x-k8s.io","azuremanagedcontrolplanetemplates.infrastructure.cluster.x-k8s.io","azuremanagedmachinepools.infrastructure.cluster.x-k8s.io","azuremanagedmachinepooltemplates.infrastructure.cluster.x-k8s.io"],"resources":["customresourcedefinitions"],"verbs":["create","get","patch"]}
 ---
 # Source: pintle/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -476,7 +477,7 @@ spec:
         app.kubernetes.io/name: pintle
         app.kubernetes.io/version: 0.1.0
       annotations:
-        checksum/plugins: 4f75e9f57f329eeb6368e8b9212ad967189833cac3fb485ae626e3ce2a0234eb
+        checksum/plugins: c1a0ff6af767d78044a42216bb47e31643d71734ac6707996e5d9e8293b96b8c
     spec:
       serviceAccountName: "pintle"
       enableServiceLinks: false
@@ -518,7 +519,7 @@ spec:
         - name: OPERATOR_NAME
           value: "pintle"
         - name: PINTLE_BUNDLE_CHECKSUM
-          value: "pintle/d4e6d526e6744492"
+          value: "pintle/3cdb1449a3f5b0dd"
         - name: PINTLE_ENTRY_OWNER
           value: "pintle-entries"
         ports:

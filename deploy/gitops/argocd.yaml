@@ -40,6 +40,7 @@ data:
   resource.customizations.health.core.openstack.org_OpenStackControlPlane: *parent
   resource.customizations.health.infrastructure.cluster.x-k8s.io_AzureManagedControlPlane: *parent
   resource.customizations.health.infrastructure.cluster.x-k8s.io_AzureManagedCluster: *parent
+  resource.customizations.health.infrastructure.cluster.x-k8s.io_AzureManagedMachinePool: *parent
   resource.customizations.health.pintle.dev_Plugin: |
     local status = obj.status or {}
     if status.observedGeneration ~= obj.metadata.generation then

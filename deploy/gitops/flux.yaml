@@ -27,3 +27,4 @@ spec:
   - {apiVersion: core.openstack.org/v1beta1, kind: OpenStackControlPlane, failed: *failed, current: *current}
   - {apiVersion: infrastructure.cluster.x-k8s.io/v1beta1, kind: AzureManagedControlPlane, failed: *failed, current: *current}
   - {apiVersion: infrastructure.cluster.x-k8s.io/v1beta1, kind: AzureManagedCluster, failed: *failed, current: *current}
+  - {apiVersion: infrastructure.cluster.x-k8s.io/v1beta1, kind: AzureManagedMachinePool, failed: *failed, current: *current}

@@ -1,7 +1,9 @@
 # Written by `cargo xtask manifests`; do not edit.
-# The Glance part of OpenStackControlPlane. It has no config.
+# The Glance part of OpenStackControlPlane.
 apiVersion: pintle.dev/v1alpha1
 kind: Plugin
 metadata:
   name: glance
-spec: {}
+spec:
+  # Keys: clusterDomain.
+  config: {}

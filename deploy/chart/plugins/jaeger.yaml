@@ -5,6 +5,6 @@ kind: Plugin
 metadata:
   name: jaeger
 spec:
-  # Keys: identity, images, oauthProxyImageStream, proxy and documentationUrl.
+  # Keys: identity, images, oauthProxyImageStream, proxy, documentationUrl and clusterDomain.
   # To take over from jaeger-operator, set identity to its own, such as observability.jaeger-operator.
   config: {}

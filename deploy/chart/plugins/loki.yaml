@@ -5,6 +5,6 @@ kind: Plugin
 metadata:
   name: loki
 spec:
-  # Keys: images and featureGates. To take over from the Loki operator, copy the featureGates of its
-  # own config. See docs/plugins/loki.md.
+  # Keys: images, clusterDomain and featureGates. To take over from the Loki operator, copy the
+  # featureGates of its own config. See docs/plugins/loki.md.
   config: {}

@@ -1,14 +1,14 @@
 # Written by `cargo xtask manifests`; do not edit.
 - {"rule":{"apiGroups":[""],"resources":["secrets"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
 - {"rule":{"apiGroups":[""],"resources":["events"],"verbs":["create","get","patch"]},"scope":"namespace"}
-- {"rule":{"apiGroups":["cluster.x-k8s.io"],"resources":["clusters","machinepools"],"verbs":["get","list","watch"]},"scope":"namespace"}
-- {"rule":{"apiGroups":["containerservice.azure.com"],"resources":["fleetsmembers","managedclusters"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
-- {"rule":{"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["azureclusteridentities","azuremanagedclusters","azuremanagedcontrolplanes"],"verbs":["get","list","patch","watch"]},"scope":"namespace"}
-- {"rule":{"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["azuremanagedmachinepools"],"verbs":["get","list","watch"]},"scope":"namespace"}
-- {"rule":{"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["azuremanagedclusters/status","azuremanagedcontrolplanes/status"],"verbs":["patch"]},"scope":"namespace"}
-- {"rule":{"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["azuremanagedclusters/finalizers","azuremanagedcontrolplanes/finalizers"],"verbs":["update"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["cluster.x-k8s.io"],"resources":["machinepools"],"verbs":["get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["cluster.x-k8s.io"],"resources":["clusters"],"verbs":["get","list","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["containerservice.azure.com"],"resources":["fleetsmembers","managedclusters","managedclustersagentpools"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["azureclusteridentities","azuremanagedclusters","azuremanagedcontrolplanes","azuremanagedcontrolplanetemplates","azuremanagedmachinepools","azuremanagedmachinepooltemplates"],"verbs":["get","list","patch","watch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["azuremanagedclusters/status","azuremanagedcontrolplanes/status","azuremanagedmachinepools/status"],"verbs":["patch"]},"scope":"namespace"}
+- {"rule":{"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["azuremanagedclusters/finalizers","azuremanagedcontrolplanes/finalizers","azuremanagedmachinepools/finalizers"],"verbs":["update"]},"scope":"namespace"}
 - {"rule":{"apiGroups":["kubernetesconfiguration.azure.com"],"resources":["extensions"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
 - {"rule":{"apiGroups":["network.azure.com"],"resources":["privateendpoints","virtualnetworks","virtualnetworkssubnets"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
 - {"rule":{"apiGroups":["resources.azure.com"],"resources":["resourcegroups"],"verbs":["create","delete","get","list","patch","watch"]},"scope":"namespace"}
 - {"rule":{"apiGroups":[""],"resources":["namespaces"],"verbs":["get","list","watch"]},"scope":"cluster"}
-- {"rule":{"apiGroups":["apiextensions.k8s.io"],"resourceNames":["azuremanagedclusters.infrastructure.cluster.x-k8s.io","azuremanagedcontrolplanes.infrastructure.cluster.x-k8s.io"],"resources":["customresourcedefinitions"],"verbs":["create","get","patch"]},"scope":"crds"}
+- {"rule":{"apiGroups":["apiextensions.k8s.io"],"resourceNames":["azureclusteridentities.infrastructure.cluster.x-k8s.io","azuremanagedclusters.infrastructure.cluster.x-k8s.io","azuremanagedclustertemplates.infrastructure.cluster.x-k8s.io","azuremanagedcontrolplanes.infrastructure.cluster.x-k8s.io","azuremanagedcontrolplanetemplates.infrastructure.cluster.x-k8s.io","azuremanagedmachinepools.infrastructure.cluster.x-k8s.io","azuremanagedmachinepooltemplates.infrastructure.cluster.x-k8s.io"],"resources":["customresourcedefinitions"],"verbs":["create","get","patch"]},"scope":"crds"}
