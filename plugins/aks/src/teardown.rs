@@ -97,8 +97,7 @@ pub fn delete(
         }
         Some(neighbour) if is_ours => {
             let why = format!("{} stands in it", neighbour.name);
-            desired
-                .event("LeftInAzure", &format!("the resource of {object} stays in Azure: {why}"));
+            desired.event("LeftInAzure", format!("the resource of {object} stays in Azure: {why}"));
         }
         _ => {}
     }

@@ -116,6 +116,7 @@ pub fn user_alertmanager() -> Alertmanager {
 }
 
 /// A flag wins over the config file, so there is none for what the user's `own` settings say of TLS.
+/// The account's token goes to a URL of theirs only if TLS proves it to be the cluster's Alertmanager.
 pub fn reach_alertmanager(
     ruler: ContainerBuilder,
     names: Names,
@@ -124,13 +125,16 @@ pub fn reach_alertmanager(
     let tls = own.and_then(|own| own.client.as_ref()?.tls.as_ref());
     let has_ca = tls.is_some_and(|tls| text(&tls.ca_path).is_some());
     let has_name = tls.is_some_and(|tls| text(&tls.server_name).is_some());
-    let is_another = has_ca && own.is_some_and(|own| own.urls().next().is_some());
+    let urls: Vec<&str> = own.iter().flat_map(|own| own.urls()).collect();
+    let is_another = has_ca && !urls.is_empty();
+    let is_proven = urls.iter().all(|url| url.starts_with("https://") && !has_ca && !has_name);
+    let token = format!("-ruler.alertmanager-client.credentials-file={ACCOUNT_TOKEN}");
     let ca = format!("-ruler.alertmanager-client.tls-ca-path={ALERTMANAGER_CA_DIR}/{CA_KEY}");
     let name =
         format!("-ruler.alertmanager-client.tls-server-name=alertmanager-main.{MONITORING}.svc");
     ruler
         .args((!has_ca).then_some(ca))
         .args((!has_name && !is_another).then_some(name))
-        .arg(format!("-ruler.alertmanager-client.credentials-file={ACCOUNT_TOKEN}"))
+        .args(is_proven.then_some(token))
         .mount(ALERTMANAGER_CA_DIR, config_map(names.of("ruler-ca-bundle")).read_only())
 }
