@@ -122,6 +122,28 @@ steps:
     objects:
       VirtualNetwork/*: {metadata: {deletionTimestamp: {$any: true}, annotations: {serviceoperator.azure.com/reconcile-policy: manage}}}
 ---
+name: what a neighbour uses
+about: A group is spared for a neighbour's identity or fleet in it too.
+include: [_running.yaml]
+steps:
+- name: a neighbour runs elsewhere
+  apply: [_in/neighbour.yaml]
+  patch: {AzureManagedControlPlane/slip: {spec: {resourceGroupName: yard, controlPlaneEndpoint: {host: slip.azmk8s.io, port: 443}}}}
+  expect: {unchanged: [ResourceGroup/quay-1]}
+- name: its identity
+  patch:
+    AzureManagedControlPlane/slip:
+      spec: {kubeletUserAssignedIdentity: /subscriptions/sub/resourceGroups/Quay_1/providers/Microsoft.ManagedIdentity/userAssignedIdentities/nodes}
+  expect: &spared
+    objects:
+      ResourceGroup/quay-1: {metadata: {annotations: {serviceoperator.azure.com/reconcile-policy: detach-on-delete}}}
+      VirtualNetwork/pier: {metadata: {annotations: {serviceoperator.azure.com/reconcile-policy: manage}}}
+- name: its fleet
+  patch:
+    AzureManagedControlPlane/slip:
+      spec: {kubeletUserAssignedIdentity: null, fleetsMember: {managerName: armada, managerResourceGroup: Quay_1}}
+  expect: *spared
+---
 name: an endpoint
 about: An endpoint that leaves the spec stays in Azure for a neighbour that names it too.
 include: [_running.yaml]

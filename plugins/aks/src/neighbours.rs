@@ -13,6 +13,16 @@ use crate::aso::{Live, Step};
 use crate::resource_id::{PLACE, ResourceId};
 use crate::site::{self, Site};
 
+/// The parts of a control plane that name resources which its cluster uses, such as its identity.
+const REFERENCES: [&str; 6] = [
+    "/spec/apiServerAccessProfile",
+    "/spec/fleetsMember",
+    "/spec/identity",
+    "/spec/kubeletUserAssignedIdentity",
+    "/spec/loadBalancerProfile",
+    "/spec/securityProfile",
+];
+
 pub struct Neighbours<'a> {
     parent: &'a ControlPlane,
     site: Site,
@@ -38,7 +48,7 @@ impl<'a> Neighbours<'a> {
     pub fn read(parent: &'a ControlPlane, observed: &Observed) -> Result<Self, Halt> {
         let more =
             ["/metadata/uid", "/metadata/deletionTimestamp", "/spec/controlPlaneEndpoint/host"];
-        let fields = [&Site::FIELDS[..], &more].concat();
+        let fields = [&Site::FIELDS[..], &REFERENCES, &more].concat();
         let mut neighbours = Self { parent, site: Site::of(parent), all: Vec::new() };
         for plane in observed.everywhere().fields(&fields).list::<ControlPlane>("")? {
             if plane.metadata.uid != parent.metadata.uid {
@@ -54,7 +64,9 @@ impl<'a> Neighbours<'a> {
             return Ok(());
         }
         let site = Site::of(plane);
-        let mut ground = site.ground();
+        let mut ground = [site.ground(), ResourceId::all_in(&plane.spec)].concat();
+        let fleet = plane.spec["fleetsMember"]["managerResourceGroup"].as_str();
+        ground.extend(fleet.map(|group| site.group(group)));
         if site.network().is(&self.site.network()) {
             let selector = members_of(site::cluster_of(plane));
             let pools = there.fields(&["/spec/subnetName"]).list::<Pool>(&selector)?;
@@ -79,12 +91,8 @@ impl<'a> Neighbours<'a> {
     pub fn with_clusters(mut self, observed: &Observed) -> Result<Self, Halt> {
         let pools = ["/spec/agentPoolProfiles", "/status/agentPoolProfiles"];
         for (live, id) in self.clusters(&pools, observed)? {
-            let profiles = [&live.spec, &live.status].map(|it| it["agentPoolProfiles"].as_array());
-            let subnets = profiles.into_iter().flatten().flatten().flat_map(|pool| {
-                [&pool["vnetSubnetID"], &pool["vnetSubnetReference"]["armId"]]
-                    .map(ResourceId::parse)
-            });
-            let ground = subnets.flatten().chain([id]);
+            let profiles = [&live.spec, &live.status].map(|it| &it["agentPoolProfiles"]);
+            let ground = profiles.into_iter().flat_map(ResourceId::all_in).chain([id]);
             let controller = live.controller().map(|owner| &owner.uid);
             match self
                 .all

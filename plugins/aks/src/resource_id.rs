@@ -55,6 +55,15 @@ impl ResourceId {
         }
     }
 
+    /// Every ID that is written somewhere in this value.
+    pub fn all_in(value: &Value) -> Vec<Self> {
+        match value {
+            Value::Object(fields) => fields.values().flat_map(Self::all_in).collect(),
+            Value::Array(items) => items.iter().flat_map(Self::all_in).collect(),
+            _ => Self::parse(value).into_iter().collect(),
+        }
+    }
+
     /// What an object stands for: as Azure has said, or else by its spec and those of its owners.
     /// `observed` is a view of the object's namespace.
     pub fn of(step: Step, live: &Live, observed: &Observed) -> Result<Self, Halt> {
