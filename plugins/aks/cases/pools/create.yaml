@@ -82,7 +82,9 @@ include: [../_running.yaml]
 steps:
 - patch: {AzureManagedControlPlane/pier: {spec: {enablePreviewFeatures: true}}}
 - apply: [../_in/workers.yaml]
-  expect: {objects: {ManagedClustersAgentPool/dock-workers: {spec: {azureName: workers}}}}
+  expect:
+    objects:
+      ManagedClustersAgentPool/dock-workers: {metadata: {managedFields: [{apiVersion: containerservice.azure.com/v20251002preview}]}}
 ---
 name: with no webhook
 about: A bad spec or a rename changes nothing in Azure.
