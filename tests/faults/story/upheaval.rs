@@ -40,6 +40,9 @@ impl Upheaval {
         match (self, chapter) {
             (_, Restart) => false,
             (FrozenLeader, _) => matches!(chapter, Create | Update | Delete),
+            // A server that is starting lists no custom kinds yet, so Kubernetes can finish deleting a
+            // namespace that still has such objects. Nobody may write to those any more.
+            (ApiServerRestart, DeleteNamespaces) => false,
             // A refused write rightly rolls the new revision back.
             (RevokedRight, Swap) => false,
             // It keeps Kubernetes itself from removing a namespace.
