@@ -118,8 +118,8 @@ fn every_products_parents_read_the_same_in_all_tools_and_in_pintle_status() {
                 .cloned()
                 .collect::<Vec<_>>()
         };
-        eventually("all ten parents are reported on", || {
-            status(&[]).iter().filter(|it| it["health"] != "Unknown").count() == 10
+        eventually("all eleven parents are reported on", || {
+            status(&[]).iter().filter(|it| it["health"] != "Unknown").count() == 11
         });
         host.settle();
 
@@ -260,8 +260,9 @@ fn judge(object: &Value) -> Verdict {
 /// The CRD with a status like the stock one's, which for Jaeger has no conditions at all.
 fn without_room(mut crd: Value) -> Value {
     let kind = text(&crd["spec"]["names"]["kind"]).to_owned();
-    let status =
-        crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/status").unwrap();
+    let status = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/status");
+    // A template has none.
+    let Some(status) = status else { return crd };
     status.as_object_mut().unwrap().remove("default");
     let fields = status["properties"].as_object_mut().unwrap();
     match kind.as_str() {
