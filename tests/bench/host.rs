@@ -112,7 +112,10 @@ pub fn admission(options: &Options) -> anyhow::Result<Table> {
                 let parent = copy.iter().find(|it| it["kind"] == names["kind"])?;
                 Some((hook, parent, text(&names["plural"]).to_owned()))
             };
-            let found = crds(name).into_iter().find_map(admitted);
+            // Of AKS's kinds, the control plane takes longest.
+            let mut crds = crds(name);
+            crds.sort_by_key(|crd| crd["spec"]["names"]["kind"] != "AzureManagedControlPlane");
+            let found = crds.into_iter().find_map(admitted);
             let (hook, parent, plural) =
                 found.with_context(|| format!("no {kind} webhook covers a sample of {name}"))?;
             let api = api.within(text(&parent["metadata"]["namespace"]));

@@ -67,7 +67,9 @@ impl<'a> Neighbours<'a> {
         let mut ground = [site.ground(), ResourceId::all_in(&plane.spec)].concat();
         let fleet = plane.spec["fleetsMember"]["managerResourceGroup"].as_str();
         ground.extend(fleet.map(|group| site.group(group)));
-        if site.network().is(&self.site.network()) {
+        let subnet = |site: &Site| site.subnet(&site.subnet);
+        // Its pools may be in our subnet though it is not.
+        if site.network().is(&self.site.network()) && !subnet(&site).is(&subnet(&self.site)) {
             let selector = members_of(site::cluster_of(plane));
             let pools = there.fields(&["/spec/subnetName"]).list::<Pool>(&selector)?;
             let subnets = pools.iter().filter_map(|pool| pool.spec["subnetName"].as_str());
