@@ -1,3 +1,4 @@
+name: pause and resume
 about: A pause parks every object before it unblocks a move, and a resume gives each its policy back.
 include: [_running.yaml]
 steps:
@@ -35,3 +36,46 @@ steps:
             serviceoperator.azure.com/reconcile-policy: manage
             sigs.k8s.io/cluster-api-provider-azure-pre-pause-reconcile-policy: null
         spec: {sku: {tier: Standard}}
+---
+name: deleted before the resume
+about: Each object is deleted at the policy that it had before the pause.
+include: [_held.yaml]
+steps:
+- {name: pause, patch: {Cluster/dock: {spec: {paused: true}}}}
+- {name: delete, delete: [AzureManagedControlPlane/pier]}
+- name: resume
+  patch: {Cluster/dock: {spec: {paused: false}}}
+  expect:
+    objects:
+      VirtualNetworksSubnet/pier-pier: &deleted
+        metadata: {deletionTimestamp: {$any: true}, annotations: {serviceoperator.azure.com/reconcile-policy: manage}}
+- name: the subnet has gone
+  patch: {VirtualNetworksSubnet/pier-pier: {metadata: {finalizers: null}}}
+  expect: {objects: {VirtualNetwork/pier: *deleted}}
+---
+name: moved away
+about: What a move has deleted stays in Azure, even if its Cluster is resumed here.
+include: [_held.yaml]
+steps:
+- {name: pause, patch: {Cluster/dock: {spec: {paused: true}}}}
+- name: the move deletes it
+  patch: {AzureManagedControlPlane/pier: {metadata: {annotations: {clusterctl.cluster.x-k8s.io/delete-for-move: ""}}}}
+  delete: [AzureManagedControlPlane/pier]
+- name: resume
+  patch: {Cluster/dock: {spec: {paused: false}}}
+  expect:
+    objects:
+      VirtualNetworksSubnet/pier-pier:
+        metadata: {deletionTimestamp: {$any: true}, annotations: {serviceoperator.azure.com/reconcile-policy: skip}}
+---
+name: the paused Cluster goes
+about: A pause that nobody has ended keeps the resources in Azure.
+include: [_held.yaml]
+steps:
+- {name: pause, patch: {Cluster/dock: {spec: {paused: true}}}}
+- name: delete
+  delete: [Cluster/dock]
+  expect:
+    objects:
+      VirtualNetworksSubnet/pier-pier:
+        metadata: {deletionTimestamp: {$any: true}, annotations: {serviceoperator.azure.com/reconcile-policy: skip}}

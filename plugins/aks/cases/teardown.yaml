@@ -14,7 +14,7 @@ steps:
   expect:
     unchanged: [VirtualNetworksSubnet/*, VirtualNetwork/*, ResourceGroup/*, Secret/*]
     objects:
-      ManagedCluster/pier: {metadata: {deletionTimestamp: {$any: true}}}
+      ManagedCluster/pier: {metadata: {deletionTimestamp: {$any: true}, annotations: {serviceoperator.azure.com/reconcile-policy: manage}}}
       AzureManagedControlPlane/pier:
         status:
           conditions:

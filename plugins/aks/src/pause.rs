@@ -5,7 +5,8 @@
 
 use pintle_sdk::prelude::*;
 
-use crate::api::BLOCK_MOVE;
+use crate::api::inputs::Cluster;
+use crate::api::{BLOCK_MOVE, MOVED};
 use crate::aso::{Live, POLICY, annotations};
 
 /// Holds the policy that a parked object had, or empty text if it had none.
@@ -40,6 +41,12 @@ pub fn park(
 pub fn resumption(live: &Live) -> Option<Value> {
     let policy = Some(live.annotation(SAVED)?).filter(|policy| !policy.is_empty());
     Some(annotations(json!({SAVED: null, POLICY: policy})))
+}
+
+/// Whether the pause of a deleted parent, which nothing pauses now, was ended on purpose. A move
+/// ends none: it deletes the parent and its Cluster while their objects are parked.
+pub fn is_resumed(parent: &impl Resource, cluster: Option<&Cluster>) -> bool {
+    cluster.is_some() && parent.annotation(MOVED).is_none()
 }
 
 pub fn is_parked(live: &Live) -> bool {

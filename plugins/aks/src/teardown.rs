@@ -20,14 +20,16 @@ pub fn finalize(
     desired: &mut Desired,
 ) -> Result<Complete, Halt> {
     let cluster = inputs::owner(&parent.metadata, CLUSTER).map(|name| Cluster::get(observed, name));
-    if cluster.transpose()?.flatten().unwrap_or_default().pauses(parent) {
+    let cluster = cluster.transpose()?.flatten();
+    let is_resumed = pause::is_resumed(parent, cluster.as_ref());
+    if cluster.unwrap_or_default().pauses(parent) {
         return pause::park(parent, &parent.kinds(), observed, desired);
     }
     if parent.finalizers().iter().any(|finalizer| finalizer == "orphan") {
         return Err(Halt::waiting("the garbage collector is orphaning the children"));
     }
     let mut report = Report::new(&parent.status.conditions, observed);
-    let deleted = delete_all(parent, observed, desired, &mut report);
+    let deleted = delete_all(parent, is_resumed, observed, desired, &mut report);
     report.write(desired);
     deleted?;
     identity::release(parent, observed, desired)?;
@@ -41,6 +43,7 @@ pub fn finalize(
 
 fn delete_all(
     parent: &ControlPlane,
+    is_resumed: bool,
     observed: &Observed,
     desired: &mut Desired,
     report: &mut Report,
@@ -50,7 +53,11 @@ fn delete_all(
     for step in Step::ALL.into_iter().rev() {
         let (condition, mut worst) = (step.condition(), None);
         for live in step.controlled(parent, &observed.fields(&fields), "")? {
-            worst = worst.max(Some(delete(step, &live, &neighbours, observed, desired)?));
+            let problem = match is_resumed.then(|| resume(&live, observed, desired)).flatten() {
+                Some(problem) => problem,
+                None => delete(step, &live, &neighbours, observed, desired)?,
+            };
+            worst = worst.max(Some(problem));
         }
         if let Some(worst) = worst {
             report.set(condition, Some(&worst));
@@ -102,6 +109,14 @@ pub fn delete(
         _ => {}
     }
     Ok(remove(live, observed, desired))
+}
+
+/// Gives a parked object its policy back, without which its resource would stay in Azure. The
+/// object is deleted only by a later call.
+pub fn resume(live: &Live, observed: &Observed, desired: &mut Desired) -> Option<Problem> {
+    let patch = pause::resumption(live).filter(|_| !live.is_being_deleted())?;
+    desired.amend(live.reference(), patch);
+    Some(going(live, observed))
 }
 
 /// Deletes an object at the policy that it has.

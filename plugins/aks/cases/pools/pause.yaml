@@ -32,3 +32,11 @@ steps:
 - name: deleted meanwhile
   delete: [AzureManagedMachinePool/dock-workers]
   expect: {outcome: {AzureManagedMachinePool/dock-workers: paused}, objects: {ManagedClustersAgentPool/dock-workers: *parked}}
+- name: ASO holds its object
+  patch: {ManagedClustersAgentPool/dock-workers: {metadata: {finalizers: [serviceoperator.azure.com/finalizer]}}}
+- name: the resume deletes it in Azure too
+  patch: {Cluster/dock: {spec: {paused: false}}}
+  expect:
+    objects:
+      ManagedClustersAgentPool/dock-workers:
+        metadata: {deletionTimestamp: {$any: true}, annotations: {serviceoperator.azure.com/reconcile-policy: manage}}

@@ -37,6 +37,8 @@ pub const OLD_FINALIZER: &str = "azurecluster.infrastructure.cluster.x-k8s.io";
 pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 /// While an object has this annotation, `clusterctl move` waits.
 pub const BLOCK_MOVE: &str = "clusterctl.cluster.x-k8s.io/block-move";
+/// `clusterctl move` puts this on what it deletes from the old management cluster.
+pub const MOVED: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 
 /// Selects a Cluster's objects.
 pub fn members_of(cluster: &str) -> String {

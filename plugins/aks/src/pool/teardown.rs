@@ -6,15 +6,12 @@ use pintle_sdk::prelude::*;
 use super::{agent_pool, control_plane, kind, managed_cluster, other_system_pools};
 use crate::api::inputs::{self, CLUSTER, Cluster, MachinePool};
 use crate::api::pool::Pool;
-use crate::api::{CLUSTER_NAME, ControlPlane};
+use crate::api::{CLUSTER_NAME, ControlPlane, MOVED};
 use crate::aso::{self, DETACH, Live, POLICY, Step, object_name};
 use crate::pause;
 use crate::report::{Problem, Reason, Report};
 use crate::resource_id::ResourceId;
-use crate::teardown::{remove, set_policy};
-
-/// `clusterctl move` puts this on what it deletes from the old management cluster.
-const MOVED: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
+use crate::teardown::{remove, resume, set_policy};
 
 pub fn finalize(
     parent: &Pool,
@@ -34,6 +31,7 @@ pub fn finalize(
         return Err(Halt::waiting("the garbage collector is orphaning the children"));
     }
 
+    let is_resumed = pause::is_resumed(parent, cluster.as_ref());
     let object = kind.named(object_name(parent.name()));
     // Cluster API deletes the pools first, and Azure never deletes a cluster's last System pool. ASO
     // has made the ManagedCluster a second owner of the object, so that it goes with the cluster.
@@ -44,7 +42,10 @@ pub fn finalize(
     let mut report = Report::new(&parent.status.conditions, observed);
     let problem = match observed.get_as::<Live>(kind, &object.name)? {
         Some(live) if parent.controls(&live.metadata) => {
-            delete(parent, &live, name, plane.as_ref(), observed, desired)?
+            match is_resumed.then(|| resume(&live, observed, desired)).flatten() {
+                Some(problem) => problem,
+                None => delete(parent, &live, name, plane.as_ref(), observed, desired)?,
+            }
         }
         Some(_) => Reason::Deleted.because("its object is not the pool's to delete"),
         None => {
