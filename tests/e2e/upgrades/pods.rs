@@ -211,6 +211,35 @@ fn with_no_record_a_parent_beyond_the_step_is_repaired_and_a_new_one_is_served()
 }
 
 #[test]
+fn with_no_record_a_stopped_rollout_keeps_the_finalizers_until_the_plugin_goes() {
+    let (stage, registry) = (Stage::new("stopped"), Registry::start());
+    let api = &stage.api;
+    api.apply(&parent("Marionette", "a", json!([])));
+    let mut host = stage.host().plugin("puppet").spec("puppet", &version(1, &[])).start();
+    wait_for_version(api, "a", 1);
+    eventually("the component is archived", || !stage.own("-wasm-").is_empty());
+    host.kill();
+    ["-wasm-", "-rollout-"].iter().for_each(|part| stage.lose(part));
+    api.delete("Plugin", "puppet");
+
+    let mut waiting = with(version(2, &[]), "source", json!({"oci": registry.push("puppet:1")}));
+    waiting["rollout"] = json!({"steps": [{"percent": 100, "approval": true}]});
+    host = stage.host().start();
+    stage.apply(&waiting, "Held");
+    stage.rollout("undo", 0);
+    stage.wait("RolledBack");
+    host.settle();
+    let finalizers = || api.get("Marionette", "a")["metadata"]["finalizers"].take();
+    assert_eq!(finalizers(), json!(["test.example/strings"]));
+
+    host.kill();
+    api.delete("Plugin", "puppet");
+    host.restart();
+    api.wait_gone("Plugin", "puppet");
+    assert_eq!(finalizers(), Value::Null);
+}
+
+#[test]
 fn a_host_with_no_plugin_crd_is_protected_and_steered_too() {
     let cluster = ControlPlane::shared();
     cluster.install_crds("puppet");

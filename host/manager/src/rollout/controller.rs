@@ -19,7 +19,7 @@ use super::overlap::Arbiter;
 use super::phase::Phase;
 use super::record::Record;
 use super::record_map;
-use super::revisions::Running;
+use super::revisions::{Baseline, Running};
 use crate::preflight;
 
 pub(crate) struct PluginController {
@@ -91,7 +91,7 @@ impl PluginController {
             return Ok(Some(TICK));
         }
         let order = self.mover.store.read(term).await?;
-        self.claims.parents.extend(self.mover.store.record.claims().cloned());
+        self.claims.parents.extend(self.mover.store.record.served_kinds().cloned());
         let Some(order) = order else { return self.retire().await };
         let key = self.mover.store.publisher.key.clone();
         tokio::select! {
@@ -157,7 +157,10 @@ impl PluginController {
         self.migration.follow(host.engine.api(), settled);
         let spent = store.spend_requests(order).await;
         let released = async {
-            claims.release_parents(&host.engine, name, &store.record).await?;
+            // With no stable revision to go back to, a stand-in goes on serving the parents.
+            if running.baseline == Baseline::Stable {
+                claims.release_parents(&host.engine, name, &store.record).await?;
+            }
             store.publisher.leave(false).await
         };
         published.and(installed).and(spent).and(released.await)

@@ -61,7 +61,8 @@ impl Publisher {
             return Ok(false);
         }
         // With a file to fall back on, deleting the resource removes no plugin.
-        let guarded = order.file.is_none() && record.stable.is_some();
+        let has_served = record.stable.is_some() || record.served_kinds().next().is_some();
+        let guarded = order.file.is_none() && has_served;
         let finalizer = resource.finalizer_patch(true).filter(|_| guarded);
         if let Some(patch) = finalizer.or_else(|| hand_over(&resource)) {
             return self.merge(&patch).await.map(|()| true);

@@ -239,6 +239,12 @@ impl Record {
         releases.flat_map(|release| &release.parent_kinds)
     }
 
+    /// The claims, and those of a rejected candidate whose parents have nothing to go back to.
+    pub fn served_kinds(&self) -> impl Iterator<Item = &Kind> {
+        let stopped = self.rejected().filter(|_| self.stable.is_none());
+        self.claims().chain(stopped.into_iter().flat_map(|(release, _)| &release.parent_kinds))
+    }
+
     /// The revision that serves a parent. None while its live objects are all that there is.
     pub fn revision_of(&self, key: &Key, parent: &Entry) -> Option<&Release> {
         let canary = self.rolling().filter(|(_, step)| step.share.contains(key, parent));
