@@ -7,7 +7,9 @@ use std::sync::{Arc, Mutex};
 
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{ServerConfig, ServerConnection, StreamOwned};
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
+use rustls::{RootCertStore, ServerConfig, ServerConnection, StreamOwned};
 
 use crate::control_plane::ControlPlane;
 use crate::process::lock;
@@ -36,14 +38,26 @@ impl Server {
         Self::start(Some(Self::tls(cluster)))
     }
 
+    /// As [`Self::secure`], and a client must show a certificate of the same CA.
+    pub fn mutual(cluster: &ControlPlane) -> Self {
+        let mut roots = RootCertStore::empty();
+        roots.add(CertificateDer::from_pem_file(cluster.folder().join("ca.crt")).unwrap()).unwrap();
+        let clients = WebPkiClientVerifier::builder(roots.into()).build().unwrap();
+        Self::start(Some(Self::tls_for(cluster, clients)))
+    }
+
     /// For any server that is to show the certificate of this control plane.
     pub fn tls(cluster: &ControlPlane) -> Arc<ServerConfig> {
+        Self::tls_for(cluster, WebPkiClientVerifier::no_client_auth())
+    }
+
+    fn tls_for(cluster: &ControlPlane, clients: Arc<dyn ClientCertVerifier>) -> Arc<ServerConfig> {
         let chain = CertificateDer::pem_file_iter(cluster.folder().join("tls.crt")).unwrap();
         let key = PrivateKeyDer::from_pem_file(cluster.folder().join("tls.key")).unwrap();
         let provider = rustls::crypto::CryptoProvider::get_default().unwrap().clone();
         let config =
             ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-        let config = config.unwrap().with_no_client_auth();
+        let config = config.unwrap().with_client_cert_verifier(clients);
         config.with_single_cert(chain.flatten().collect(), key).unwrap().into()
     }
 

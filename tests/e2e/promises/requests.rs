@@ -118,6 +118,48 @@ fn only_an_allowed_host_or_the_parents_own_pod_is_dialled() {
 }
 
 #[test]
+fn only_the_parents_own_service_is_asked_and_only_at_one_of_its_ports() {
+    let stage = stage("services");
+    let selecting = |name| with(service(name), json!({"spec": {"selector": {"app": "none"}}}));
+    stage.api.apply(&selecting("theirs"));
+    // This control plane has no controller that would make it.
+    stage.api.apply(&json!({"apiVersion": "v1", "kind": "Endpoints", "metadata": {"name": "db"}}));
+    for (name, port, cause) in [
+        ("theirs", 80, "theirs is not this parent's"),
+        ("bare", 80, "bare has no selector"),
+        ("db", 81, "db has no port 81"),
+        // This host is outside the cluster, so the API server's proxy looks for the Pods.
+        ("db", 80, "no endpoints available for service"),
+    ] {
+        let call = json!({"url": format!("http://db:{port}/"), "service": name});
+        let children = [selecting("db"), service("bare")].map(|it| json!({"child": it}));
+        stage.show(&[&children[..], &[json!({"fetch": ["it", call]})]].concat());
+        stage.reply("failed", cause);
+    }
+}
+
+#[test]
+fn the_host_shows_the_client_certificate_of_the_secret() {
+    let cluster = ControlPlane::shared();
+    let (stage, server) = (stage("client-certificate"), Server::mutual(cluster));
+    let file = |name: &str| std::fs::read_to_string(cluster.folder().join(name)).unwrap();
+    let login = |chain: &str, key: &str| {
+        let data = json!({"ca.crt": file("ca.crt"), "tls.crt": chain, "tls.key": key});
+        stage.api.apply(&with(secret("login", ""), json!({"stringData": data})))
+    };
+    server.answer("/", "200 OK", "in");
+    login("", "");
+    stage.fetch(json!({"url": server.url("/"), "credentials": "login"}));
+    stage.reply("failed", "cannot reach");
+    login(&file("ca.crt"), &file("tls.key"));
+    stage.reply("failed", "are not a PEM pair");
+    assert!(server.requests("").is_empty());
+
+    login(&file("tls.crt"), &file("tls.key"));
+    stage.reply("body", "in");
+}
+
+#[test]
 fn the_host_signs_in_and_checks_the_certificate_with_a_secret_that_it_never_shows() {
     let (stage, server) = (stage("credentials"), Server::secure(ControlPlane::shared()));
     let authority =
