@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
@@ -42,8 +43,9 @@ impl Server {
     pub fn mutual(cluster: &ControlPlane) -> Self {
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_file(cluster.folder().join("ca.crt")).unwrap()).unwrap();
-        let clients = WebPkiClientVerifier::builder(roots.into()).build().unwrap();
-        Self::start(Some(Self::tls_for(cluster, clients)))
+        let provider = CryptoProvider::get_default().unwrap().clone();
+        let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), provider);
+        Self::start(Some(Self::tls_for(cluster, clients.build().unwrap())))
     }
 
     /// For any server that is to show the certificate of this control plane.
@@ -54,7 +56,7 @@ impl Server {
     fn tls_for(cluster: &ControlPlane, clients: Arc<dyn ClientCertVerifier>) -> Arc<ServerConfig> {
         let chain = CertificateDer::pem_file_iter(cluster.folder().join("tls.crt")).unwrap();
         let key = PrivateKeyDer::from_pem_file(cluster.folder().join("tls.key")).unwrap();
-        let provider = rustls::crypto::CryptoProvider::get_default().unwrap().clone();
+        let provider = CryptoProvider::get_default().unwrap().clone();
         let config =
             ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
         let config = config.unwrap().with_client_cert_verifier(clients);
