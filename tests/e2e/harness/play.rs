@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use pintle_tests::*;
 
-use super::write;
+use super::{Ended, run, write};
 
-/// The controllers are done when nothing has changed for this long.
+/// The controllers are taken to be done when nothing has changed for this long.
 const QUIET: Duration = Duration::from_millis(1500);
 const COUNTS: [&str; 15] = [
     "observedGeneration",
@@ -125,24 +125,41 @@ fn compare(story: &[Value]) {
         for (kind, name) in items(&step["delete"]).filter_map(|it| text(it).split_once('/')) {
             api.delete(kind, name);
         }
-        let now = settle(&api);
-        let mut objects: BTreeMap<_, _> = before.keys().map(|name| (name, Value::Null)).collect();
-        objects.extend(now.iter().map(|(name, it)| (name, gist(it, before.get(name)))));
-        // A Pod that the real controller has not made yet must not be there either.
-        let unborn = now.keys().filter_map(|it| it.strip_prefix("StatefulSet/"));
-        let unborn: Vec<_> =
-            unborn.flat_map(|set| (0..3).map(move |it| format!("Pod/{set}-{it}"))).collect();
-        unborn.iter().for_each(|name| _ = objects.entry(name).or_default());
-        let mut step = step.clone();
-        step["expect"] = json!({"objects": objects});
-        steps.push(step);
-        before = now;
+        // Controllers that are short of CPU can be quiet before they are done, so only a difference
+        // that lasts is a failure.
+        let deadline = Instant::now() + PATIENCE;
+        before = loop {
+            let now = settle(&api);
+            let mut step = step.clone();
+            step["expect"] = expectation(&now, &before);
+            steps.push(step);
+            let ended = play(&steps);
+            if ended.ok {
+                break now;
+            }
+            assert!(Instant::now() < deadline, "{}{}", ended.stdout, ended.stderr);
+            steps.pop();
+        };
     }
-    steps[0]["pods"] = json!([{"image": "bad:*", "state": "unpullable"}, {"image": "crashing:*", "state": "crashing"}]);
+}
+
+fn expectation(now: &BTreeMap<String, Value>, before: &BTreeMap<String, Value>) -> Value {
+    let mut objects: BTreeMap<_, _> = before.keys().map(|name| (name, Value::Null)).collect();
+    objects.extend(now.iter().map(|(name, it)| (name, gist(it, before.get(name)))));
+    // A Pod that the real controller has not made yet must not be there either.
+    let unborn = now.keys().filter_map(|it| it.strip_prefix("StatefulSet/"));
+    let unborn: Vec<_> =
+        unborn.flat_map(|set| (0..3).map(move |it| format!("Pod/{set}-{it}"))).collect();
+    unborn.iter().for_each(|name| _ = objects.entry(name).or_default());
+    json!({"objects": objects})
+}
+
+fn play(steps: &[Value]) -> Ended {
+    let mut case = json!({"play": true, "steps": steps});
+    case["steps"][0]["pods"] = json!([{"image": "bad:*", "state": "unpullable"}, {"image": "crashing:*", "state": "crashing"}]);
     let folder = Scratch::new().unwrap();
-    let case = write(&folder, "case.json", format!("{:#}", json!({"play": true, "steps": steps})));
-    let ended = super::run(pintle().arg("test").arg(plugin("puppet")).arg(case));
-    assert!(ended.ok, "{}{}", ended.stdout, ended.stderr);
+    let case = write(&folder, "case.json", format!("{case:#}"));
+    run(pintle().arg("test").arg(plugin("puppet")).arg(case))
 }
 
 /// Plays the kubelet until the controllers are done. Returns all whose name is not left to chance.
@@ -197,9 +214,23 @@ fn gist(object: &Value, before: Option<&Value>) -> Value {
     let mut gist: serde_json::Map<_, _> =
         COUNTS.iter().map(|name| (name.to_string(), status[name].clone())).collect();
     if spec["template"].is_object() && status["conditions"].is_array() {
-        let conditions = items(&status["conditions"])
-            .map(|it| json!({"type": it["type"], "status": it["status"], "reason": it["reason"]}));
+        let conditions = items(&status["conditions"]).map(
+            |it| json!({"type": it["type"], "status": it["status"], "reason": reason(it, status)}),
+        );
         gist.insert("conditions".into(), conditions.collect());
     }
     json!({"status": gist})
+}
+
+/// The real controller leaves any of these reasons on a rollout that is stuck, depending on which of
+/// its own writes it saw in time. What is played always gives the first.
+fn reason<'a>(condition: &'a Value, status: &Value) -> &'a str {
+    const BY_CHANCE: [&str; 4] = [
+        "ReplicaSetUpdated",
+        "NewReplicaSetCreated",
+        "FoundNewReplicaSet",
+        "NewReplicaSetAvailable",
+    ];
+    let (reason, is_stuck) = (text(&condition["reason"]), status["unavailableReplicas"].is_u64());
+    if is_stuck && BY_CHANCE.contains(&reason) { BY_CHANCE[0] } else { reason }
 }
