@@ -10,7 +10,7 @@ use pintle_model::contract::Reply;
 use pintle_model::key::Key;
 use serde_json::Value;
 
-use super::journal::{Disturbance, Fate, INJECTED, Journal};
+use super::journal::{Disturbance, INJECTED, Journal, WriteOutcome};
 use crate::name::Id;
 use crate::roll;
 
@@ -41,8 +41,8 @@ pub fn dialer(journal: &Arc<Mutex<Journal>>) -> Dialer {
 }
 
 fn answer(journal: &mut Journal, outbound: &Outbound, effect: Option<&Key>) -> Reply {
-    let fate = if effect.is_some() { journal.fate() } else { Fate::Succeeds };
-    if fate == Fate::Fails {
+    let outcome = if effect.is_some() { journal.next_outcome() } else { WriteOutcome::Succeeds };
+    if outcome == WriteOutcome::Fails {
         return Reply::Failed(format!("a failure {INJECTED}"));
     }
     let (request, body) = spell(outbound);
@@ -69,7 +69,9 @@ fn answer(journal: &mut Journal, outbound: &Outbound, effect: Option<&Key>) -> R
         journal.note_sent(id, made);
     }
     match (reply, outbound) {
-        _ if fate == Fate::GoesUnanswered => Reply::Failed(format!("a lost reply {INJECTED}")),
+        _ if outcome == WriteOutcome::GoesUnanswered => {
+            Reply::Failed(format!("a lost reply {INJECTED}"))
+        }
         (Err(cause), _) => Reply::Failed(cause),
         (Ok((status, body)), Outbound::Http(_)) => {
             Reply::Answered { status, body: body.as_bytes().into() }

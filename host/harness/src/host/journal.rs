@@ -101,7 +101,7 @@ pub enum Disturbance {
 
 /// What `--faults` does to one write.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Fate {
+pub(super) enum WriteOutcome {
     Succeeds,
     Fails,
     GoesUnanswered,
@@ -140,17 +140,17 @@ impl Journal {
         self.process == process && !self.crashed && !self.step.runaway
     }
 
-    pub(super) fn fate(&mut self) -> Fate {
-        let Disturbance::Fail(seed) = self.disturbance else { return Fate::Succeeds };
+    pub(super) fn next_outcome(&mut self) -> WriteOutcome {
+        let Disturbance::Fail(seed) = self.disturbance else { return WriteOutcome::Succeeds };
         self.step.attempts += 1;
-        let fate = match roll((seed, self.total_writes, self.step.attempts)) % 6 {
-            _ if self.step.failures == MAX_FAILURES => return Fate::Succeeds,
-            0 => Fate::Fails,
-            1 => Fate::GoesUnanswered,
-            _ => return Fate::Succeeds,
+        let outcome = match roll((seed, self.total_writes, self.step.attempts)) % 6 {
+            _ if self.step.failures == MAX_FAILURES => return WriteOutcome::Succeeds,
+            0 => WriteOutcome::Fails,
+            1 => WriteOutcome::GoesUnanswered,
+            _ => return WriteOutcome::Succeeds,
         };
         self.step.failures += 1;
-        fate
+        outcome
     }
 
     /// The cluster has moved on by itself, so to write an object again is no flapping.

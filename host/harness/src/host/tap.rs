@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tower::BoxError;
 
-use super::journal::{Disturbance, Fate, INJECTED, Journal, Written};
+use super::journal::{Disturbance, INJECTED, Journal, WriteOutcome, Written};
 use crate::cluster::Cluster;
 use crate::http::{Refusal, Reply, Route, reply};
 use crate::kind::Kind;
@@ -178,8 +178,8 @@ impl Tap {
         }
         let _turn = if self.cluster.is_real() { None } else { Some(self.turn.lock().await) };
         self.hang_if_dead().await;
-        let fate = lock(&self.journal).fate();
-        if fate == Fate::Fails {
+        let outcome = lock(&self.journal).next_outcome();
+        if outcome == WriteOutcome::Fails {
             return Ok(Refusal::new(503, format!("a failure {INJECTED}")).reply());
         }
         let applies = route.parameter("force") == "true";
@@ -213,8 +213,10 @@ impl Tap {
                 reply: answer.clone(),
             });
         }
-        Ok(match fate {
-            Fate::GoesUnanswered => Refusal::new(504, format!("a lost reply {INJECTED}")).reply(),
+        Ok(match outcome {
+            WriteOutcome::GoesUnanswered => {
+                Refusal::new(504, format!("a lost reply {INJECTED}")).reply()
+            }
             _ => reply(code, answer),
         })
     }
