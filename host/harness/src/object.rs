@@ -81,6 +81,31 @@ pub fn check_size(object: &Value) -> Result<(), String> {
     }
 }
 
+pub fn is_terminating(object: &Value) -> bool {
+    object["metadata"]["deletionTimestamp"].is_string()
+}
+
+pub fn is_ready(pod: &Value) -> bool {
+    let mut conditions = items(&pod["status"]["conditions"]).iter();
+    !is_terminating(pod) && conditions.any(|it| it["type"] == "Ready" && it["status"] == "True")
+}
+
+/// An empty label selector takes every object, and an absent one takes none.
+pub fn selects(selector: &Value, object: &Value) -> bool {
+    let labels = &object["metadata"]["labels"];
+    let holds = |it: &Value| {
+        let label = &labels[text(&it["key"])];
+        match text(&it["operator"]) {
+            "In" => items(&it["values"]).contains(label),
+            "NotIn" => !items(&it["values"]).contains(label),
+            operator => label.is_string() == (operator == "Exists"),
+        }
+    };
+    selector.is_object()
+        && members(&selector["matchLabels"]).all(|(key, value)| labels[key] == *value)
+        && items(&selector["matchExpressions"]).iter().all(holds)
+}
+
 pub fn is_secret(object: &Value) -> bool {
     object["kind"] == "Secret" && object["apiVersion"] == "v1"
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::name::glob;
-use crate::object::{differences, drop_marks, drop_server_set, members, spell_out};
+use crate::object::{differences, drop_marks, drop_server_set, is_terminating, members, spell_out};
 use crate::part::{Matcher, brief};
 
 /// Objects by their names in a case. In a pattern, a name may end with `*`.
@@ -16,7 +16,7 @@ pub type State = BTreeMap<String, Value>;
 /// An object without what the server and the host keep for themselves.
 pub fn essence(object: &Value) -> Value {
     let mut object = object.clone();
-    let deleting = object["metadata"]["deletionTimestamp"].is_string();
+    let deleting = is_terminating(&object);
     drop_server_set(&mut object);
     drop_marks(&mut object);
     spell_out(&mut object);

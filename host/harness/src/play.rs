@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 pub use self::pod::Fate;
 use crate::cluster::{Cluster, JSON, MERGE};
 use crate::name::{Id, Objects};
-use crate::object::{items, members, text};
+use crate::object::{is_ready, is_terminating, items, members, selects, text};
 
 const MANAGER: &str = "kube-controller-manager";
 
@@ -228,29 +228,6 @@ fn controller(object: &Value) -> Option<&Value> {
 
 fn name(object: &Value) -> &str {
     text(&object["metadata"]["name"])
-}
-
-fn is_terminating(object: &Value) -> bool {
-    object["metadata"]["deletionTimestamp"].is_string()
-}
-
-pub fn is_ready(pod: &Value) -> bool {
-    let mut conditions = items(&pod["status"]["conditions"]).iter();
-    !is_terminating(pod) && conditions.any(|it| it["type"] == "Ready" && it["status"] == "True")
-}
-
-pub fn selects(selector: &Value, object: &Value) -> bool {
-    let labels = &object["metadata"]["labels"];
-    let holds = |it: &Value| {
-        let label = &labels[text(&it["key"])];
-        match text(&it["operator"]) {
-            "In" => items(&it["values"]).contains(label),
-            "NotIn" => !items(&it["values"]).contains(label),
-            operator => label.is_string() == (operator == "Exists"),
-        }
-    };
-    members(&selector["matchLabels"]).all(|(key, value)| labels[key] == *value)
-        && items(&selector["matchExpressions"]).iter().all(holds)
 }
 
 fn replicas(workload: &Value) -> usize {

@@ -68,11 +68,16 @@ fn stateful_sets_come_to_what_the_real_controller_comes_to() {
             workload("StatefulSet", name, image, more)
         }))
     };
-    let spec = json!({"maxUnavailable": 1, "selector": {"matchLabels": {"app": "parallel"}}});
-    let budget = json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "parallel"}, "spec": spec});
+    let budget = |name: &str, selector: Value| {
+        let spec = json!({"maxUnavailable": 1, "selector": selector});
+        json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": name}, "spec": spec})
+    };
     compare(&[
         sets("good:1", 3),
-        apply([budget]),
+        apply([
+            budget("parallel", json!({"matchLabels": {"app": "parallel"}})),
+            budget("of-none", Value::Null),
+        ]),
         sets("good:2", 3),
         json!({"delete": ["Pod/manual-1", "Pod/parted-0"]}),
         sets("bad:3", 3),

@@ -17,7 +17,7 @@ use tokio::runtime::Runtime;
 use super::{APPLY, Backend, Cluster, MANAGER, MERGE, crd_path, unless_gone};
 use crate::kind::Kind;
 use crate::name::{Id, Objects};
-use crate::object::{drop_server_set, group, items, take, text};
+use crate::object::{drop_server_set, group, is_terminating, items, take, text};
 
 /// On the CRDs that a run installed, which alone it may change or delete.
 const INSTALLED: &str = "pintle.dev/test";
@@ -262,7 +262,7 @@ async fn once_not_terminating(cluster: &Cluster, path: &str) -> anyhow::Result<O
     let began = Instant::now();
     loop {
         match cluster.api().get_value(path).await? {
-            Some(live) if live["metadata"]["deletionTimestamp"].is_string() => {
+            Some(live) if is_terminating(&live) => {
                 pause(began, &format!("the deletion of {path}")).await?;
             }
             live => return Ok(live),

@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 use super::store::{Key, Store};
 use super::write;
 use crate::http::Refusal;
-use crate::object::text;
-use crate::play::{is_ready, selects};
+use crate::object::{is_ready, selects, text};
 
 const BUDGETS: &str = "poddisruptionbudgets.policy";
 

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::kinds::{BUILT_IN, Served};
-use crate::object::{group, items, text};
+use crate::object::{group, is_terminating, items, text};
 
 pub const CRDS: &str = "customresourcedefinitions.apiextensions.k8s.io";
 
@@ -81,7 +81,7 @@ impl Store {
 
     /// Stores a changed object, and lets the collector act on it.
     pub fn put(&mut self, key: &Key, mut object: Value) -> Arc<Value> {
-        if object["metadata"]["deletionTimestamp"].is_string() && !self.is_held(key, &object) {
+        if is_terminating(&object) && !self.is_held(key, &object) {
             self.remove(key);
             return object.into();
         }
@@ -96,7 +96,7 @@ impl Store {
     /// Removes the object, or marks it while something holds it.
     pub fn delete(&mut self, key: &Key) {
         let Some(object) = self.objects.get(key) else { return };
-        if object["metadata"]["deletionTimestamp"].is_string() {
+        if is_terminating(object) {
             return;
         }
         let mut object = Value::clone(object);
@@ -156,10 +156,11 @@ impl Store {
         for container in
             [Key::new("namespaces", "", &key.namespace), Key::new(CRDS, "", &key.resource)]
         {
-            if self.objects.get(&container).is_some_and(|object| {
-                object["metadata"]["deletionTimestamp"].is_string()
-                    && !self.is_held(&container, object)
-            }) {
+            if self
+                .objects
+                .get(&container)
+                .is_some_and(|object| is_terminating(object) && !self.is_held(&container, object))
+            {
                 self.remove(&container);
             }
         }

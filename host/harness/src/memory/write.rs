@@ -11,7 +11,7 @@ use super::rules;
 use super::schema::Findings;
 use super::store::{CRDS, Key, Store};
 use crate::http::Refusal;
-use crate::object::{fold_string_data, members, take, text};
+use crate::object::{fold_string_data, is_terminating, members, take, text};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Verb {
@@ -113,9 +113,7 @@ impl Write<'_> {
         if self.kind.namespaced && !store.objects.contains_key(&namespace) {
             return Err(not_found(&namespace));
         }
-        let ending = |key: &&Key| {
-            store.objects.get(key).is_some_and(|o| o["metadata"]["deletionTimestamp"].is_string())
-        };
+        let ending = |key: &&Key| store.objects.get(key).is_some_and(|o| is_terminating(o));
         match [namespace, crd].iter().find(ending) {
             Some(key) => Err(Refusal {
                 details: json!({"causes": [{"reason": "NamespaceTerminating"}]}),
