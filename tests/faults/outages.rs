@@ -4,6 +4,7 @@ use crate::{behind_proxy, cluster, config_map, object, puppet, warning};
 use pintle_tests::*;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 fn service(port: u16) -> Value {
     let mut service = object("v1", "Service", "web");
@@ -67,7 +68,7 @@ fn a_parent_that_reads_a_kind_in_an_outage_gets_repairs_and_nothing_new() {
     api.apply(&puppet("p", json!([read, {"child": config_map("new", "1")}, "wave", same, {"status": {"phase": "Ready"}}])));
     api.delete("ConfigMap", "same");
     api.wait("ConfigMap", "same", |new| new["metadata"]["uid"] != first[0]["metadata"]["uid"]);
-    consistently("nothing else is written", std::time::Duration::from_secs(2), || {
+    consistently("nothing else is written", Duration::from_secs(2), || {
         let found = ["new", "old"].map(|name| api.find("ConfigMap", name).is_some());
         found == [false, true] && api.get("Puppet", "p")["status"].is_null()
     });
@@ -156,4 +157,25 @@ fn a_delete_spares_an_object_that_has_changed_since_it_was_planned() {
     let answer = || proxy.state().written.iter().find(|it| it.method == "DELETE").map(|it| it.code);
     assert_eq!(eventually_some("the delete is answered", answer), 409);
     assert!(api.find("ConfigMap", "child").is_some());
+}
+
+#[test]
+fn a_plugin_is_not_called_suspended_while_a_write_is_under_way() {
+    let api = cluster().namespace("suspending");
+    api.apply(&puppet("p", json!([{"child": config_map("child", "1")}])));
+    let (proxy, host) = behind_proxy(&api, |_| {});
+    wait_for_value(&api, "child", "1");
+    host.settle();
+    proxy.state().lines[1].push_back((0, crate::proxy::Fault::Hold));
+    api.apply(&puppet("p", json!([{"child": config_map("child", "2")}])));
+    eventually("the write is under way", || proxy.is_holding());
+
+    host.set_spec("puppet", &json!({"suspend": true}));
+    let suspended = "while spec.suspend is set";
+    consistently("it is not yet suspended", Duration::from_secs(3), || {
+        !host.log().contains(suspended)
+    });
+    proxy.release();
+    host.wait_for_log(suspended);
+    assert_eq!(api.get("ConfigMap", "child")["data"]["value"], "2");
 }

@@ -168,6 +168,10 @@ impl Queue {
     /// Starts no further reconcile, and waits for those that run.
     pub async fn drain(&self) {
         self.set_workers(0);
+        self.none_running().await;
+    }
+
+    pub async fn none_running(&self) {
         self.wait(|state| state.running.is_empty().then_some(())).await;
     }
 

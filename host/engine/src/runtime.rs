@@ -85,6 +85,11 @@ impl PluginRuntime {
         self.queue.depth() == (0, 0)
     }
 
+    /// Waits until no reconcile is under way. Those that a routing has stopped run to their end.
+    pub async fn none_running(&self) {
+        self.queue.none_running().await;
+    }
+
     pub fn brake(&self) -> &Brake {
         &self.reconciler.brake
     }

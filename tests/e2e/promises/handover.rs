@@ -119,7 +119,9 @@ fn a_former_operator_that_still_writes_a_workload_stops_the_host_until_a_user_sa
         let page = http_get(&format!("http://{address}/metrics")).unwrap_or_default().1;
         page.contains(r#"pintle_plugin_suspended{plugin="puppet"} 1"#)
     });
+    let writes = stage.host.settle().len();
     rewrite();
+    stage.host.assert_no_writes_since(writes);
     stage.host.set_spec("puppet", &json!({}));
     wait_for_ours();
 

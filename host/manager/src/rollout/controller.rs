@@ -127,6 +127,11 @@ impl PluginController {
             self.mover.revisions.loader.sweep();
             return Ok(TICK);
         }
+        // Another operator may be started once the record says Suspended, so no write may follow it.
+        let suspends = order.suspend == Some(true) && !self.mover.store.record.suspended;
+        if let Some(runtime) = self.host.engine.runtime(&self.name).filter(|_| suspends) {
+            runtime.none_running().await;
+        }
         let delay = self.mover.advance(order, &mut running).await;
         self.note_service(order, &running).await;
         let chores = self.do_chores(order, &running, had_record).await;
