@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/cluster-api/feature"
 	"sigs.k8s.io/cluster-api/webhooks"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
@@ -36,8 +37,12 @@ func main() {
 	scheme := runtime.NewScheme()
 	must(kubernetes.AddToScheme(scheme), apiextensions.AddToScheme(scheme))
 	must(core.AddToScheme(scheme), extensions.AddToScheme(scheme))
+	// No event tells the topology controller that a pool's kubelets have been upgraded, so it may go
+	// on to the next pool only at a resync. Cluster API's own manager has one every ten minutes.
+	resync := 5 * time.Second
 	manager, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{
 		Scheme:        scheme,
+		Cache:         cache.Options{SyncPeriod: &resync},
 		Metrics:       metrics.Options{BindAddress: "0"},
 		WebhookServer: webhook.NewServer(server),
 	})
