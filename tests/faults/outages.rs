@@ -1,5 +1,6 @@
 //! An API server that fails or throttles some requests, and answers the rest.
 
+use crate::proxy::{Fault, Proxy};
 use crate::{behind_proxy, cluster, config_map, object, puppet, warning};
 use pintle_tests::*;
 use std::sync::Arc;
@@ -137,17 +138,23 @@ fn a_parents_health_is_noted_though_the_first_try_is_refused() {
     }
 }
 
+/// Serves a parent with one child, gives it these steps, and holds the write that follows.
+fn hold_write_for(api: &Api, steps: Value) -> (Proxy, Host) {
+    api.apply(&puppet("p", json!([{"child": config_map("child", "1")}])));
+    let (proxy, host) = behind_proxy(api, |_| {});
+    wait_for_value(api, "child", "1");
+    // The hold takes the next write, which must not be the parent's health.
+    host.settle();
+    proxy.state().lines[1].push_back((0, Fault::Hold));
+    api.apply(&puppet("p", steps));
+    eventually("the write is under way", || proxy.is_holding());
+    (proxy, host)
+}
+
 #[test]
 fn a_delete_spares_an_object_that_has_changed_since_it_was_planned() {
     let api = cluster().namespace("guarded");
-    api.apply(&puppet("p", json!([{"child": config_map("child", "1")}])));
-    let (proxy, host) = behind_proxy(&api, |_| {});
-    wait_for_value(&api, "child", "1");
-    // The hold takes the next write, which must not be the parent's health.
-    host.settle();
-    proxy.state().lines[1].push_back((0, crate::proxy::Fault::Hold));
-    api.apply(&puppet("p", json!([])));
-    eventually("the delete is under way", || proxy.is_holding());
+    let (proxy, _host) = hold_write_for(&api, json!([]));
     api.patch(
         "ConfigMap",
         "child",
@@ -162,14 +169,7 @@ fn a_delete_spares_an_object_that_has_changed_since_it_was_planned() {
 #[test]
 fn a_plugin_is_not_called_suspended_while_a_write_is_under_way() {
     let api = cluster().namespace("suspending");
-    api.apply(&puppet("p", json!([{"child": config_map("child", "1")}])));
-    let (proxy, host) = behind_proxy(&api, |_| {});
-    wait_for_value(&api, "child", "1");
-    host.settle();
-    proxy.state().lines[1].push_back((0, crate::proxy::Fault::Hold));
-    api.apply(&puppet("p", json!([{"child": config_map("child", "2")}])));
-    eventually("the write is under way", || proxy.is_holding());
-
+    let (proxy, host) = hold_write_for(&api, json!([{"child": config_map("child", "2")}]));
     host.set_spec("puppet", &json!({"suspend": true}));
     let suspended = "while spec.suspend is set";
     consistently("it is not yet suspended", Duration::from_secs(3), || {
