@@ -4,8 +4,10 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
+use jiff::SignedDuration;
 use pintle_cluster::connect;
 use pintle_engine::Plugin;
 use pintle_manager::bundle;
@@ -53,6 +55,11 @@ pub fn narrowed(served: &[String], asked: &[String]) -> Vec<String> {
         true => [served, asked].concat(),
         false => asked.iter().filter(|it| served.contains(it)).cloned().collect(),
     }
+}
+
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = if text == "0" { Some(SignedDuration::ZERO) } else { text.parse().ok() };
+    duration.and_then(|it| it.try_into().ok()).ok_or("give a duration, such as 90s or 1h30m")
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -187,18 +187,17 @@ async fn prepare(
 
 fn text(report: &Report, held: &[Objection]) -> Vec<String> {
     let mut lines = Vec::new();
-    for Finding { parent, verdict, cause, changes, .. } in &report.parents {
+    for Finding { parent, verdict, cause, changes, left_behind, events, .. } in &report.parents {
         let cause = cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
         lines.push(format!("{parent} is {}{cause}", word(verdict)));
         for Change { action, object, restarts, routine, fields } in changes {
             let restarts = if *restarts { " (restarts its Pods)" } else { "" };
             let routine = if *routine { " (routine)" } else { "" };
             lines.push(format!("  {} {object}{restarts}{routine}", word(action)));
-            for field in fields {
-                lines.push(format!("    {}", field.path));
-                lines.extend(sides(field).into_iter().map(|line| format!("      {line}")));
-            }
+            lines.extend(fields.iter().flat_map(field));
         }
+        lines.extend(left_behind.iter().map(|object| format!("  leave behind {object}")));
+        lines.extend(events.iter().map(|event| format!("  {event}")));
         lines.push(String::new());
     }
     let Report { plugin, version, revision, .. } = report;
@@ -216,6 +215,11 @@ fn text(report: &Report, held: &[Objection]) -> Vec<String> {
         lines.push(format!("to approve it, set spec.approval to \"{revision}\""));
     }
     lines
+}
+
+pub fn field(field: &Field) -> Vec<String> {
+    let sides = sides(field).into_iter().map(|line| format!("      {line}"));
+    [format!("    {}", field.path)].into_iter().chain(sides).collect()
 }
 
 /// The lines of the two values as YAML, with those far from any difference left out.
@@ -243,6 +247,6 @@ fn sides(Field { old, new, .. }: &Field) -> Vec<String> {
     hunks.collect::<Vec<_>>().join(&"  …".to_owned())
 }
 
-fn word(variant: &impl std::fmt::Debug) -> String {
+pub fn word(variant: &impl std::fmt::Debug) -> String {
     format!("{variant:?}").to_lowercase()
 }

@@ -66,6 +66,7 @@ fn text(description: &Description, digest: &str, crds: &[&str]) -> String {
         access,
         grants,
         former_managers,
+        former_operator,
         config_schema,
         requests,
         conversions,
@@ -86,6 +87,7 @@ fn text(description: &Description, digest: &str, crds: &[&str]) -> String {
         table("Requests", requests.iter().map(request).chain(asked).collect()),
         table("Converts", conversions.iter().map(|it| alone(&it.to_string())).collect()),
         table("Gauges", gauges.iter().map(gauge).collect()),
+        table("Replaces", former_operator.iter().map(|it| alone(&it.name)).collect()),
         table("Takes fields over from", former_managers.iter().map(|it| alone(it)).collect()),
         table("CRDs", crds.iter().map(|it| alone(it)).collect()),
         table("Config", settings),
@@ -93,7 +95,9 @@ fn text(description: &Description, digest: &str, crds: &[&str]) -> String {
     .concat()
 }
 
-fn controller(Controller { name, parent, guest, selector, finalizer, when }: &Controller) -> Row {
+fn controller(
+    Controller { name, parent, guest, selector, finalizer, when, .. }: &Controller,
+) -> Row {
     let finalizer = finalizer.as_ref().map(|name| format!("finalizer {name}"));
     [
         name.to_string(),

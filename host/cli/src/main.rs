@@ -23,6 +23,7 @@ mod render;
 mod rollout;
 mod run;
 mod status;
+mod take_over;
 mod test;
 mod traces;
 mod webhook;
@@ -56,6 +57,8 @@ enum Command {
     Status(status::Args),
     Diff(Box<diff::Args>),
     Rollout(rollout::Args),
+    TakeOver(Box<take_over::Args>),
+    HandBack(Box<take_over::hand_back::Args>),
     RemoveFinalizers(remove_finalizers::Args),
     Compile(compile::Args),
     Completions(completions::Args),
@@ -96,6 +99,8 @@ fn main() -> ExitCode {
         Command::Status(args) => common::block_on(status::run(args)),
         Command::Diff(args) => common::block_on(diff::run(*args)),
         Command::Rollout(args) => common::block_on(rollout::run(args)),
+        Command::TakeOver(args) => common::block_on(take_over::run(*args)),
+        Command::HandBack(args) => common::block_on(take_over::hand_back::run(*args)),
         Command::RemoveFinalizers(args) => common::block_on(remove_finalizers::run(args)),
         Command::Compile(args) => common::block_on(compile::run(args)),
         Command::CompileChild => compile::child(),

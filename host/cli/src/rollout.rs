@@ -5,13 +5,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use jiff::SignedDuration;
 use pintle_cluster::api::{Api, ApiError};
 use pintle_manager::rollout::{HistoryEntry, Progress, Rollout};
 use pintle_model::key::is_dns_label;
 use tokio::time::{sleep, timeout};
 
-use crate::common::{ClusterArgs, Exit, print_lines};
+use crate::common::{ClusterArgs, Exit, duration, print_lines};
 
 const POLL: Duration = Duration::from_millis(500);
 /// The exit status of a rollout that goes on only when a person acts.
@@ -183,9 +182,4 @@ fn plugin_name(text: &str) -> Result<String, &'static str> {
         _ => text,
     };
     is_dns_label(name).then(|| name.into()).ok_or("give a plugin's name, such as jaeger")
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let duration = if text == "0" { Some(SignedDuration::ZERO) } else { text.parse().ok() };
-    duration.and_then(|it| it.try_into().ok()).ok_or("give a duration, such as 90s or 1h30m")
 }

@@ -23,6 +23,7 @@ const DEADLINE: Duration = Duration::from_secs(60);
 const SHORT_WAIT: Duration = Duration::from_secs(2);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 pub const JSON: &str = "application/json";
+const MERGE: &str = "application/merge-patch+json";
 const APPLY: &str = "application/apply-patch+yaml";
 
 #[derive(Clone)]
@@ -141,6 +142,12 @@ impl Api {
         self.request(Method::PATCH, &path, APPLY, json::apply_body(object)).await
     }
 
+    /// What a merge patch would make of the object. Nothing is stored.
+    pub async fn try_merge(&self, key: &Key, patch: &Value) -> Result<Bytes, ApiError> {
+        let path = format!("{}?dryRun=All", key.path());
+        self.request(Method::PATCH, &path, MERGE, patch.to_string().into()).await
+    }
+
     /// Succeeds if the server would create the object, were its name free. Nothing is stored.
     ///
     /// The server looks for the name last, after validation and admission.
@@ -160,8 +167,7 @@ impl Api {
 
     pub async fn merge(&self, path: &str, manager: &str, patch: &Value) -> Result<Bytes, ApiError> {
         let path = format!("{path}?fieldManager={}", escape(manager));
-        self.write(Method::PATCH, &path, "application/merge-patch+json", patch.to_string().into())
-            .await
+        self.write(Method::PATCH, &path, MERGE, patch.to_string().into()).await
     }
 
     pub async fn json_patch(

@@ -1,14 +1,66 @@
 //! Takes off the finalizers that only a running plugin would otherwise remove.
 //!
-//! Invariant: nothing but finalizers, and the note that goes with them, is changed.
+//! Invariant: nothing but finalizers and the host's own marks is changed.
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use pintle_cluster::cache::{Cache, Fields};
+use pintle_model::contract::Outcome;
+use pintle_model::description::{Controller, Verb};
 use pintle_model::json::{self, Index};
 use pintle_model::key::{Key, Kind};
 use pintle_model::marks::{self, Note};
+use pintle_model::plan::{Action, Intent, Parent, Plan, Proofs, Step};
 use pintle_model::selector::Selector;
 use serde_json::{Value, json};
+
+use crate::{Engine, Plugin};
+
+/// Does for every parent what a plugin's `give-up` does for one, and frees the targets of its
+/// contributions. No host may be running the plugin.
+pub async fn give_up(engine: &Engine, plugin: &Plugin) -> anyhow::Result<()> {
+    let (cache, description) = (engine.cache(), &plugin.description);
+    let (_hold, unlisted) = engine.evaluator().list_written(plugin).await;
+    unlisted.into_iter().next().map_or(Ok(()), |problem| Err(anyhow!(problem)))?;
+    for controller in description.controllers.iter().filter(|controller| !controller.guest) {
+        for (key, _) in
+            cache.list(&controller.parent, "", &Selector::default(), &Fields::identity()).await?
+        {
+            while !give_up_one(engine, plugin, controller, &key).await? {}
+        }
+    }
+    let targets: Vec<_> =
+        plugin.access(Verb::Contribute).map(|access| access.kind.clone()).collect();
+    release_targets(cache, plugin.name(), &targets).await.map(drop)
+}
+
+/// Returns false if the parent has changed meanwhile.
+async fn give_up_one(
+    engine: &Engine,
+    plugin: &Plugin,
+    controller: &Controller,
+    key: &Key,
+) -> anyhow::Result<bool> {
+    let (evaluator, manager) = (engine.evaluator(), marks::signature(plugin.name()));
+    let Some(entry) = engine.cache().fetch(key).await? else { return Ok(true) };
+    let parent = Parent::new(plugin.name(), controller, key.clone(), entry)?;
+    let author = evaluator.author(plugin, controller, &parent);
+    let intent = Intent { gives_up: true, ..Intent::default() };
+    let state = evaluator.survey(author, &Outcome::Paused, &intent).await?;
+    let plan = Plan::new(author, &intent, &Outcome::Paused, &state, &Proofs::new());
+    for Step { key, action, .. } in plan.steps() {
+        let Action::Disown(patch) = action else { continue };
+        match engine.api().merge(&key.path(), &manager, patch).await {
+            Err(error) if error.code == 404 => {}
+            reply => _ = reply.with_context(|| format!("disowning {key}"))?,
+        }
+    }
+    let Some(mut patch) = plan.release else { return Ok(true) };
+    patch["metadata"]["resourceVersion"] = parent.entry.version().into();
+    match engine.api().merge(&key.path(), &manager, &patch).await {
+        Err(error) if matches!(error.code, 404 | 409) => Ok(false),
+        reply => reply.map(|_| true).with_context(|| format!("releasing {key}")),
+    }
+}
 
 /// Frees a plugin's parents of these kinds. Returns those that had a finalizer of the host's.
 pub async fn release_parents(

@@ -50,6 +50,19 @@ impl Plugin {
         Ok(Arc::new(Self { component, definition, config, crd_hash }))
     }
 
+    /// With all that any config could switch on. It is for finding what the plugin may have written,
+    /// and must not be called.
+    pub async fn with_all_access(component: Component) -> anyhow::Result<Arc<Self>> {
+        let (description, spec) = (describe(&component).await?, Spec::default());
+        let definition = Arc::new(Definition { description, spec, revision: String::new() });
+        Ok(Arc::new(Self {
+            component,
+            definition,
+            config: Arc::default(),
+            crd_hash: OnceCell::new(),
+        }))
+    }
+
     /// The same plugin, with long calls that never wait for this one's.
     pub fn fork(&self) -> Arc<Self> {
         Arc::new(Self {

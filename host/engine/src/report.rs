@@ -119,6 +119,11 @@ impl Report {
         }
     }
 
+    pub(crate) fn is_only_unreachable(&self) -> bool {
+        let unreached = self.refusals.iter().filter(|refusal| refusal.code == 502).count();
+        unreached > 0 && unreached == self.problems().len()
+    }
+
     /// What went wrong, each with the reason of its Event.
     pub fn problems(&self) -> Vec<(&'static str, String)> {
         let ending = match &self.ending {

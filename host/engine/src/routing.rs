@@ -23,6 +23,8 @@ pub struct Routing {
     /// A revision, and how many deletes of its own are known and allowed.
     pub foreseen: Option<(String, usize)>,
     pub reconciling: Reconciling,
+    /// Its parents are another operator's, so its webhooks are not registered.
+    pub yields: bool,
 }
 
 /// When reconciles may start, given an open write gate. Admission goes on regardless.
@@ -43,8 +45,9 @@ impl Reconciling {
 impl From<Arc<Plugin>> for Routing {
     /// One revision for all parents.
     fn from(stable: Arc<Plugin>) -> Self {
-        let (canary, stand_in, spared, foreseen) = Default::default();
-        Self { stable, canary, stand_in, spared, foreseen, reconciling: Reconciling::Always }
+        let (canary, stand_in, spared, foreseen, yields) = Default::default();
+        let reconciling = Reconciling::Always;
+        Self { stable, canary, stand_in, spared, foreseen, reconciling, yields }
     }
 }
 

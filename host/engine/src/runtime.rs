@@ -53,6 +53,8 @@ pub struct Standing {
     pub paused: bool,
     /// A write was refused as its namespace is being deleted, which is no revision's fault.
     pub namespace_terminating: bool,
+    /// All that went wrong is that another cluster or server could not be reached.
+    pub unreachable: bool,
     /// A trap, an error of the plugin's, or a refused write.
     pub problem: Option<String>,
     pub gauges: Box<[Sample]>,
@@ -256,6 +258,7 @@ impl PluginRuntime {
                         .refusals
                         .iter()
                         .any(Refusal::is_for_terminating_namespace),
+                    unreachable: report.is_only_unreachable(),
                     problem,
                     gauges: report.gauges.as_slice().into(),
                 };

@@ -28,6 +28,7 @@ use pintle_model::share::Share;
 use pintle_model::spec::TrustedNamespaces;
 pub(crate) use report::Affected;
 pub use report::{Change, Counts, Finding, Report, Verb, Verdict};
+use serde_json::Value;
 use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 
@@ -52,6 +53,8 @@ pub struct Preflight {
     pub cannot_convert: bool,
     /// What the live objects were made with. Where that is not known, it is all namespaces.
     pub trusted_before: TrustedNamespaces,
+    /// Merge patches for parents' annotations, which the new revision is to see as made.
+    pub annotations: BTreeMap<Key, Value>,
     /// The new revision with that trust, once it has been needed.
     pub trusting: OnceCell<Arc<Plugin>>,
 }
@@ -77,7 +80,7 @@ struct Subject {
 
 impl Preflight {
     pub fn new(engine: Engine, new: Arc<Plugin>, depth: Depth) -> Self {
-        let (old, only_served, spared, installs_crds, cannot_convert, trusting) =
+        let (old, only_served, spared, installs_crds, cannot_convert, annotations, trusting) =
             Default::default();
         let (share, trusted_before) = (Share::all(), TrustedNamespaces::all());
         Self {
@@ -91,6 +94,7 @@ impl Preflight {
             installs_crds,
             cannot_convert,
             trusted_before,
+            annotations,
             trusting,
         }
     }

@@ -53,4 +53,4 @@ pub(crate) use publish::withdraw_stale_entries;
 pub use record::{HistoryEntry, Record};
 pub(crate) use record_map::has_run;
 pub(crate) use resource::Resource;
-pub use resource::{kind, let_go};
+pub use resource::{ENTRY_LABEL, YIELDS_TO, is_entry, kind, let_go};

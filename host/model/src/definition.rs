@@ -130,7 +130,16 @@ impl Definition {
         roles.any(|it| it.any_namespace || it.kind.cluster_scoped)
     }
 
-    pub fn former_managers(&self) -> impl Iterator<Item = &String> {
+    pub fn is_former_manager(&self, manager: &str) -> bool {
+        self.former_managers().any(|name| name == manager)
+    }
+
+    /// Whether all that a parent of this controller had from a former operator is for the plugin to adopt.
+    pub fn inherits(&self, controller: &Controller) -> bool {
+        !controller.guest && !controller.partial && self.former_managers().next().is_some()
+    }
+
+    fn former_managers(&self) -> impl Iterator<Item = &String> {
         self.description.former_managers.iter().chain(&self.spec.adoption.managers)
     }
 }

@@ -39,6 +39,7 @@ pub struct Description {
     pub server_version: bool,
     #[serde(default)]
     pub former_managers: Vec<String>,
+    pub former_operator: Option<FormerOperator>,
     pub config_schema: Option<Value>,
 }
 
@@ -49,6 +50,8 @@ pub struct Controller {
     pub parent: Kind,
     #[serde(default)]
     pub guest: bool,
+    #[serde(default)]
+    pub partial: bool,
     #[serde(default)]
     pub selector: Selector,
     pub finalizer: Option<String>,
@@ -67,6 +70,24 @@ pub struct Access {
     #[serde(default)]
     pub selector: Selector,
     pub when: Option<String>,
+}
+
+/// The operator that `pintle take-over` looks for.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct FormerOperator {
+    pub name: String,
+    /// The last part of its image's repository, under each name that it is published by.
+    pub images: Vec<String>,
+    /// Labels of its workload, to tell it from another with the same image.
+    #[serde(default)]
+    pub selector: Selector,
+    /// It has other work, so it is never stopped.
+    #[serde(default)]
+    pub keeps_running: bool,
+    /// It is needed for as long as there is an object of one of these kinds.
+    #[serde(default)]
+    pub other_kinds: Vec<Kind>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -92,6 +113,7 @@ pub enum Verb {
 pub struct Exports {
     pub admission: bool,
     pub conversion: bool,
+    pub take_over: bool,
 }
 
 impl std::fmt::Display for Verb {
@@ -234,6 +256,10 @@ impl Description {
                 "it would convert {kind}, which is not its parent and which it may not own, contribute to or amend"
             );
         }
+        if let Some(FormerOperator { name, other_kinds, .. }) = &self.former_operator {
+            ensure!(exports.take_over, "it would replace {name}, and does not export take-over");
+            other_kinds.iter().try_for_each(|kind| check_kind(kind, false))?;
+        }
         gauge::check_declared(&self.gauges)?;
         self.check_admitted()?;
         self.grants.iter().try_for_each(Grant::check)
@@ -307,7 +333,7 @@ mod tests {
             });
             let checked = Description::parse(
                 description.to_string().as_bytes(),
-                Exports { admission: true, conversion: true },
+                Exports { admission: true, ..Exports::default() },
             );
             assert_eq!(checked.is_ok(), allowed, "{group} {verbs} {guest}");
         }

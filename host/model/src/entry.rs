@@ -1,6 +1,7 @@
 //! What the cache keeps of one object: its identity and labels always, its body only if wanted.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -32,9 +33,18 @@ pub struct Entry {
 pub struct Ties {
     pub owner: Option<OwnerId>,
     pub controller: Option<OwnerReference>,
+    /// It has no owner, and a custom resource controls it: a [`Ties::tag`] of that one's UID.
+    pub inheritor: Option<u64>,
     pub contributors: Vec<OwnerId>,
     /// It is a parent that some finalizer of the host's may be holding.
     pub noted: bool,
+}
+
+impl Ties {
+    /// For this process only.
+    pub fn tag(uid: &str) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(uid)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -67,6 +77,10 @@ impl Entry {
 
     pub fn owner(&self) -> Option<OwnerId> {
         self.ties.as_ref()?.owner
+    }
+
+    pub fn inheritor(&self) -> Option<u64> {
+        self.ties.as_ref()?.inheritor
     }
 
     /// The parents whose child it is, or that contribute to it.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::entry::{Body, Entry, Ties};
 use crate::json::Raw;
-use crate::key::{Key, Kind};
+use crate::key::{Key, Kind, group_of, is_custom};
 use crate::marks::{self, OwnerId};
 
 pub struct Received<'a> {
@@ -38,7 +38,7 @@ impl<'a> Received<'a> {
         }
 
         let owner = OwnerId::from_label(&labels.get(marks::OWNER_LABEL).text(), &key);
-        let mut references = field("ownerReferences").items().filter(|_| owner.is_some());
+        let mut references = field("ownerReferences").items();
         let controller = references.find(|it| it.get("controller").json() == "true");
         let managers = field("managedFields").items().map(|entry| entry.get("manager").text());
         if owner.is_some() {
@@ -48,7 +48,10 @@ impl<'a> Received<'a> {
         let annotations = field("annotations").members().map(|(name, _)| name.text());
         let ties = Ties {
             owner,
-            controller: controller.and_then(Raw::parse),
+            controller: controller.filter(|_| owner.is_some()).and_then(Raw::parse),
+            inheritor: controller
+                .filter(|it| owner.is_none() && is_custom(group_of(&it.get("apiVersion").text())))
+                .map(|it| Ties::tag(&it.get("uid").text())),
             contributors: managers.filter_map(|manager| OwnerId::from_manager(&manager)).collect(),
             noted: terminating
                 && annotations.chain(finalizers.clone()).any(|it| it.starts_with(marks::PREFIX)),

@@ -2,7 +2,7 @@
 
 wasmtime::component::bindgen!({
     path: "../../wit",
-    world: "converting-operator",
+    world: "replacing-operator",
     imports: {
         "pintle:operator/reads.[method]observed.get": async | trappable,
         "pintle:operator/reads.[method]observed.list": async | trappable,

@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 use wasmtime::component::{Instance, InstancePre, Resource};
 use wasmtime::{Store, Trap};
 
-use crate::bindings::exports::pintle::operator::{admission, conversion, reconciler};
+use crate::bindings::exports::pintle::operator::{admission, conversion, reconciler, take_over};
 use crate::imports::State;
 use crate::meter::{Meter, Ticker, Turns};
 use crate::{Call, Fault, Finished, Limits, MAX_COMPONENT_BYTES, Sandbox, Verdict};
@@ -28,6 +28,7 @@ struct Linked {
     reconciler: reconciler::GuestIndices,
     admission: Option<admission::GuestIndices>,
     conversion: Option<conversion::GuestIndices>,
+    take_over: Option<take_over::GuestIndices>,
     ticker: Arc<Ticker>,
     calls: Arc<Semaphore>,
     /// Admission and conversion have turns of their own, so that they never wait for a reconcile.
@@ -89,13 +90,17 @@ impl Component {
             return Err(LoadError::UnknownImport(name.to_string()));
         }
         let ready = sandbox.linker.instantiate_pre(code).map_err(LoadError::Mismatch)?;
-        let admits = exports.iter().any(|name| name.starts_with("pintle:operator/admission@"));
-        let admission = admits.then(|| admission::GuestIndices::new(&ready)).transpose();
-        let converts = exports.iter().any(|name| name.starts_with("pintle:operator/conversion@"));
-        let conversion = converts.then(|| conversion::GuestIndices::new(&ready)).transpose();
+        let has = |interface: &str| {
+            exports.iter().any(|name| name.starts_with(&format!("{PACKAGE}{interface}@")))
+        };
+        let admission = has("admission").then(|| admission::GuestIndices::new(&ready)).transpose();
+        let conversion =
+            has("conversion").then(|| conversion::GuestIndices::new(&ready)).transpose();
+        let take_over = has("take-over").then(|| take_over::GuestIndices::new(&ready)).transpose();
         Ok(Self(Arc::new(Linked {
             digest,
             conversion: conversion.map_err(LoadError::Mismatch)?,
+            take_over: take_over.map_err(LoadError::Mismatch)?,
             reconciler: reconciler::GuestIndices::new(&ready).map_err(LoadError::Mismatch)?,
             admission: admission.map_err(LoadError::Mismatch)?,
             ready,
@@ -113,6 +118,7 @@ impl Component {
             reconciler: self.0.reconciler.clone(),
             admission: self.0.admission.clone(),
             conversion: self.0.conversion.clone(),
+            take_over: self.0.take_over.clone(),
             ticker: self.0.ticker.clone(),
             calls: self.0.calls.clone(),
             turns: Default::default(),
@@ -125,7 +131,12 @@ impl Component {
     }
 
     pub fn exports(&self) -> Exports {
-        Exports { admission: self.0.admission.is_some(), conversion: self.0.conversion.is_some() }
+        let Linked { admission, conversion, take_over, .. } = &*self.0;
+        Exports {
+            admission: admission.is_some(),
+            conversion: conversion.is_some(),
+            take_over: take_over.is_some(),
+        }
     }
 
     pub async fn describe(&self) -> Result<Vec<u8>, Fault> {
@@ -229,6 +240,22 @@ impl Component {
             })
         });
         call.await
+    }
+
+    /// The inner error is the plugin's own.
+    pub async fn plan_take_over(
+        &self,
+        limits: Limits,
+        found: Vec<u8>,
+    ) -> Result<Result<Vec<u8>, String>, Fault> {
+        let call = self.run(State::limited(limits), false, |linked, store, instance| {
+            Box::pin(async move {
+                let missing = || Fault::Trap("it does not export pintle:operator/take-over".into());
+                let guest = linked.take_over.as_ref().ok_or_else(missing)?;
+                guest.load(&mut *store, instance)?.call_plan(store, &found).await
+            })
+        });
+        call.await.result
     }
 
     async fn run<T, F>(&self, state: State, is_webhook: bool, export: F) -> Finished<T>

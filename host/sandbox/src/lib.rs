@@ -52,7 +52,7 @@ impl Sandbox {
     pub fn new(options: Options) -> anyhow::Result<Self> {
         let (layout, engine) = layout::Layout::choose()?;
         let mut linker = Linker::new(&engine);
-        bindings::ConvertingOperator::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+        bindings::ReplacingOperator::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         Ok(Self {
             linker: Arc::new(linker),
             ticker: meter::Ticker::start(engine.clone())?,

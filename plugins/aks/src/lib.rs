@@ -23,6 +23,7 @@ mod resource_id;
 mod site;
 mod ssh;
 mod steps;
+mod take_over;
 mod teardown;
 mod version;
 
@@ -85,6 +86,7 @@ pub fn plugin() -> Plugin {
         .access([own(Step::Cluster.kind(true))])
         .access([false, true].map(|preview| own(Step::Pool.kind(preview)).run()))
         .former_manager("cluster-api-provider-azure-manager")
+        .former_operator(take_over::operator())
         .config::<Config>();
     api::crds::ALL.into_iter().fold(plugin, Plugin::crd)
 }

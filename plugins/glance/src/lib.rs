@@ -23,6 +23,7 @@ mod reconcile;
 mod release;
 mod route;
 mod status;
+mod take_over;
 mod validate;
 
 use pintle_sdk::crd;
@@ -33,7 +34,7 @@ use crate::api::OpenStackControlPlane;
 use crate::peers::*;
 
 pub fn plugin() -> Plugin {
-    let controller = Controller::new("glance", reconcile::reconcile);
+    let controller = Controller::new("glance", reconcile::reconcile).partial();
     Plugin::new("glance", env!("CARGO_PKG_VERSION"))
         .controller(controller.on_unreadable(reconcile::unreadable).reports_readiness())
         .access([
@@ -54,6 +55,7 @@ pub fn plugin() -> Plugin {
             &["routes/custom-host"],
         )])
         .former_manager("manager")
+        .former_operator(take_over::operator())
         .config::<config::Config>()
         .admit(Access::to::<OpenStackControlPlane>().read(), admit::admit)
         .crd(definition)

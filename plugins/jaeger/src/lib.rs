@@ -30,6 +30,7 @@ mod services;
 mod sidecar;
 pub mod spec;
 mod storage;
+mod take_over;
 mod upgrade;
 mod variables;
 mod warnings;
@@ -75,6 +76,7 @@ pub fn plugin() -> Plugin {
             .map(|grant| grant.of_cluster_role(AUTH_DELEGATOR)),
         )
         .former_manager("jaeger-operator")
+        .former_operator(take_over::operator())
         .config::<config::Config>()
         .crd(definition)
 }

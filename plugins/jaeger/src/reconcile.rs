@@ -19,7 +19,7 @@ use crate::instance::Instance;
 use crate::platform::{self, Platform};
 use crate::spec::Jaeger;
 use crate::storage::{elasticsearch, kafka, setup_job};
-use crate::{VERSION, ingress, live, openshift, scaling, upgrade, warnings};
+use crate::{VERSION, ingress, live, openshift, scaling, take_over, upgrade, warnings};
 
 pub fn reconcile(
     jaeger: &Jaeger,
@@ -131,15 +131,13 @@ fn converge(
     desired.routine(Service::KIND, Some(&instance.dns_name("-agent")));
     let autoscaled = scaling::add_autoscalers(instance, desired);
     daemon_set.iter().for_each(|daemon_set| desired.child(daemon_set));
-    if instance.openshift {
-        openshift::add(instance, observed, desired)?;
-    } else if instance.is_exposed() {
-        desired.child(ingress::ingress(instance, observed)?);
-    }
-    if !waiting.is_empty() {
+    let exposed = expose(instance, observed, desired);
+    if !waiting.is_empty() && exposed.is_ok() {
         desired.next_wave();
         waiting.into_iter().for_each(|deployment| desired.child(deployment));
     }
+    take_over::keep_pods(instance, &deployments, daemon_set.as_ref(), observed, desired)?;
+    exposed?;
 
     let held = scaling::held_back(jaeger, &deployments, &autoscaled, observed)?;
     if held.is_empty() {
@@ -154,6 +152,15 @@ fn converge(
     held.into_iter().for_each(|object| desired.keep(object));
     desired.unhealthy("the workloads of an earlier spec serve until the new ones are ready");
     Ok(Rollout::Underway)
+}
+
+fn expose(instance: &Instance, observed: &Observed, desired: &mut Desired) -> Result<(), Halt> {
+    if instance.openshift {
+        openshift::add(instance, observed, desired)?;
+    } else if instance.is_exposed() {
+        desired.child(ingress::ingress(instance, observed)?);
+    }
+    Ok(())
 }
 
 /// Labels, pins and upgrades the instance, in one write that comes before any child.

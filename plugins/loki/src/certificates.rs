@@ -5,7 +5,7 @@
 
 use pintle_sdk::Fault;
 use pintle_sdk::build::{StringMap, meta, string_map};
-use pintle_sdk::certs::{self, AltName, Certificate, Pair, Request};
+use pintle_sdk::certs::{self, AltName, Certificate, Key, Pair, Request};
 use pintle_sdk::jiff::{SignedDuration, Timestamp};
 use pintle_sdk::k8s::api::core::v1::{ConfigMap, Secret};
 use pintle_sdk::names::ClusterDomain;
@@ -128,7 +128,10 @@ impl Keeper<'_> {
             })?;
             // Whatever its annotations say, an expired CA can sign nothing of use.
             let due = due.min(pair.certificate.not_after());
-            kept = (now < due).then_some((pair, stored.clone(), due));
+            // Version 0.1.0 made ECDSA keys. A CA of another name is a user's choice.
+            let is_unfit =
+                !pair.key.is_rsa() && pair.certificate.common_name().starts_with(&self.ca_stem());
+            kept = (now < due && !is_unfit).then_some((pair, stored.clone(), due));
         }
         let ca = match kept {
             Some((pair, stored, due)) => {
@@ -138,7 +141,10 @@ impl Keeper<'_> {
             None => {
                 let request =
                     Request::ca(self.new_ca_name(&trusted), lifetime.validity.unsigned_abs());
-                let pair = request.self_sign(self.observed).map_err(|it| failed(it.to_string()))?;
+                // After a hand-back, the stock operator could not sign with any other sort of key.
+                let pair = Key::generate_rsa(self.observed)
+                    .and_then(|key| request.self_sign_with(key, self.observed))
+                    .map_err(|error| failed(error.to_string()))?;
                 let new = self.issued(&pair, pair.certificate.pem(), stored);
                 let due = new.due(lifetime, Timestamp::MIN);
                 self.emit(name, new, due);
@@ -170,10 +176,13 @@ impl Keeper<'_> {
         }
     }
 
+    fn ca_stem(&self) -> String {
+        format!("{}_{}@", self.names.namespace, self.names.signing_ca())
+    }
+
     /// Leaves know their CA by its name, so no two in a bundle may share one.
     fn new_ca_name(&self, trusted: &[Certificate]) -> String {
-        let named =
-            |second| format!("{}_{}@{second}", self.names.namespace, self.names.signing_ca());
+        let named = |second| format!("{}{second}", self.ca_stem());
         let mut candidates = (self.observed.now().as_second()..).map(named);
         candidates
             .find(|name| trusted.iter().all(|ca| ca.common_name() != *name))

@@ -10,7 +10,7 @@ use crate::config::Files;
 use crate::network::{self, Egress};
 use crate::stack::Stack;
 use crate::workloads::Hashes;
-use crate::{monitoring, rbac, workloads};
+use crate::{monitoring, rbac, take_over, workloads};
 
 /// Returns why a ClusterRole is left out, if one is.
 pub fn ask_for(
@@ -60,5 +60,6 @@ pub fn ask_for(
     desired.next_wave();
     add_those_that(false, desired);
     unsettled.iter().for_each(|set| desired.replace_stuck_pods(set));
+    take_over::keep_pods(stack, observed, desired)?;
     Ok(without_roles)
 }

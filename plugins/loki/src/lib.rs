@@ -25,6 +25,7 @@ mod stack;
 mod status;
 mod storage;
 mod syntax;
+mod take_over;
 mod timeouts;
 mod tls;
 mod unused;
@@ -65,6 +66,7 @@ pub fn plugin() -> Plugin {
         .access(inputs())
         .grants(rbac::grants())
         .former_manager("manager")
+        .former_operator(take_over::operator())
         .checked_config(Settings::faults)
         .crd(|| {
             crd::of::<LokiStack>()

@@ -10,7 +10,7 @@ use crate::api::LokiStack;
 use crate::network::Egress;
 use crate::settings::Settings;
 use crate::stack::Stack;
-use crate::{certificates, children, schema_record, schemas, status, unused};
+use crate::{certificates, children, schema_record, schemas, status, take_over, unused};
 
 pub fn managed(stack: &Outline, _: &Observed) -> Result<(), Halt> {
     match stack.spec_text("managementState").as_deref() {
@@ -76,7 +76,7 @@ fn pass(
     desired: &mut Desired,
 ) -> Result<Pass, Fault> {
     let mark = certificates::maintain(parent, settings, observed, desired)?;
-    let stack = Stack::resolve(parent, settings, mark, observed)?;
+    let mut stack = Stack::resolve(parent, settings, mark, observed)?;
     let egress = match Egress::of(&stack, observed) {
         Err(Halt::Waiting(cause)) => {
             desired.warning("StoragePortUnknown", &cause);
@@ -88,6 +88,7 @@ fn pass(
         status::record_schemas(&stack, desired);
         return Ok(Pass::Waiting("the status does not list the schemas yet".into()));
     }
+    stack.is_unexposed = take_over::is_unexposed(parent, stack.gates, observed, desired)?;
     let without_roles = children::ask_for(&stack, &egress, observed, desired)?;
     status::confirm(&stack, &egress, desired);
     warn_of_unused(&stack, desired);

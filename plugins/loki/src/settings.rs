@@ -36,7 +36,7 @@ impl Default for Images {
     }
 }
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Gates {
     /// Unset, a stack with `tenants` gets a gateway. If true, every stack must have `tenants`.
@@ -76,7 +76,7 @@ impl Gates {
     }
 }
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct OpenShiftGates {
     /// A Route in place of the Ingress, and access for the cluster's Prometheus.
@@ -92,7 +92,7 @@ pub struct OpenShiftGates {
     pub cluster_proxy: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub enum TlsProfile {
     Old,
     #[default]
@@ -101,7 +101,7 @@ pub enum TlsProfile {
 }
 
 /// Go durations. A refresh is the age at which a certificate is renewed.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct CertManagement {
     pub enabled: bool,

@@ -4,7 +4,7 @@ use pintle_sdk::Fault;
 use pintle_sdk::names;
 use pintle_sdk::prelude::*;
 
-use crate::api::{LokiStack, Mode, Proxy, Spec};
+use crate::api::{LokiStack, Mode, Proxy, RuleSet, Spec};
 use crate::component::{Component, HTTP_PORT, Names};
 use crate::gateway::Gateway;
 use crate::rules::Ruler;
@@ -28,6 +28,8 @@ pub struct Stack<'a> {
     pub proxy: Proxy,
     /// On every Pod, so that a renewed certificate restarts them.
     pub rotation_mark: String,
+    /// It gets no way in that the stock operator would not have made.
+    pub is_unexposed: bool,
 }
 
 impl<'a> Stack<'a> {
@@ -77,6 +79,7 @@ impl<'a> Stack<'a> {
             tls,
             proxy,
             rotation_mark,
+            is_unexposed: false,
         })
     }
 
@@ -90,6 +93,10 @@ impl Spec {
     /// The parts of Loki that run.
     pub fn components(&self) -> impl Iterator<Item = Component> {
         Component::LOKI.into_iter().filter(|it| *it != Component::Ruler || self.has_ruler())
+    }
+
+    pub fn has_policies(&self) -> bool {
+        self.network_policies.as_ref().is_some_and(|it| it.rule_set != RuleSet::None)
     }
 
     pub fn in_openshift_mode(&self) -> bool {

@@ -7,8 +7,8 @@ use crate::config::Config;
 use crate::spec::ElasticMapsServer;
 
 /// ECK skips a server on which this is `false`.
-const MANAGED: &str = "eck.k8s.elastic.co/managed";
-const PAUSE: &str = "common.k8s.elastic.co/pause";
+pub const MANAGED: &str = "eck.k8s.elastic.co/managed";
+pub const PAUSE: &str = "common.k8s.elastic.co/pause";
 
 /// Beside ECK, the servers that it skips are exactly those to serve, and all others are its own.
 pub fn ours(server: &Outline, observed: &Observed) -> Result<(), Halt> {

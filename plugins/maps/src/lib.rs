@@ -14,6 +14,7 @@ mod service;
 mod settings;
 mod spec;
 mod status;
+mod take_over;
 mod tls;
 mod validate;
 
@@ -48,6 +49,7 @@ pub fn plugin() -> Plugin {
         .requests([Requests::to_hosts()])
         .admit(Access::to::<ElasticMapsServer>(), validate::admit)
         .former_manager("elastic-operator")
+        .former_operator(take_over::operator())
         .checked_config(Config::faults)
         .crd(spec::definition)
 }

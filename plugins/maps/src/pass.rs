@@ -9,7 +9,9 @@ use pintle_sdk::prelude::*;
 
 use crate::config::Config;
 use crate::spec::{ElasticMapsServer, PORT, Status};
-use crate::{association, deployment, eck, licence, service, settings, status, tls, validate};
+use crate::{
+    association, deployment, eck, licence, service, settings, status, take_over, tls, validate,
+};
 
 /// What every step works from.
 #[derive(Clone, Copy)]
@@ -30,6 +32,7 @@ pub fn reconcile(
     let mut status = server.status.clone().unwrap_or_default();
     let live = deployment::Live::read(pass)?;
     let outcome = steps(pass, live.as_ref(), &mut status, desired);
+    take_over::keep_pods(pass, desired)?;
     status.observed_generation = server.metadata.generation;
     // A refused write may have held back the Deployment, which is a stop too.
     let finished = observed.refusals().is_empty() && outcome.is_ok();

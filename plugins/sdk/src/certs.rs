@@ -24,8 +24,8 @@
 //! }
 //! ```
 //!
-//! Write the CA in an earlier wave than its leaves. New keys are ECDSA P-256; an RSA or P-384 key
-//! that is already there signs too.
+//! Write the CA in an earlier wave than its leaves. New keys are ECDSA P-256, but for
+//! [`Key::generate_rsa`]. An RSA or P-384 key that is already there signs too.
 
 mod certificate;
 mod key;

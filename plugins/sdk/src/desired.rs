@@ -3,7 +3,7 @@
 use std::ops::BitOr;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::request::Request;
 use crate::{Gauge, Halt, Kind, ObjectRef};
@@ -193,6 +193,30 @@ impl Desired {
 
     pub(crate) fn gives_up(&self) -> bool {
         self.writes.contains(&Write::GiveUp)
+    }
+
+    /// The place among the writes, and the JSON, of a child beside the parent.
+    pub(crate) fn find_child(&self, kind: Kind, name: &str) -> Option<(usize, &[u8])> {
+        #[derive(Deserialize)]
+        struct Head {
+            kind: String,
+            metadata: Named,
+        }
+        #[derive(Deserialize)]
+        struct Named {
+            name: String,
+        }
+        self.writes.iter().enumerate().find_map(|(place, write)| {
+            let Write::Child(json, _) = write else { return None };
+            let head: Head = serde_json::from_slice(json).ok()?;
+            (head.kind == kind.kind && head.metadata.name == name).then_some((place, &**json))
+        })
+    }
+
+    pub(crate) fn replace_child(&mut self, place: usize, object: Vec<u8>) {
+        if let Some(Write::Child(json, _)) = self.writes.get_mut(place) {
+            *json = object;
+        }
     }
 
     fn add(&mut self, write: Write) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 pub use bindings::export_component;
-use bindings::exports::pintle::operator::{admission, conversion, reconciler};
+use bindings::exports::pintle::operator::{admission, conversion, reconciler, take_over};
 use bindings::pintle::operator::{diagnostics, outside, reads, types, writes};
 
 use crate::request::{Reply, Request};
@@ -16,7 +16,7 @@ use crate::{
 pub mod bindings {
     wit_bindgen::generate!({
         path: "../../wit",
-        world: "converting-operator",
+        world: "replacing-operator",
         pub_export_macro: true,
         export_macro_name: "export_component",
     });
@@ -79,6 +79,12 @@ impl<T: Exported> conversion::Guest for T {
     fn convert(objects: Vec<Vec<u8>>, api_version: String) -> Result<Vec<Vec<u8>>, String> {
         let plugin = start::<T>();
         objects.into_iter().map(|object| plugin.convert(&object, &api_version)).collect()
+    }
+}
+
+impl<T: Exported> take_over::Guest for T {
+    fn plan(found: Vec<u8>) -> Result<Vec<u8>, String> {
+        start::<T>().plan_take_over(&found)
     }
 }
 

@@ -69,6 +69,7 @@ pub mod secret;
 pub mod selector;
 pub mod stateful;
 mod syntax;
+pub mod take_over;
 pub mod template;
 pub mod trust;
 pub mod url;

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::conversion::Conversion;
 use crate::request::Requests;
+use crate::take_over::FormerOperator;
 use crate::{
     Access, Complete, Desired, Gauge, Grant, Halt, Kind, Observed, Outline, Readiness, Resource,
     Review, Source, Verdict, decode,
@@ -32,6 +33,7 @@ pub struct Plugin {
     gauges: Vec<Gauge>,
     server_version: bool,
     former_managers: Vec<&'static str>,
+    former_operator: Option<FormerOperator>,
     config: Option<Config>,
     crds: Vec<fn() -> Value>,
     admitters: Vec<(Kind, Admitter)>,
@@ -59,6 +61,7 @@ impl Plugin {
             gauges: Vec::new(),
             server_version: false,
             former_managers: Vec::new(),
+            former_operator: None,
             config: None,
             crds: Vec::new(),
             admitters: Vec::new(),
@@ -109,6 +112,11 @@ impl Plugin {
     pub fn former_manager(mut self, manager: &'static str) -> Self {
         self.former_managers.push(manager);
         self
+    }
+
+    /// Lets `pintle take-over` find the operator that this plugin replaces, and carry its settings over.
+    pub fn former_operator(self, operator: FormerOperator) -> Self {
+        Self { former_operator: Some(operator), ..self }
     }
 
     /// The type that [`Observed::config`] reads. A config that does not fit it never runs.
@@ -164,6 +172,9 @@ impl Plugin {
             "serverVersion": self.server_version,
             "formerManagers": self.former_managers,
         });
+        if let Some(operator) = &self.former_operator {
+            description["formerOperator"] = json!(operator);
+        }
         if let Some(config) = &self.config {
             description["configSchema"] = (config.schema)();
         }
@@ -212,6 +223,11 @@ impl Plugin {
             format!("{} {}: {fault}", text("/kind"), text("/metadata/name"))
         })?;
         serde_json::to_vec(&object).map_err(|it| it.to_string())
+    }
+
+    /// Plans a take-over. Both sides are JSON, by `wit/take-over.schema.json`.
+    pub fn plan_take_over(&self, found: &[u8]) -> Result<Vec<u8>, String> {
+        self.former_operator.as_ref().ok_or("the plugin replaces no operator")?.plan(found)
     }
 
     /// Answers an AdmissionRequest, given as JSON.
@@ -276,6 +292,8 @@ pub struct Controller {
     name: &'static str,
     parent: Kind,
     guest: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    partial: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     selector: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -313,6 +331,7 @@ impl Controller {
             name,
             parent: P::kind(),
             guest: false,
+            partial: false,
             selector: None,
             finalizer: None,
             when: None,
@@ -328,6 +347,11 @@ impl Controller {
     /// The kind is someone else's: the controller gets no finalizer, status or exclusive claim.
     pub fn guest(self) -> Self {
         Self { guest: true, ..self }
+    }
+
+    /// It serves only a part of the parent. What else that controls is then not reported as left behind.
+    pub fn partial(self) -> Self {
+        Self { partial: true, ..self }
     }
 
     /// Serves only the objects that match a label selector.

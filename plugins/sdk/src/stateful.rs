@@ -148,12 +148,8 @@ impl SetPod {
             && own != revision
             && u64::from(ordinal) >= partition;
 
-        let lists = ["initContainerStatuses", "containerStatuses"];
-        let mut containers = lists.iter().flat_map(|list| items(&status[list]));
-        let keeps_crashing =
-            containers.clone().any(|it| has_crashed(it) && count(&it["restartCount"]) >= 2);
         let is_hopeless = condition("PodScheduled")["reason"] == "Unschedulable"
-            || containers.any(|it| {
+            || containers(pod).any(|it| {
                 has_crashed(it) || HOPELESS.contains(&text(&it["state"]["waiting"]["reason"]))
             });
         let times = [&metadata["creationTimestamp"], &condition("Ready")["lastTransitionTime"]];
@@ -169,7 +165,7 @@ impl SetPod {
             is_ready,
             is_terminating,
             is_outdated,
-            keeps_crashing,
+            keeps_crashing: keeps_crashing(pod),
             stuck_in,
         })
     }
@@ -238,6 +234,16 @@ impl Desired {
             _ => Err(Halt::waiting(format!("the Job {name} has not finished"))),
         }
     }
+}
+
+/// Whether a container of a Pod has failed at least three times, and is not running.
+pub fn keeps_crashing(pod: &Value) -> bool {
+    containers(pod).any(|it| has_crashed(it) && count(&it["restartCount"]) >= 2)
+}
+
+fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
+    let lists = ["initContainerStatuses", "containerStatuses"];
+    lists.into_iter().flat_map(|list| items(&pod["status"][list]))
 }
 
 /// Between two tries, a container that keeps crashing may show only how it ended.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use futures::{StreamExt, TryStreamExt};
-use pintle_model::entry::Entry;
+use pintle_model::entry::{Entry, Ties};
 use pintle_model::key::{Key, Kind, Name};
 use pintle_model::marks::OwnerId;
 use pintle_model::selector::Selector;
@@ -158,6 +158,13 @@ impl Cache {
         let store = self.0.store();
         let entry = |key: &Key| Some((key.clone(), store.peek(key)?.clone()));
         store.tied.get(&id).into_iter().flatten().filter_map(entry).collect()
+    }
+
+    /// What the custom resource of this UID controls and no plugin has written, unless it is going.
+    pub fn unadopted(&self, uid: &str) -> Vec<Key> {
+        let store = self.0.store();
+        let stays = |key: &&Key| store.peek(key).is_some_and(|entry| !entry.terminating);
+        store.unadopted.get(&Ties::tag(uid)).into_iter().flatten().filter(stays).cloned().collect()
     }
 
     /// Where the label index has all that a list can find.

@@ -4,6 +4,7 @@
 //! however late the watch is. So a call sees the host's earlier writes.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::hash::Hash;
 use std::mem::discriminant;
 
 use pintle_model::entry::{Entry, is_later};
@@ -22,6 +23,8 @@ pub(super) struct Store {
     pub subscribers: HashMap<OwnerId, Subscriber>,
     /// Each parent's children, and the objects that it contributes to.
     pub tied: HashMap<OwnerId, BTreeSet<Key>>,
+    /// What a custom resource controls and no plugin has written, by [`Entry::inheritor`].
+    pub unadopted: HashMap<u64, BTreeSet<Key>>,
     /// Counts what has been heard, to tell what came after a list began.
     pub counter: u64,
 }
@@ -239,6 +242,11 @@ impl Store {
     }
 
     fn retie(&mut self, key: &Key, old: Option<&Entry>, new: Option<&Entry>) {
+        let [before, after] = [old, new].map(|entry| entry.and_then(Entry::inheritor));
+        if before != after {
+            before.inspect(|tag| unindex(&mut self.unadopted, tag, key));
+            after.inspect(|tag| _ = self.unadopted.entry(*tag).or_default().insert(key.clone()));
+        }
         for owner_id in new.into_iter().flat_map(Entry::owner_ids) {
             self.tied.entry(owner_id).or_default().insert(key.clone());
         }
@@ -246,10 +254,13 @@ impl Store {
             !new.is_some_and(|new| new.owner_ids().any(|kept| kept == *owner_id))
         };
         for owner_id in old.into_iter().flat_map(Entry::owner_ids).filter(lost) {
-            if self.tied.get_mut(&owner_id).is_some_and(|keys| keys.remove(key) && keys.is_empty())
-            {
-                self.tied.remove(&owner_id);
-            }
+            unindex(&mut self.tied, &owner_id, key);
         }
+    }
+}
+
+fn unindex<T: Eq + Hash>(index: &mut HashMap<T, BTreeSet<Key>>, under: &T, key: &Key) {
+    if index.get_mut(under).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
+        index.remove(under);
     }
 }

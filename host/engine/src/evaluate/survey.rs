@@ -7,6 +7,7 @@ use anyhow::Context;
 use futures::StreamExt;
 use pintle_cluster::cache::{Cache, Fields, Health};
 use pintle_cluster::list;
+use pintle_model::description::Verb;
 use pintle_model::entry::Entry;
 use pintle_model::key::{Key, Kind, is_dns_label};
 use pintle_model::marks::{self, Note, OwnerId};
@@ -60,6 +61,7 @@ impl Survey<'_> {
         self.sync_workloads(intent, &mut state).await;
         self.find_tied(&mut state, complete).await?;
         if complete {
+            state.unadopted = self.find_unadopted();
             self.hear_witnesses(&mut state).await.context("teardown cannot begin")?;
         }
         Ok(state)
@@ -187,6 +189,16 @@ impl Survey<'_> {
             .tied
             .extend(cache.tied(parent.owner_id).into_iter().filter(|it| is_written(&it.0.kind)));
         Ok(())
+    }
+
+    fn find_unadopted(&self) -> Vec<Key> {
+        let Author { plugin, controller, parent, .. } = self.author;
+        if !plugin.inherits(controller) || parent.entry.terminating {
+            return Vec::new();
+        }
+        let mut found = self.cache.unadopted(parent.uid());
+        found.retain(|key| plugin.access(Verb::Own).any(|access| access.kind == key.kind));
+        found
     }
 
     /// Brings the [`plan::orphan_witnesses`] up to date. One that can be read is enough.

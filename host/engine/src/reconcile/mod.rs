@@ -322,7 +322,8 @@ impl Reconcile<'_> {
             });
         let of_host =
             notices.into_iter().chain(hindrances(&plan, mask)).take(events::MAX_PER_RECONCILE);
-        of_plugin.chain(of_host.map(|notice| (notice, Repeat::FAILURE))).collect()
+        let of_host = of_host.map(|notice| (notice, Repeat::FAILURE));
+        of_plugin.chain(of_host).chain(left_behind(&plan, mask)).collect()
     }
 
     /// Counts a reconcile whose writes only brought another, and warns once that has gone on.
@@ -429,4 +430,14 @@ fn hindrances<'a>(plan: &'a Plan, mask: &'a Mask) -> impl Iterator<Item = Notice
         Notice::warning("TargetAbsent", message)
     };
     stuck.chain(plan.absent.iter().map(absent))
+}
+
+fn left_behind(Plan { left_behind, .. }: &Plan, mask: &Mask) -> Option<(Notice, Repeat)> {
+    let names: Vec<_> = left_behind.iter().map(|key| mask.name(key)).collect();
+    let message = format!(
+        "its former operator made these, which the plugin does not want and leaves as they are; \
+         delete those that nothing needs: {}",
+        names.join(", ")
+    );
+    (!names.is_empty()).then(|| (Notice::warning("LeftBehind", message), Repeat::ADVICE))
 }

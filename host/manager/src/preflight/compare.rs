@@ -3,7 +3,7 @@
 //! The cache keeps no body of a child at rest. So a child that both revisions ask for is judged
 //! by the two wishes alone, and only the rest goes to the planner.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use pintle_cluster::api::ApiError;
@@ -11,7 +11,6 @@ use pintle_cluster::cache::Fields;
 use pintle_engine::{Failure, Moment, Plugin, is_healthy, is_immutable};
 use pintle_model::contract::Outcome;
 use pintle_model::description::Controller;
-use pintle_model::entry::Entry;
 use pintle_model::key::Key;
 use pintle_model::marks::{self, APPLIED_ANNOTATION};
 use pintle_model::mask::Mask;
@@ -27,26 +26,17 @@ use super::{Change, Depth, Finding, Preflight, Subject, Verb, Verdict, trust, ve
 /// None if the parent has gone, or was only a guest's.
 pub(super) async fn parent(run: &Preflight, subject: Subject) -> Option<Finding> {
     let Subject { key, old, new, is_served } = subject;
+    let finding = Finding::new(key.clone(), is_served);
     let Some(new) = new else {
         let cause =
             old.filter(|old| !old.guest).map(|_| "the new revision does not serve it".into())?;
-        let (verdict, cause, changes) = (Verdict::Failing, Some(cause), Vec::new());
-        let (before, relies_on) = Default::default();
-        return Some(Finding {
-            parent: key,
-            verdict,
-            cause,
-            changes,
-            is_served,
-            before,
-            relies_on,
-        });
+        return Some(Finding { verdict: Verdict::Failing, cause: Some(cause), ..finding });
     };
-    let (mask, changes, before, relies_on) = Default::default();
-    let mut comparison = Comparison { run, is_served, mask, changes, before, relies_on };
+    let mut comparison = Comparison { run, mask: Mask::default(), found: finding };
     let compared = comparison.compare(&key, old.as_ref(), &new).await;
-    let Comparison { mask, mut changes, before, relies_on, .. } = comparison;
-    for change in &mut changes {
+    let Comparison { mask, mut found, .. } = comparison;
+    let changes = &mut found.changes;
+    for change in &mut *changes {
         let in_secret = change.object.is_secret();
         change.fields =
             change.fields.drain(..).map(|field| field.masked(&mask, in_secret)).collect();
@@ -67,7 +57,7 @@ pub(super) async fn parent(run: &Preflight, subject: Subject) -> Option<Finding>
         Err(error) => (Verdict::Unchecked, Some(format!("{error:#}"))),
     };
     let cause = cause.map(|cause| mask.apply(&cause));
-    Some(Finding { parent: key, verdict, cause, changes, is_served, before, relies_on })
+    Some(Finding { verdict, cause, ..found })
 }
 
 enum Ended {
@@ -82,12 +72,9 @@ enum Ended {
 
 struct Comparison<'a> {
     run: &'a Preflight,
-    is_served: bool,
     mask: Mask,
-    changes: Vec<Change>,
-    /// The parent, and whether it is healthy as it stands.
-    before: Option<(Entry, bool)>,
-    relies_on: BTreeSet<String>,
+    /// With no verdict yet, and its changes not masked.
+    found: Finding,
 }
 
 /// What one revision answered.
@@ -116,10 +103,11 @@ impl<'r> Comparison<'r> {
         else {
             return Ok(Ended::Gone);
         };
-        let parent = match versions::parent_for(&run.new, new, key, entry.clone()).await {
+        let mut parent = match versions::parent_for(&run.new, new, key, entry.clone()).await {
             Err(error) if key.kind != new.parent => return Ok(Ended::Fails(format!("{error:#}"))),
             parent => parent?,
         };
+        run.annotations.get(key).map(|patch| parent.annotate(patch)).transpose()?;
         let mut old_parent = None;
         if let Some((plugin, controller)) = run.old.as_ref().zip(old) {
             let (served, key) =
@@ -141,7 +129,7 @@ impl<'r> Comparison<'r> {
         };
         let mut new = self.ask(&run.new, new, &parent, moment).await?;
         let asks_trust = new.lacks_trust && run.depth != Depth::Deletions && trust::may_narrow(run);
-        if run.only_served && !self.is_served && !asks_trust {
+        if run.only_served && !self.found.is_served && !asks_trust {
             return Ok(Ended::Compared);
         }
         let distrusted = asks_trust.then(|| new.intent.clone());
@@ -149,13 +137,19 @@ impl<'r> Comparison<'r> {
         let Answer { author, outcome, intent, .. } = old.as_ref().unwrap_or(&new);
         let is_held = parent.is_paused() || parent.rival().is_some();
         let is_healthy = !is_held && is_healthy(*author, outcome, intent);
-        self.before = Some((parent.entry.clone(), is_healthy));
+        self.found.before = Some((parent.entry.clone(), is_healthy));
         let old_fails = old.as_ref().is_some_and(|old| old.cause().is_some());
 
         let completed = old.as_ref().is_some_and(|old| matches!(old.outcome, Outcome::Complete));
         let before = old.as_ref().map(|old| wishes(&old.intent)).unwrap_or_default();
         self.judge_shared_children(&mut new, &before, spared);
         let (state, plan) = self.plan(&new).await?;
+        if run.depth == Depth::Fields {
+            self.found.left_behind = plan.left_behind.iter().map(|it| self.mask.name(it)).collect();
+            let told = old.as_ref().map_or(&[][..], |old| &old.intent.events);
+            let news = new.intent.events.iter().filter(|event| !told.contains(event));
+            self.found.events = news.map(|it| format!("{}: {}", it.reason, it.message)).collect();
+        }
         let mut steps: Vec<_> = plan
             .steps()
             .filter(|step| !matches!(step.action, Action::Unchanged(_) | Action::Await { .. }))
@@ -185,10 +179,10 @@ impl<'r> Comparison<'r> {
             }
         }
         if let Some(intent) = &distrusted {
-            self.relies_on =
-                trust::relied_on(run, new.author, intent, &self.changes, moment).await?;
+            self.found.relies_on =
+                trust::relied_on(run, new.author, intent, &self.found.changes, moment).await?;
         }
-        let deletes = self.changes.iter_mut().filter(|change| change.deletes());
+        let deletes = self.found.changes.iter_mut().filter(|change| change.deletes());
         deletes.for_each(|change| change.routine = new.intent.is_routine(&change.object));
         if let Some(patch) =
             plan.status.filter(|_| old.is_none_or(|old| old.intent.status != new.intent.status))
@@ -196,6 +190,8 @@ impl<'r> Comparison<'r> {
             let live = json!({"status": parent.status});
             self.change(Verb::Status, key, &live, &merged(&live, &json!({"status": patch})));
         }
+        let waits = matches!(new.outcome, Outcome::Waiting(_)) && !new.author.controller.guest;
+        self.found.stops_short = !parent.is_paused() && (cause.is_some() || waits);
         Ok(match (cause, new.outcome) {
             (Some(cause), _) => Ended::Fails(cause),
             (None, Outcome::Waiting(what)) if completed => {
@@ -356,8 +352,7 @@ impl<'r> Comparison<'r> {
     ) -> anyhow::Result<()> {
         let (mut verb, wanted) = (Verb::Update, bare(&update.object));
         if update.recreate || self.run.depth == Depth::Fields {
-            match self.dry_run(key, &update.object).await {
-                // It leaves the fields of a former manager, which an adoption may remove.
+            match self.dry_run(key, update, live).await {
                 Ok(after) => {
                     let (live, after) = (bare(live), bare(&after));
                     if live != after {
@@ -382,7 +377,7 @@ impl<'r> Comparison<'r> {
                 Some(old) => self.change(verb, key, &old.object, &unmarked(wanted)),
                 None => self.change(verb, key, &project(live, &wanted), &wanted),
             }
-            if let Some(change) = self.changes.last_mut().filter(|_| update.keeps_pods) {
+            if let Some(change) = self.found.changes.last_mut().filter(|_| update.keeps_pods) {
                 let before =
                     old.map_or_else(|| project(live, &update.object), |old| old.object.clone());
                 change.restarts = before["spec"]["template"] != update.object["spec"]["template"];
@@ -391,16 +386,22 @@ impl<'r> Comparison<'r> {
         Ok(())
     }
 
-    async fn dry_run(&self, key: &Key, object: &Value) -> Result<Value, ApiError> {
-        let manager = marks::signature(self.run.new.name());
-        let reply = self.run.engine.api().try_apply(key, &manager, object).await?;
-        serde_json::from_slice(&reply).map_err(ApiError::unanswered)
+    async fn dry_run(&self, key: &Key, update: &Update, live: &Value) -> Result<Value, ApiError> {
+        let (api, manager) = (self.run.engine.api(), marks::signature(self.run.new.name()));
+        let parse = |reply: &[u8]| serde_json::from_slice(reply).map_err(ApiError::unanswered);
+        let applied: Value = parse(&api.try_apply(key, &manager, &update.object).await?)?;
+        let trimmed = update.without_inherited(&applied, &manager);
+        if trimmed == applied || self.run.depth != Depth::Fields {
+            return Ok(applied);
+        }
+        // Only the server knows which of the fields that go come back as defaults.
+        parse(&api.try_merge(key, &json::merge_diff(&bare(live), &bare(&trimmed))).await?)
     }
 
     fn change(&mut self, action: Verb, key: &Key, old: &Value, new: &Value) {
         let rolls = action == Verb::Update && old["spec"]["template"] != new["spec"]["template"];
         let fields = if self.run.depth == Depth::Fields { diff(old, new) } else { Vec::new() };
-        self.changes.push(Change {
+        self.found.changes.push(Change {
             action,
             object: key.clone(),
             restarts: workload::is_workload(&key.kind) && (rolls || action == Verb::Recreate),

@@ -90,7 +90,7 @@ impl Report {
         (!names.is_empty()).then_some(Objection { reason: "Untrusted", message, passing: true })
     }
 
-    fn deletions(&self, budget: u32) -> Option<Objection> {
+    pub fn deletions(&self, budget: u32) -> Option<Objection> {
         let count = self.counts.lost();
         let lost = self.parents.iter().flat_map(|it| &it.changes).filter(|change| change.loses());
         let lost: Vec<_> = lost.take(NAMED).map(|change| change.object.to_string()).collect();

@@ -92,6 +92,7 @@ impl Counts {
 }
 
 #[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Finding {
     #[serde(flatten, serialize_with = "identify")]
     pub parent: Key,
@@ -100,6 +101,15 @@ pub struct Finding {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
     pub changes: Vec<Change>,
+    /// The former operator's children that the plugin does not want, and that stay.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_behind: Vec<String>,
+    /// What the new revision says of the parent, and the old one does not.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<String>,
+    /// The new revision fails on it or waits, and no user has paused it.
+    #[serde(skip)]
+    pub stops_short: bool,
     #[serde(skip)]
     pub(super) is_served: bool,
     #[serde(skip)]
@@ -252,6 +262,30 @@ impl Report {
     pub(super) fn sorted(mut self) -> Self {
         self.parents.sort_by(|a, b| a.parent.cmp(&b.parent));
         self
+    }
+}
+
+impl Finding {
+    pub(super) fn new(parent: Key, is_served: bool) -> Self {
+        let (cause, changes, left_behind, events, stops_short, relies_on, before) =
+            Default::default();
+        let verdict = Verdict::Unchanged;
+        Self {
+            parent,
+            verdict,
+            cause,
+            changes,
+            left_behind,
+            events,
+            stops_short,
+            is_served,
+            relies_on,
+            before,
+        }
+    }
+
+    pub fn was_healthy(&self) -> bool {
+        self.before.as_ref().is_some_and(|(_, is_healthy)| *is_healthy)
     }
 }
 

@@ -69,7 +69,10 @@ impl Examiner {
         running: &Running,
         started: Timestamp,
     ) -> Option<Excuse> {
-        if self.is_terminating(member.key.name.namespace()).await {
+        // With no earlier revision, nothing shows that it could ever be reached.
+        let is_cut_off =
+            running.stable.is_none() && member.standing.as_ref().is_some_and(|it| it.unreachable);
+        if is_cut_off || self.is_terminating(member.key.name.namespace()).await {
             return Some(Excuse::Wholly);
         }
         let (evaluator, judge) = (self.engine.evaluator(), running.main()?);

@@ -141,6 +141,11 @@ impl Mover {
     /// The time of a suspension counts towards no deadline and no soak.
     fn follow_suspension(&self, draft: &mut Record, order: &Order) {
         let suspended = order.suspend.unwrap_or(draft.suspended);
+        if suspended && order.yields {
+            (draft.stable, draft.previous, draft.rollback, draft.recovering, draft.detour) =
+                Default::default();
+            draft.candidate.take_if(|candidate| candidate.state != State::Preflight);
+        }
         if std::mem::replace(&mut draft.suspended, suspended)
             && !suspended
             && let Some(Candidate { state: State::RollingOut { step }, .. }) = &mut draft.candidate

@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 
 use super::host::{File, Host};
 use super::record_map::Requests;
-use super::resource::Resource;
+use super::resource::{Resource, YIELDS_TO};
 
 pub(super) struct Order {
     pub spec: Result<Spec, String>,
@@ -18,6 +18,8 @@ pub(super) struct Order {
     pub file: Option<Arc<File>>,
     /// None if the spec cannot be read.
     pub suspend: Option<bool>,
+    /// It has the annotation that goes with a take-over's or a hand-back's suspension.
+    pub yields: bool,
     /// From the spec, from an entry, and from `pintle rollout approve`.
     approvals: Vec<String>,
     pub undo: Option<String>,
@@ -45,7 +47,9 @@ impl Order {
         let patched = controls.and_then(|spec| spec["approval"].as_str()).map(String::from);
         let given = spec.as_ref().ok().and_then(|spec| spec.approval.clone());
         let approvals = [given, patched, requests.approval].into_iter().flatten().collect();
-        Some(Self { spec, resource, file, suspend, approvals, undo: requests.undo })
+        let yields =
+            plugin.is_some_and(|it| it.object["metadata"]["annotations"][YIELDS_TO].is_string());
+        Some(Self { spec, resource, file, suspend, yields, approvals, undo: requests.undo })
     }
 
     pub fn approvals(&self) -> &[String] {

@@ -14,7 +14,10 @@ use super::host::Installation;
 use super::record::Record;
 
 pub(super) const MANAGER: &str = "pintle";
-pub(super) const ENTRY_LABEL: &str = "pintle.dev/from-bundle";
+pub const ENTRY_LABEL: &str = "pintle.dev/from-bundle";
+/// On a Plugin: the operator that has its parents. While such a Plugin is suspended it admits nothing,
+/// and has no stable revision, as the live objects are no longer any revision's.
+pub const YIELDS_TO: &str = "pintle.dev/yields-to";
 /// Keeps a Plugin until its parents are free of the host's finalizers.
 const FINALIZER: &str = "pintle.dev/release-parents";
 /// The fields of a spec that can be patched into an entry, and leave it one.
@@ -44,15 +47,8 @@ impl Resource {
         self.object["metadata"]["generation"].as_u64().unwrap_or_default()
     }
 
-    /// Whether a host has made it, and no user has applied it or given it a setting since.
     pub fn is_entry(&self) -> bool {
-        let metadata = &self.object["metadata"];
-        let applies_spec =
-            |it: &Value| it["operation"] == "Apply" && it["fieldsV1"]["f:spec"].is_object();
-        self.entry.label(ENTRY_LABEL).is_some()
-            && json::members(&self.object["spec"]).all(|(field, _)| CONTROLS.contains(&&**field))
-            && metadata["annotations"]["kubectl.kubernetes.io/last-applied-configuration"].is_null()
-            && !json::items(&metadata["managedFields"]).any(applies_spec)
+        is_entry(&self.object)
     }
 
     pub fn spec(&self) -> Result<Spec, String> {
@@ -79,6 +75,17 @@ impl Record {
     pub(super) fn is_of(&self, installation: &Installation) -> bool {
         self.host.as_ref().is_some_and(|host| host.is(installation))
     }
+}
+
+/// Whether a host has made a Plugin, and no user has applied it or given it a setting since.
+pub fn is_entry(plugin: &Value) -> bool {
+    let metadata = &plugin["metadata"];
+    let applies_spec =
+        |it: &Value| it["operation"] == "Apply" && it["fieldsV1"]["f:spec"].is_object();
+    metadata["labels"][ENTRY_LABEL].is_string()
+        && json::members(&plugin["spec"]).all(|(field, _)| CONTROLS.contains(&&**field))
+        && metadata["annotations"]["kubectl.kubernetes.io/last-applied-configuration"].is_null()
+        && !json::items(&metadata["managedFields"]).any(applies_spec)
 }
 
 /// Takes the host's finalizer off a Plugin. Returns whether there was one.

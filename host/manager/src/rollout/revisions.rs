@@ -105,10 +105,10 @@ impl Revisions {
             (None, None) => return running,
         };
         let shape = |routing: &Routing| {
-            let Routing { stable, canary, stand_in, spared, reconciling, .. } = routing;
+            let Routing { stable, canary, stand_in, spared, reconciling, yields, .. } = routing;
             let canary =
                 canary.as_ref().map(|(plugin, share)| (Arc::as_ptr(plugin).addr(), share.clone()));
-            (Arc::as_ptr(stable).addr(), canary, *stand_in, spared.clone(), *reconciling)
+            (Arc::as_ptr(stable).addr(), canary, *stand_in, spared.clone(), *reconciling, *yields)
         };
         if before.as_ref().map(shape) == Some(shape(&routing)) {
             return running;
@@ -212,6 +212,7 @@ impl Revisions {
             spared,
             foreseen: self.foreseen.take().or(losing),
             reconciling,
+            yields: is_suspended && order.yields,
         }
     }
 }

@@ -273,7 +273,8 @@ impl Registrar {
 
     fn webhooks(&self, phase: Phase, bundle: &str) -> Vec<Value> {
         let (options, mut webhooks) = (self.engine.options(), Vec::new());
-        for plugin in self.engine.plugins() {
+        let routings = self.engine.runtimes().into_iter().map(|runtime| runtime.routing());
+        for plugin in routings.filter(|it| !it.yields).map(|it| it.stable) {
             let path = format!("/{}/{}", phase.name(), plugin.name());
             let mut client = self.endpoint.client_config(&options.host_namespace, &path);
             client["caBundle"] = bundle.into();

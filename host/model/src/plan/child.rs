@@ -9,13 +9,12 @@ use super::digest::Digest;
 use super::fields::{Drift, Share, is_apply_by};
 use super::intent::{Child, controller_of};
 use super::live::Live;
-use super::restore;
 use super::step::{Action, Update, Verified};
+use super::{former, restore};
 use crate::entry::{Entry, OwnerReference};
-use crate::json::{self, text};
+use crate::json;
 use crate::key::{Key, group_of};
 use crate::marks::{self, APPLIED_ANNOTATION, OWNER_LABEL, RETAIN_LABEL};
-use crate::workload;
 
 pub(super) fn plan(
     author: Author,
@@ -75,7 +74,10 @@ pub(super) fn plan(
         };
     }
     let restored = ours && restore::is_restored(object, &manager);
-    let settled = ours && !adopts && !restored;
+    let is_tended = known.is_some_and(|known| known.tended);
+    let returned =
+        ours && !is_tended && former::has_returned(author, key, &child.object, object, &manager);
+    let settled = ours && !adopts && !restored && !returned;
     if settled && unchanged_intent.is_some_and(|known| known.held == verified.held) {
         return Action::Unchanged(verified);
     }
@@ -86,7 +88,7 @@ pub(super) fn plan(
         true => share.lost(&update.object),
         false => share.drift(&update.object, false),
     };
-    if drift.is_none() && !restored {
+    if drift.is_none() && !restored && !returned {
         return Action::Unchanged(verified);
     }
     // What we once applied is known by our entry, or by its hash being that of what is wanted.
@@ -95,33 +97,19 @@ pub(super) fn plan(
         && !is_applied
         && !restore::knows_our_fields(object, &manager)
         && !key.kind.is("", "PersistentVolumeClaim");
-    let is_former = |entry: &Value| match ours {
-        true => inherits && restore::is_heir(entry, &manager),
-        false => {
-            let named = author.plugin.former_managers().any(|name| entry["manager"] == **name);
-            named && text(&entry["subresource"]).is_empty()
-        }
+    let is_former = |entry: &Value| {
+        (inherits && restore::is_heir(entry, &manager))
+            || ((!ours || returned) && former::is_former(author, entry))
     };
     update.repair = unchanged_intent.and(drift);
     // What a former operator wrote while we did not tend the child may date from a hand-back.
-    if known.is_some_and(|known| known.tended && known.held != verified.held) {
-        update.rival = rival(author, key, &update.object, &share);
+    if is_tended && known.is_some_and(|known| known.held != verified.held) {
+        update.rival = former::rival(author, key, &update.object, &share);
     }
     (update.adopts, update.restored) = (adopts, restored);
     update.untracked = inherits && json::is_blank(&metadata["managedFields"]);
     update.prepare = prepare(&manager, child, object, is_former, controller.filter(|_| adopts));
     Action::Update(update)
-}
-
-/// Many operators go by one manager's name. So what others have reason to write does not count: a
-/// custom resource, which has an operator of its own, and a workload outside its Pod template.
-fn rival(author: Author, key: &Key, wanted: &Value, share: &Share) -> Option<String> {
-    let is_former = |manager: &str| author.plugin.former_managers().any(|it| it == manager);
-    let rival = match workload::is_workload(&key.kind) {
-        true => share.taker(&json!({"spec": {"template": wanted["spec"]["template"]}}), is_former),
-        false => share.taker(wanted, is_former).filter(|_| !share.is_custom()),
-    };
-    rival.map(String::from)
 }
 
 /// For what teardown runs. None if it is there.

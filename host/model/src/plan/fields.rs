@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value};
 
 use crate::json::{self, Raw, members, text};
-use crate::key::group_of;
+use crate::key::{group_of, is_custom};
 
 static NOTHING: Value = Value::Null;
 
@@ -79,8 +79,7 @@ impl<'a> Share<'a> {
 
     /// Whether the object is a custom resource.
     pub fn is_custom(&self) -> bool {
-        let group = group_of(text(&self.live["apiVersion"]));
-        group.contains('.') && !group.ends_with(".k8s.io")
+        is_custom(group_of(text(&self.live["apiVersion"])))
     }
 
     fn compare(&self, wanted: &Value, exact: bool, values: bool) -> Option<Drift> {
@@ -290,6 +289,25 @@ fn extract(live: &Value, ours: &Value, others: &[Claim]) -> Option<Value> {
         _ => return others.is_empty().then(|| live.clone()),
     };
     (!json::is_blank(&parts)).then_some(parts)
+}
+
+/// Takes the `dropped` fields out of a value, as an apply does, but for those that others hold.
+pub(super) fn without(live: &mut Value, dropped: &Value, holders: &[&Value]) {
+    for (step, dropped) in members(dropped) {
+        let holders: Vec<_> = holders.iter().filter_map(|fields| fields.get(step)).collect();
+        let goes = holders.is_empty() && (!has_parts(dropped) || dropped.get(".").is_some());
+        let stays = |part: &mut Value| {
+            without(part, dropped, &holders);
+            !goes
+        };
+        match (&mut *live, step.strip_prefix("f:"), Item::parse(step)) {
+            (Value::Object(map), Some(name), _) => map.retain(|key, it| key != name || stays(it)),
+            (Value::Array(items), _, Some(item)) => {
+                items.retain_mut(|it| !item.names(it) || stays(it))
+            }
+            _ => {}
+        }
+    }
 }
 
 /// How `fieldsV1` names an item of a list.

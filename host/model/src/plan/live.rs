@@ -18,6 +18,8 @@ pub struct LiveState {
     pub unknown: BTreeMap<Key, String>,
     /// The parent's children, and the objects that it contributes to.
     pub tied: Vec<(Key, Entry)>,
+    /// What the parent controls, of the kinds that the plugin owns, and no plugin has written.
+    pub unadopted: Vec<Key>,
     /// Why `tied` may lack something.
     pub unsearched: Option<String>,
 }

@@ -9,6 +9,7 @@ mod child;
 mod claims;
 mod digest;
 mod fields;
+mod former;
 mod give_up;
 mod intent;
 mod live;
@@ -58,6 +59,8 @@ pub struct Plan {
     pub release: Option<Value>,
     /// The targets of contributions and amendments that do not exist. Nothing waits for them.
     pub absent: BTreeSet<Key>,
+    /// The former operator's children that the plugin does not want. Nothing is done to them.
+    pub left_behind: Vec<Key>,
 }
 
 pub fn needs_body(Wish { key, want }: &Wish, entry: &Entry, proofs: &Proofs) -> bool {
@@ -96,6 +99,7 @@ impl Plan {
         plan.absent = edits.map(|wish| &wish.key).filter(|key| state.lacks(key)).cloned().collect();
         if complete {
             plan.sweep = sweep(author, intent, state);
+            plan.left_behind = former::left_behind(intent, state);
         }
         if intent.gives_up {
             (plan.sweep, plan.release) =

@@ -59,6 +59,16 @@ impl Parent {
         })
     }
 
+    /// Makes it look as it will once this merge patch has been made to its annotations.
+    pub fn annotate(&mut self, patch: &Value) -> serde_json::Result<()> {
+        let (mut object, patch): (Value, _) =
+            (serde_json::from_slice(&self.json)?, json!({"annotations": patch}));
+        json_patch::merge(&mut self.metadata, &patch);
+        json_patch::merge(&mut object["metadata"], &patch);
+        self.json = serde_json::to_vec(&object)?;
+        Ok(())
+    }
+
     pub fn uid(&self) -> &str {
         self.entry.uid()
     }

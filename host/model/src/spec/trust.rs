@@ -25,6 +25,10 @@ impl TrustedNamespaces {
         self.0.contains(ALL)
     }
 
+    pub fn extend(&mut self, namespaces: BTreeSet<String>) {
+        self.0.extend(namespaces);
+    }
+
     /// The empty namespace is that of a cluster-scoped parent, whose author has a cluster-wide right.
     pub fn contains(&self, namespace: &str) -> bool {
         namespace.is_empty() || self.is_all() || self.0.contains(namespace)

@@ -15,7 +15,7 @@ use pintle_sdk::build::non_empty;
 use pintle_sdk::hash;
 use pintle_sdk::k8s::api::core::v1::{ConfigMap, Secret};
 use pintle_sdk::prelude::*;
-pub use text::variable;
+pub use text::{hides_variable, variable};
 
 use crate::api::{CA_KEY, Schema, SchemaVersion};
 use crate::component::Component::{self, *};

@@ -12,6 +12,11 @@ pub fn variable(name: &str) -> Value {
     json!([[name]])
 }
 
+/// Whether a printed config has a user's text that Loki would have expanded.
+pub fn hides_variable(text: &str) -> bool {
+    text.contains(r"\x24")
+}
+
 /// Only each [`variable`] is left for Loki to expand.
 pub(super) fn print(config: Value) -> String {
     let mut text = String::new();

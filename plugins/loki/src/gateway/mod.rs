@@ -155,7 +155,10 @@ impl Built<'_> {
         }
         desired.child(gateway.service(stack));
         desired.child(workloads::budget(names, Component::Gateway));
-        if !is_on(gateway.spec.disable_ingress) {
+        let is_withheld = stack.is_unexposed
+            && stack.gates.openshift.enabled
+            && !gateway.spec.mode.is_openshift();
+        if !is_on(gateway.spec.disable_ingress) && !is_withheld {
             desired.child(if stack.gates.openshift.enabled {
                 gateway.route(stack)
             } else {

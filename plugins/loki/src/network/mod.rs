@@ -6,7 +6,7 @@ use pintle_sdk::build::non_empty;
 use pintle_sdk::prelude::*;
 pub use ports::{Egress, proxy_url};
 
-use crate::api::{Mode, RuleSet};
+use crate::api::Mode;
 use crate::component::Component::{self, *};
 use crate::component::{
     COMPONENT_LABEL, GOSSIP_PORT, GRPC_PORT, HEALTH_PORT, HTTP_PORT, INSTANCE_LABEL, NAME_LABEL,
@@ -16,11 +16,13 @@ use crate::openshift::MONITORING;
 use crate::rules;
 use crate::stack::Stack;
 
+/// Ends the name of the policy that lets anyone reach a stack with no gateway.
+pub const CLIENT_POLICY: &str = "loki-allow-client-ingress";
 const API_SERVER_PORT: i32 = 6443;
 const OPENSHIFT_ALERTMANAGER_PORT: i32 = 9095;
 
 pub fn children(stack: &Stack, open: &Egress, desired: &mut Desired) {
-    if stack.spec.network_policies.as_ref().is_none_or(|it| it.rule_set == RuleSet::None) {
+    if !stack.spec.has_policies() {
         return;
     }
     // A direction that is `Some` is closed but for its rules.
@@ -82,11 +84,11 @@ pub fn children(stack: &Stack, open: &Egress, desired: &mut Desired) {
             let scrapes = from(prometheus(), &[METRICS_PORT, OPA_METRICS_PORT]);
             policy("gateway-allow-metrics", only(Gateway), Some(vec![scrapes]), None);
         }
-    } else {
+    } else if !stack.is_unexposed {
         // Another stack in the namespace may have a gateway, which this must not go around.
         let mut doors = any_of([Distributor, QueryFrontend]);
         doors["matchLabels"] = json!({INSTANCE_LABEL: stack.names.stack});
-        policy("loki-allow-client-ingress", doors, Some(vec![anyone(&[HTTP_PORT])]), None);
+        policy(CLIENT_POLICY, doors, Some(vec![anyone(&[HTTP_PORT])]), None);
     }
     if stack.spec.mode() == Some(Mode::OpenshiftNetwork) {
         policy(

@@ -6,6 +6,8 @@ mod aws;
 mod providers;
 mod s3;
 
+use std::collections::BTreeMap;
+
 use pintle_sdk::Fault;
 use pintle_sdk::build::*;
 use pintle_sdk::hash;
@@ -39,8 +41,11 @@ pub struct ObjectStore<'a> {
     pub needs: Needs,
     /// Of the Secret and the CA. Loki reads both once, so a change must restart it.
     pub hash: String,
+    /// The Secret's.
+    pub entries: BTreeMap<String, Vec<u8>>,
     secret: &'a str,
-    ca: Option<&'a CaReference>,
+    /// With its entry.
+    ca: Option<(&'a CaReference, Vec<u8>)>,
 }
 
 /// What a provider's client needs besides its config.
@@ -84,12 +89,14 @@ impl<'a> ObjectStore<'a> {
             Provider::AlibabaCloud => json!({"alibaba": client.alibaba()?}),
         };
         let hash = hash::of(entries.data.iter().flat_map(|(key, value)| [key.as_bytes(), value]));
+        let needs = client.needs;
         Ok(Self {
             provider: *provider,
             mode,
             config,
-            needs: client.needs,
+            needs,
             hash,
+            entries: entries.data,
             secret: name,
             ca: None,
         })
@@ -97,10 +104,15 @@ impl<'a> ObjectStore<'a> {
 
     pub fn trust(&mut self, ca: Option<&'a CaReference>, observed: &Observed) -> Result<(), Fault> {
         let Some(ca) = ca else { return Ok(()) };
-        let entries = Holder::ConfigMap(&ca.ca_name).read("spec.storage.tls", CA, observed)?;
+        let mut entries = Holder::ConfigMap(&ca.ca_name).read("spec.storage.tls", CA, observed)?;
         self.hash = hash::of([&self.hash, ca.key(), &entries.require(ca.key())?]);
-        self.ca = Some(ca);
+        self.ca = entries.data.remove(ca.key()).map(|entry| (ca, entry));
         Ok(())
+    }
+
+    /// The key and the content of the CA.
+    pub fn ca_entry(&self) -> Option<(&str, &[u8])> {
+        self.ca.as_ref().map(|(ca, entry)| (ca.key(), &**entry))
     }
 
     /// Gives a container its way into the store.
@@ -130,7 +142,7 @@ impl<'a> ObjectStore<'a> {
                 VolumeProjection { service_account_token: Some(token), ..Default::default() };
             loki = loki.mount(TOKEN_DIR, projected("bound-sa-token", vec![source]));
         }
-        let (ca, client) = match (self.ca, self.provider) {
+        let (ca, client) = match (self.ca.as_ref().map(|(ca, _)| ca), self.provider) {
             (Some(ca), Provider::S3) => (ca, "s3"),
             (Some(ca), Provider::Swift) => (ca, "swift"),
             _ => return loki,

@@ -20,6 +20,7 @@ use crate::config::{DATA_DIR, MAIN_FILE, RING_ADDRESS, RULER_FILES, RUNTIME_FILE
 use crate::stack::Stack;
 use crate::{openshift, tls, zones};
 
+pub const STORE_HASH: &str = "loki.grafana.com/object-store-hash";
 const CONFIG_DIR: &str = "/etc/loki/config";
 /// The group of the user in Loki's image.
 const LOKI_GROUP: i64 = 10001;
@@ -183,7 +184,7 @@ impl Loki<'_> {
         let Self { stack, component, config_hash, .. } = self;
         let workload = placed(workload, stack, component)
             .pod_annotation(CONFIG_HASH, config_hash)
-            .pod_annotation("loki.grafana.com/object-store-hash", &stack.store.hash)
+            .pod_annotation(STORE_HASH, &stack.store.hash)
             .container(loki);
         match component {
             Ruler if stack.spec.in_openshift_mode() => run_as(workload, stack.names.of("ruler")),

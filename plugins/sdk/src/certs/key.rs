@@ -7,7 +7,9 @@ use der::oid::db::rfc5912 as oids;
 use der::{Decode, Encode};
 use p256::ecdsa::signature::Signer;
 use p256::ecdsa::signature::hazmat::PrehashVerifier;
-use rsa::pkcs1::{DecodeRsaPrivateKey, DecodeRsaPublicKey, RsaPrivateKeyRef};
+use rand_chacha::ChaCha20Rng;
+use rand_chacha::rand_core::SeedableRng;
+use rsa::pkcs1::{DecodeRsaPrivateKey, DecodeRsaPublicKey, EncodeRsaPrivateKey, RsaPrivateKeyRef};
 use rsa::pkcs8::{EncodePrivateKey, EncodePublicKey, PrivateKeyInfoRef};
 use sha2::{Digest, Sha256, Sha384, Sha512};
 use x509_cert::{AlgorithmIdentifier, SubjectPublicKeyInfo};
@@ -43,6 +45,23 @@ impl Key {
         key.ok_or_else(|| Error::new("the random bytes make no key"))
     }
 
+    /// A new RSA key of 2048 bits, which is much slower to make.
+    pub fn generate_rsa(observed: &Observed) -> Result<Self, Error> {
+        let seed = observed.random(32).try_into().map(ChaCha20Rng::from_seed).ok();
+        let key = seed.and_then(|mut random| {
+            let der = rsa::PrivateKey::new(&mut random, 2048).ok()?.to_pkcs1_der().ok()?;
+            Self::new(
+                to_pem("RSA PRIVATE KEY", der.as_bytes()),
+                Private::Rsa(der.as_bytes().into()),
+            )
+        });
+        key.ok_or_else(|| Error::new("the random bytes make no key"))
+    }
+
+    pub fn is_rsa(&self) -> bool {
+        matches!(self.private, Private::Rsa(_))
+    }
+
     /// The first private key in a PEM text: PKCS #8, PKCS #1 or SEC 1.
     pub fn parse(pem: &[u8]) -> Result<Self, Error> {
         let block = key_block(pem)?;
@@ -76,7 +95,7 @@ impl Key {
         readable.then_some(()).ok_or_else(|| Error::new("the private key cannot be read"))
     }
 
-    /// In the encoding that it was read in. A new key is PKCS #8.
+    /// In the encoding that it was read in. A new ECDSA key is PKCS #8, and a new RSA key PKCS #1.
     pub fn pem(&self) -> &str {
         &self.pem
     }

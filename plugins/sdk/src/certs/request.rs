@@ -118,6 +118,11 @@ impl Request {
         self.certify(Key::generate(observed)?, None, None, observed)
     }
 
+    /// As [`Self::self_sign`], with a key of the caller's.
+    pub fn self_sign_with(&self, key: Key, observed: &Observed) -> Result<Pair, Error> {
+        self.certify(key, None, None, observed)
+    }
+
     /// A new key, with a certificate that `ca` signs.
     pub fn issue(&self, ca: &Pair, observed: &Observed) -> Result<Pair, Error> {
         self.certify(Key::generate(observed)?, None, Some(ca), observed)
