@@ -190,7 +190,7 @@ fn text(report: &Report, held: &[Objection]) -> Vec<String> {
     for Finding { parent, verdict, cause, changes, left_behind, events, .. } in &report.parents {
         let cause = cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
         lines.push(format!("{parent} is {}{cause}", word(verdict)));
-        for Change { action, object, restarts, routine, fields } in changes {
+        for Change { action, object, restarts, routine, fields, .. } in changes {
             let restarts = if *restarts { " (restarts its Pods)" } else { "" };
             let routine = if *routine { " (routine)" } else { "" };
             lines.push(format!("  {} {object}{restarts}{routine}", word(action)));

@@ -24,7 +24,7 @@ impl<'a> Snapshot<'a> {
         let changes = plan.report.parents.iter().flat_map(|finding| &finding.changes);
         let mut found = Vec::new();
         for change in changes.filter(|it| matches!(it.action, Verb::Update | Verb::Recreate)) {
-            found.extend(Identity::of(&change.object, cluster).await?.map(|it| (change, it)));
+            found.extend(Identity::of(&change.key, cluster).await?.map(|it| (change, it)));
         }
         Ok(Self(found))
     }
@@ -33,7 +33,7 @@ impl<'a> Snapshot<'a> {
     pub async fn compare(&self, cluster: &Cluster) -> anyhow::Result<(Vec<String>, bool)> {
         let (mut recreated, mut restarted, mut surprises) = (0, 0, Vec::new());
         for (change, before) in &self.0 {
-            let now = Identity::of(&change.object, cluster).await?;
+            let now = Identity::of(&change.key, cluster).await?;
             let is_recreated = now.as_ref().is_none_or(|now| now.uid != before.uid);
             let is_restarted = now.is_some_and(|now| now.template != before.template);
             recreated += usize::from(is_recreated);

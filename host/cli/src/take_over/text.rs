@@ -100,7 +100,8 @@ fn parent(finding: &Finding, with_values: bool) -> Vec<String> {
     }
     lines.extend(left_behind.iter().map(|object| format!("  leave behind {object}")));
     lines.extend(events.iter().map(|event| format!("  {event}")));
-    lines
+    // Nothing but its status would change.
+    if lines.len() == 1 && cause.is_none() { Vec::new() } else { lines }
 }
 
 fn totals(findings: &[Finding]) -> String {

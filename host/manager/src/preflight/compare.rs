@@ -179,8 +179,15 @@ impl<'r> Comparison<'r> {
             }
         }
         if let Some(intent) = &distrusted {
-            self.found.relies_on =
-                trust::relied_on(run, new.author, intent, &self.found.changes, moment).await?;
+            self.found.relies_on = trust::relied_on(
+                run,
+                new.author,
+                intent,
+                &self.found.changes,
+                &plan.left_behind,
+                moment,
+            )
+            .await?;
         }
         let deletes = self.found.changes.iter_mut().filter(|change| change.deletes());
         deletes.for_each(|change| change.routine = new.intent.is_routine(&change.object));
@@ -404,6 +411,7 @@ impl<'r> Comparison<'r> {
         self.found.changes.push(Change {
             action,
             object: key.clone(),
+            key: key.clone(),
             restarts: workload::is_workload(&key.kind) && (rolls || action == Verb::Recreate),
             routine: false,
             fields,

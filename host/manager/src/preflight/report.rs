@@ -137,6 +137,9 @@ pub struct Change {
     pub action: Verb,
     #[serde(flatten, serialize_with = "identify")]
     pub object: Key,
+    /// As `object`, and not masked: it must never be shown.
+    #[serde(skip)]
+    pub key: Key,
     /// Whether a workload's Pods would be replaced.
     pub restarts: bool,
     /// Whether the plugin calls it routine to delete the object.

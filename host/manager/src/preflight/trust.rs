@@ -19,17 +19,20 @@ pub(super) fn may_narrow(Preflight { new, trusted_before, .. }: &Preflight) -> b
     new.reaches_out() && !trusted.is_all() && trusted != trusted_before
 }
 
-/// `intent` is the new revision's answer, which has led to these `changes`.
+/// `intent` is the new revision's answer, which has led to these `changes`, and would leave the
+/// former operator's other children behind.
 pub(super) async fn relied_on(
     run: &Preflight,
     author: Author<'_>,
     intent: &Intent,
     changes: &[Change],
+    left_behind: &[Key],
     moment: &Moment,
 ) -> anyhow::Result<BTreeSet<String>> {
     let is_loss =
         |change: &&Change| !matches!(change.action, Verb::Create | Verb::Status | Verb::Request);
-    let changed: Vec<&Key> = changes.iter().filter(is_loss).map(|change| &change.object).collect();
+    let changed: Vec<&Key> =
+        changes.iter().filter(is_loss).map(|change| &change.object).chain(left_behind).collect();
     if changed.is_empty() {
         return Ok(BTreeSet::new());
     }

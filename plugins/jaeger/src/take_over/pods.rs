@@ -58,16 +58,21 @@ impl Product for Stock<'_> {
                 wanted.remove_unless_in(live, &format!("{container}/env/{variable}"));
             }
             let args = format!("{container}/args");
-            let running = live.0.pointer(&args).cloned().unwrap_or_default();
-            let is_added = |arg: &Value| ADDED_FLAGS.contains(&flag_of(arg));
-            wanted.retain(&args, |arg| {
-                !is_added(arg) || items(&running).iter().any(|it| flag_of(it) == flag_of(arg))
-            });
+            retain_shared(wanted, live, &args, |flag| ADDED_FLAGS.contains(&flag));
+            // An all-in-one that is ready has no use for these, or does not mind them.
+            if container.ends_with("/jaeger") {
+                retain_shared(live, wanted, &args, |flag| flag.starts_with("reporter.grpc.tls."));
+            }
         }
         for template in [live, wanted] {
             without_cluster_domain(&mut template.0);
-            for args in template.containers().into_iter().map(|it| format!("{it}/args")) {
-                let args = template.0.pointer_mut(&args).and_then(Value::as_array_mut);
+            for container in template.containers() {
+                // The others only inform, as the Services go by numbers.
+                template.retain(&format!("{container}/ports"), |port| port["hostPort"].is_number());
+                let args = template
+                    .0
+                    .pointer_mut(&format!("{container}/args"))
+                    .and_then(Value::as_array_mut);
                 args.into_iter().flatten().for_each(|arg| self.shorten_host(arg));
             }
         }
@@ -98,6 +103,19 @@ impl Stock<'_> {
         let namespace = self.namespace;
         *arg = text(arg).replace(&format!(".{namespace}.svc:"), &format!(".{namespace}:")).into();
     }
+}
+
+/// Of the flags that are `optional`, keeps those that the `other` template has too.
+fn retain_shared(
+    template: &mut Template,
+    other: &Template,
+    args: &str,
+    optional: fn(&str) -> bool,
+) {
+    let theirs = other.0.pointer(args).map(items).unwrap_or_default();
+    template.retain(args, |arg| {
+        !optional(flag_of(arg)) || theirs.iter().any(|it| flag_of(it) == flag_of(arg))
+    });
 }
 
 fn flag_of(arg: &Value) -> &str {

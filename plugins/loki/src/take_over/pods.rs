@@ -1,5 +1,6 @@
 //! Which of the stock operator's Pods can go on running.
 
+use pintle_sdk::build::non_empty;
 use pintle_sdk::k8s::api::apps::v1::{Deployment, StatefulSet};
 use pintle_sdk::k8s::api::core::v1::{ConfigMap, Secret};
 use pintle_sdk::prelude::*;
@@ -7,6 +8,7 @@ use pintle_sdk::take_over::{
     Files, Product, Running, Template, is_unadopted, without_cluster_domain,
 };
 use pintle_sdk::{duration, selector, stateful, yaml};
+use serde_json::Map;
 use sha1::{Digest, Sha1};
 
 use crate::api::Pod;
@@ -83,7 +85,7 @@ impl Product for Stock<'_> {
             // In the stock operator's file, Loki would replace that text with a variable's value.
             Ok(mut file) if !config::hides_variable(&text) => {
                 respell(&mut file);
-                file
+                without_blanks(file)
             }
             _ => text.into(),
         }
@@ -124,17 +126,11 @@ impl Stock<'_> {
     }
 }
 
-/// Gives one spelling to an address, a duration, a list of cipher suites and an empty value.
+/// Gives one spelling to an address, a duration and a list of cipher suites.
 fn respell(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(respell),
-        Value::Object(members) => {
-            members.values_mut().for_each(respell);
-            members.retain(|_, member| !member.is_null());
-            if members.is_empty() {
-                *value = Value::Null;
-            }
-        }
+        Value::Object(members) => members.values_mut().for_each(respell),
         Value::String(text) if text.contains("TLS_") => {
             let (flag, suites) = text.split_at(text.find("TLS_").unwrap_or_default());
             let suites =
@@ -146,5 +142,18 @@ fn respell(value: &mut Value) {
             Err(_) => without_cluster_domain(value),
         },
         _ => {}
+    }
+}
+
+/// Loki reads a key with an empty text or map as it does an absent one.
+fn without_blanks(value: Value) -> Value {
+    match value {
+        Value::Array(items) => items.into_iter().map(without_blanks).collect(),
+        Value::Object(members) => {
+            let members = members.into_iter().map(|(key, member)| (key, without_blanks(member)));
+            let set: Map<_, _> = members.filter(|(_, it)| !it.is_null() && it != "").collect();
+            non_empty(set).into()
+        }
+        other => other,
     }
 }
