@@ -25,5 +25,6 @@ mod promises;
 mod rbac;
 mod restore;
 mod send;
+mod take_over;
 mod traces;
 mod upgrades;

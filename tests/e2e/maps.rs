@@ -19,7 +19,8 @@ fn a_server_that_was_handed_back_is_deleted_with_no_host() {
     api.wait(SERVER, "atlas", |it| !is_held(it));
     write_as_eck(&api);
     annotate(&api, MANAGED, json!("false"));
-    api.wait("Deployment", "atlas-ems", |it| hash(it) != "by-eck");
+    let is_ours = |it: &Value| it["metadata"]["labels"]["pintle.dev/owner"].is_string();
+    assert_eq!(hash(&api.wait("Deployment", "atlas-ems", is_ours)), "by-eck");
     api.wait(SERVER, "atlas", is_held);
 
     annotate(&api, MANAGED, Value::Null);

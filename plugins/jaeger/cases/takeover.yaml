@@ -84,3 +84,67 @@ steps:
       Deployment/shop:
         metadata: {labels: {sidecar.jaegertracing.io/injected: null}}
         spec: {template: {spec: {containers: {$length: 1}}}}
+---
+name: running-pods
+about: A template that means the same as ours stays, until the strategies that its Pods have read change.
+given:
+- apiVersion: jaegertracing.io/v1
+  kind: Jaeger
+  metadata: {name: traces}
+  spec:
+    strategy: production
+    storage: {type: kafka, options: {kafka.producer.brokers: "kafka.bus.svc:9092"}}
+    sampling: {options: {default_strategy: {type: probabilistic, param: 0.5}}}
+steps:
+- expect: {outcome: complete}
+- name: as the former operator spells it
+  patch:
+    ConfigMap/traces-sampling-configuration: &unmarked {metadata: {labels: {pintle.dev/owner: null}}}
+    Deployment/traces-collector: &former
+      <<: *unmarked
+      spec:
+        template:
+          metadata: {annotations: {kubectl.kubernetes.io/restartedAt: yesterday}}
+          spec:
+            containers:
+            - name: jaeger-collector
+              image: "jaegertracing/jaeger-collector:1.65.0"
+              args: [--sampling.strategies-file=/etc/jaeger/sampling/sampling.json, "--kafka.producer.brokers=kafka.bus.svc.cluster.local:9092"]
+              ports: [{name: c-tchan-trft, containerPort: 14267}]
+              env: {$from: "spec.template.spec.containers[0].env"}
+              volumeMounts: {$from: "spec.template.spec.containers[0].volumeMounts"}
+              livenessProbe: {$from: "spec.template.spec.containers[0].livenessProbe"}
+              readinessProbe: {$from: "spec.template.spec.containers[0].readinessProbe"}
+  expect:
+    objects:
+      Deployment/traces-collector: &kept
+        metadata: {labels: {pintle.dev/owner: {$any: true}}}
+        spec: {template: {spec: {containers: [{args: {$length: 2}}]}}}
+- name: a restart of the host, and an edit that is not the Pods' business
+  restart: true
+  patch: {Jaeger/traces: {spec: {collector: {replicas: 3}}}}
+  expect: {objects: {Deployment/traces-collector: {spec: {replicas: 3, template: {$changed: false}}}}}
+- name: new strategies
+  patch: {Jaeger/traces: {spec: {sampling: {options: {default_strategy: {param: 0.1}}}}}}
+  expect:
+    objects:
+      Deployment/traces-collector: &ours
+        metadata: {labels: {take-over.pintle.dev/kept-for: null}}
+        spec: {template: {spec: {containers: [{args: [--sampling.strategies-reload-interval=10s]}]}}}
+- name: Pods that are all down lose nothing by a restart
+  patch:
+    ConfigMap/traces-sampling-configuration: *unmarked
+    Deployment/traces-collector: {<<: *former, status: {replicas: 3, readyReplicas: 0}}
+  expect:
+    events: [{reason: TemplateReplaced, message: none of its Pods is ready}]
+    objects: {Deployment/traces-collector: *ours}
+- name: strategies that the plugin has already rewritten do not vouch for the Pods
+  patch: {Deployment/traces-collector: {<<: *former, status: {readyReplicas: 3}}}
+  expect:
+    events: [{reason: TemplateReplaced, message: ConfigMap traces-sampling-configuration has changed}]
+    objects: {Deployment/traces-collector: *ours}
+- name: drift in a kept template is repaired
+  patch: {ConfigMap/traces-sampling-configuration: *unmarked, Deployment/traces-collector: *former}
+  expect: {objects: {Deployment/traces-collector: *kept}}
+- patch: {Deployment/traces-collector: {spec: {template: {spec: {serviceAccountName: admin}}}}}
+  expect: {objects: {Deployment/traces-collector: {spec: {template: {spec: {serviceAccountName: traces}}}}}}

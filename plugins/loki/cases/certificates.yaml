@@ -11,6 +11,7 @@ steps:
   expect:
     outcome: complete
     objects:
+      Secret/logs-signing-ca: {stringData: {tls.key: {$contains: BEGIN RSA PRIVATE KEY}}}
       Secret/logs-ruler-grpc: {type: kubernetes.io/tls, metadata: {annotations: {loki.grafana.com/certificate-not-after: "2030-01-17T16:00:00Z"}}}
       StatefulSet/*: {spec: {template: {metadata: {annotations: {loki.grafana.com/certRotationRequiredAt: ""}}}}}
       ConfigMap/logs-config: {data: {config.yaml: {$yaml: {internal_server: {http_listen_address: {$exactly: ""}}}}}}

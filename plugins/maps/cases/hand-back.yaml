@@ -23,7 +23,7 @@ steps:
       Secret/search/default-atlas-maps-user: {data: {$changed: false}}
 ---
 name: and-over-again
-about: What ECK wrote after a hand-back is no fight at the second take-over, which brings the finalizer back.
+about: What ECK wrote after a hand-back is no fight at the second take-over, which brings the finalizer back and restarts no Pod.
 include: [_handed-over.yaml]
 steps:
 - name: handed back
@@ -41,9 +41,12 @@ steps:
     outcome: complete
     objects:
       ElasticMapsServer/atlas: {metadata: {finalizers: [pintle.dev/maps], annotations: {pintle.dev/contested: null}}}
-      Deployment/atlas-ems: {spec: {template: {metadata: {annotations: {maps.k8s.elastic.co/config-hash: {$changed: true}}}}}}
+      Deployment/atlas-ems: {spec: {template: {$changed: false}}}
       Secret/*: {data: {$changed: false}}
       Secret/search/default-atlas-maps-user: {data: {$changed: false}}
+- name: ECK's Pods run until a setting changes
+  patch: {ElasticMapsServer/atlas: {spec: {config: {logging.level: debug}}}}
+  expect: {objects: {Deployment/atlas-ems: {spec: {template: {metadata: {annotations: {maps.k8s.elastic.co/config-hash: {$length: 64}}}}}}}}
 - name: its account goes with it
   delete: [ElasticMapsServer/atlas]
   expect: {objects: {ElasticMapsServer/atlas: null, Secret/search/default-atlas-maps-user: null}}

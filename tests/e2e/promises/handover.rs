@@ -140,3 +140,59 @@ fn a_former_operator_that_still_writes_a_workload_stops_the_host_until_a_user_sa
     wait_for_ours();
     wait_for_health("Ready/2");
 }
+
+#[test]
+fn what_the_former_operator_set_after_a_hand_back_leaves_as_it_would_the_first_time() {
+    let mut stage = Stage::new("second-take-over");
+    let (api, pod) =
+        (stage.api.clone(), |fields: Value| json!({"spec": {"template": {"spec": fields}}}));
+    let wanted = json!({"tolerations": [{"key": "old", "operator": "Exists"}]});
+    let children = |more: &Value| json!([{"child": with(deployment("a", "a"), pod(more.clone()))}, {"child": deployment("b", "b")}]);
+    let live = |name| api.get("Deployment", name)["spec"]["template"].take();
+    stage.script(children(&json!({})));
+    ["a", "b"].iter().for_each(|name| _ = stage.exists("Deployment", name));
+    stage.host.kill();
+
+    stage.script(children(&wanted));
+    let former = api.as_manager("former-operator");
+    former.patch("Deployment", "a", &pod(wanted));
+    former.patch("Deployment", "b", &pod(json!({"nodeSelector": {"no-longer": "wanted"}})));
+    stage.host.restart();
+    api.wait("Puppet", "p", |it| it["metadata"]["annotations"]["pintle.dev/health"] == "Ready/2");
+    assert!(
+        live("a")["spec"]["tolerations"].is_array() && live("b")["spec"]["nodeSelector"].is_null()
+    );
+    stage.script(children(&json!({})));
+    api.wait("Deployment", "a", |it| it["spec"]["template"]["spec"]["tolerations"].is_null());
+
+    // Other operators go by the same name, and a restart of the host must not undo their marks.
+    let mark =
+        json!({"spec": {"template": {"metadata": {"annotations": {"secrets/version": "2"}}}}});
+    former.patch("Deployment", "b", &mark);
+    let writes = stage.host.settle().len();
+    stage.host.restart();
+    api.delete("Deployment", "a");
+    stage.exists("Deployment", "a");
+    stage.host.assert_no_writes_since(writes + 1);
+}
+
+#[test]
+fn a_former_operators_child_that_is_not_wanted_stays_and_is_named() {
+    let stage = Stage::new("left-behind");
+    let parent = stage.script(json!(["pause"]));
+    for name in ["wanted", "kept", "stray"] {
+        stage
+            .api
+            .as_manager("former-operator")
+            .create(&with(map(name, "0"), controlled_by(&parent)));
+    }
+    stage.script(
+        json!([{"child": map("wanted", "1")}, {"keep": {"kind": "ConfigMap", "name": "kept"}}]),
+    );
+    let event = stage.event("its former operator made these");
+    assert!(
+        text(&event["message"]).ends_with(&format!(": ConfigMap {}/stray", stage.api.namespace())),
+        "{event}"
+    );
+    stage.holds("stray", "0");
+}

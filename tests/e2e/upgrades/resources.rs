@@ -127,3 +127,31 @@ fn a_host_that_may_not_read_plugins_runs_its_bundle_quietly() {
     );
     assert_eq!(host.writes().len(), 2);
 }
+
+#[test]
+fn another_cluster_that_is_out_of_reach_does_not_stop_a_first_rollout() {
+    let stage = Stage::new("out-of-reach");
+    let (api, nowhere) = (&stage.api, format!("https://127.0.0.1:{}", free_port()));
+    let kubeconfig = stage.cluster.kubeconfig_for(&stage.cluster.user(), &nowhere).to_string();
+    api.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "far"}, "stringData": {"value": kubeconfig}}));
+    api.apply(&parent("Puppet", "a", json!([])));
+    let mut host = stage.host().plugin("puppet").spec("puppet", &version(1, &[])).start();
+    wait_for_version(api, "a", 1);
+    let yields = json!({"metadata": {"annotations": {"pintle.dev/yields-to": "another"}}, "spec": {"suspend": true}});
+    api.wait("Plugin", "puppet", |it| it["status"]["revision"].is_string());
+    api.patch("Plugin", "puppet", &yields);
+    api.wait("Plugin", "puppet", |it| {
+        it["status"]["phase"] == "Suspended" && it["status"]["revision"].is_null()
+    });
+
+    host.kill();
+    let send = json!({"send": ["far", config_map("note", json!({}))]});
+    stage.ask("puppet", &with(version(2, &[send]), "remote", json!({"allow": ["127.0.0.1"]})));
+    api.patch("Plugin", "puppet", &json!({"spec": {"suspend": null}}));
+    host.restart();
+    let is_over = |it: &Value| ["Running", "RolledBack"].contains(&text(&it["status"]["phase"]));
+    assert_eq!(api.wait("Plugin", "puppet", is_over)["status"]["phase"], "Running");
+    eventually("the send has failed", || {
+        api.events("a").iter().any(|it| it["reason"] == "WriteRefused")
+    });
+}

@@ -84,11 +84,9 @@ async fn install(plan: &Plan<'_>, mut patch: Value, cluster: &Cluster) -> anyhow
         }
         patch
     };
-    if !cluster.edit(key, replace).await? {
-        let mut object = key.stub();
-        json_patch::merge(&mut object, &patch);
-        cluster.create(key, &object).await?;
-    }
+    let mut new = key.stub();
+    json_patch::merge(&mut new, &patch);
+    cluster.put(key, replace, &new).await?;
 
     let advice =
         format!("if none runs it, upgrade the chart with --set plugins.{name}.enabled=true");

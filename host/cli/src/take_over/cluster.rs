@@ -64,9 +64,21 @@ impl Cluster {
         self.list(&new(&api_version, text(&names["kind"]), text(&names["plural"])), "").await
     }
 
-    pub async fn create(&self, key: &Key, object: &Value) -> anyhow::Result<()> {
+    /// As [`Self::edit`], but one that is absent is created as `new`.
+    pub async fn put(
+        &self,
+        key: &Key,
+        patch_for: impl Fn(&Value) -> Value,
+        new: &Value,
+    ) -> anyhow::Result<()> {
         let path = format!("{}?fieldManager={MANAGER}", key.list_path());
-        self.api.create(&path, object).await.map(drop).with_context(|| format!("creating {key}"))
+        while !self.edit(key, &patch_for).await? {
+            match self.api.create(&path, new).await {
+                Err(error) if error.code == 409 => {}
+                reply => return reply.map(drop).with_context(|| format!("creating {key}")),
+            }
+        }
+        Ok(())
     }
 
     /// Writes the merge patch that the object calls for, again if it changes meanwhile. Returns false

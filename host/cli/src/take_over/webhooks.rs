@@ -119,10 +119,7 @@ pub async fn remove(cluster: &Cluster, saved: &Value) -> anyhow::Result<()> {
 /// A webhook that is there already stays as it is.
 pub async fn restore(cluster: &Cluster, saved: &Value) -> anyhow::Result<()> {
     let whole = |live: &Value| json!({"webhooks": json::items(&live["webhooks"]).chain(others(saved, live)).collect::<Vec<_>>()});
-    match cluster.edit(&key_of(saved), whole).await? {
-        true => Ok(()),
-        false => cluster.create(&key_of(saved), saved).await,
-    }
+    cluster.put(&key_of(saved), whole, saved).await
 }
 
 fn kind(name: &str) -> Kind {

@@ -76,19 +76,7 @@ impl Product for Stock<'_> {
     }
 
     fn meaning(&self, _: &str, entry: &str, content: &[u8]) -> Value {
-        // The gateway's policy is each operator's own text for the same rule.
-        if entry.ends_with(".rego") {
-            return Value::Null;
-        }
-        let text = String::from_utf8_lossy(content);
-        match yaml::parse(&text) {
-            // In the stock operator's file, Loki would replace that text with a variable's value.
-            Ok(mut file) if !config::hides_variable(&text) => {
-                respell(&mut file);
-                without_blanks(file)
-            }
-            _ => text.into(),
-        }
+        meaning_of(entry, &String::from_utf8_lossy(content))
     }
 
     fn fault(&self, live: &Value, is_adopted: bool) -> Result<Option<String>, Halt> {
@@ -126,6 +114,21 @@ impl Stock<'_> {
     }
 }
 
+fn meaning_of(entry: &str, text: &str) -> Value {
+    // The gateway's policy is each operator's own text for the same rule.
+    if entry.ends_with(".rego") {
+        return Value::Null;
+    }
+    match yaml::parse(text) {
+        // In the stock operator's file, Loki would replace that text with a variable's value.
+        Ok(mut file) if !config::hides_variable(text) => {
+            respell(&mut file);
+            without_blanks(file)
+        }
+        _ => text.into(),
+    }
+}
+
 /// Gives one spelling to an address, a duration and a list of cipher suites.
 fn respell(value: &mut Value) {
     match value {
@@ -155,5 +158,30 @@ fn without_blanks(value: Value) -> Value {
             non_empty(set).into()
         }
         other => other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_loki_would_read_differently_is_a_change() {
+        for (theirs, ours, is_same) in [
+            ("a: 60s\nb: x.y.svc.cluster.local:1", "b: x.y.svc:1\na: 1m", true),
+            ("a:\n  b: ''\n  c:\n", "{}", true),
+            (
+                "a: TLS_RSA_WITH_AES_128_CBC_SHA",
+                "a: TLS_AES_128_GCM_SHA256,TLS_RSA_WITH_AES_128_CBC_SHA",
+                true,
+            ),
+            ("a: ${KEY}", "a: |-\n  ${KEY}", true),
+            ("a: '${KEY}'", r#"a: "\x24{KEY}""#, false),
+            ("a: false", "{}", false),
+            ("a: [1, 2]", "a: [2, 1]", false),
+        ] {
+            let [a, b] = [theirs, ours].map(|text| meaning_of(config::MAIN_FILE, text));
+            assert_eq!(a == b, is_same, "{theirs} | {ours}");
+        }
     }
 }
