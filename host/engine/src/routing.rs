@@ -23,7 +23,7 @@ pub struct Routing {
     /// A revision, and how many deletes of its own are known and allowed.
     pub foreseen: Option<(String, usize)>,
     pub reconciling: Reconciling,
-    /// Its parents are another operator's, so its webhooks are not registered.
+    /// Its parents may be another operator's, so its webhooks are not registered.
     pub yields: bool,
 }
 

@@ -1,5 +1,7 @@
 //! A whole take-over and hand-back, interrupted at each place where it waits.
 
+use std::time::Duration;
+
 use super::*;
 
 const OPERATOR: &str = "jaeger-operator";
@@ -47,12 +49,7 @@ fn there_and_back_and_there_again_restarts_no_pod() {
         "nothing stops without a host"
     );
 
-    let address = format!("127.0.0.1:{}", free_port());
-    let hooked =
-        [format!("--webhook-listen={address}"), format!("--webhook-url=https://{address}")];
-    let host = stage.host("jaeger", json!({})).args(hooked).start();
-    let own_hooks =
-        || team.find(HOOKS[0], "pintle-webhook").map(|it| items(&it["webhooks"]).count());
+    let host = admitting_host(&stage);
     let mut pod = operators.get("Deployment", OPERATOR)["spec"]["template"].take();
     json_patch::merge(
         &mut pod,
@@ -81,7 +78,7 @@ fn there_and_back_and_there_again_restarts_no_pod() {
         (None, 1),
         "another's webhook stays"
     );
-    eventually("the plugin admits", || own_hooks() > Some(0));
+    eventually("the plugin admits", || own_hooks(&stage) > Some(0));
     let is_named = |event: &Value| {
         event["reason"] == "LeftBehind" && text(&event["message"]).ends_with("/traces-agent")
     };
@@ -94,7 +91,10 @@ fn there_and_back_and_there_again_restarts_no_pod() {
         plugin["metadata"]["generation"]
     );
 
-    stage.pintle("hand-back jaeger --timeout 3s", 1, &["jaeger-operator to be ready"]);
+    let orphan_of_olm = json!({"metadata": {"labels": {"olm.owner": "jaeger-operator.v1.65.0"}}});
+    operators.patch("Deployment", OPERATOR, &orphan_of_olm);
+    let said = ["create its Subscription again", "jaeger-operator to be ready"];
+    stage.pintle("hand-back jaeger --timeout 3s", 1, &said);
     let by_name = |hooks: [Option<Value>; 2]| {
         hooks.map(|it| {
             let mut all: Vec<_> = items(&it.unwrap()).cloned().collect();
@@ -120,7 +120,7 @@ fn there_and_back_and_there_again_restarts_no_pod() {
             .to_string()
             .contains("inject-ca-from")
     );
-    eventually("the plugin admits nothing", || own_hooks() == Some(0));
+    eventually("the plugin admits nothing", || own_hooks(&stage) == Some(0));
 
     // The revision of the first take-over must not get to put its proxy back.
     let without_proxy = json!([{"op": "remove", "path": "/spec/template/spec/containers/0/env/1"}]);
@@ -158,6 +158,18 @@ fn there_and_back_and_there_again_restarts_no_pod() {
 }
 
 #[test]
+fn a_plugin_that_is_installed_suspended_admits_nothing_until_it_has_started() {
+    let stage = Stage::new(&["jaeger"]);
+    let host = admitting_host(&stage);
+    stage.team.wait("Plugin", "jaeger", |it| it["status"]["phase"] == "Suspended");
+    consistently("the stock operator's webhooks are alone", Duration::from_secs(2), || {
+        own_hooks(&stage).unwrap_or(0) == 0
+    });
+    host.set_spec("jaeger", &json!({}));
+    eventually("the plugin admits", || own_hooks(&stage) > Some(0));
+}
+
+#[test]
 fn diff_foretells_what_leaves_and_who_is_not_served() {
     let stage = Stage::new(&["jaeger"]);
     install(&stage);
@@ -170,6 +182,16 @@ fn diff_foretells_what_leaves_and_who_is_not_served() {
     let said = diff(config, 1, &["traces-collector (restarts its Pods)", "env[name=HTTPS_PROXY]"]);
     assert!(!said.contains("terminationMessage"), "a default comes back, and is no change: {said}");
     diff(json!({"identity": "another"}), 2, &["the plugin leaves it alone", "could not be judged"]);
+}
+
+fn admitting_host(stage: &Stage) -> Host {
+    let address = format!("127.0.0.1:{}", free_port());
+    let flags = [format!("--webhook-listen={address}"), format!("--webhook-url=https://{address}")];
+    stage.host("jaeger", json!({})).args(flags).start()
+}
+
+fn own_hooks(stage: &Stage) -> Option<usize> {
+    stage.team.find(HOOKS[0], "pintle-webhook").map(|it| items(&it["webhooks"]).count())
 }
 
 fn config() -> Value {

@@ -65,4 +65,14 @@ fn eck_keeps_running_while_its_servers_move_there_and_back() {
         (operators.get("Deployment", "elastic-operator"), team.get(HOOKS[1], "stock")),
         (eck, hooks)
     );
+
+    let hash = json!({"metadata": {"annotations": {"maps.k8s.elastic.co/config-hash": "1234"}}});
+    let by_eck = json!({"spec": {"template": hash}});
+    team.as_manager("elastic-operator").patch("Deployment", "globe-ems", &by_eck);
+    let before = stage.identities(&["Deployment", "Secret", "Service"]);
+    stage.pintle("take-over maps --apply", 0, &["workloads restarted: 0"]);
+    assert!(is_ours(&team.get("Deployment", "globe-ems")));
+    assert_eq!(stage.identities(&["Deployment", "Secret", "Service"]), before);
+    team.patch(SERVER, "globe", &json!({"spec": {"config": {"logging.level": "debug"}}}));
+    team.wait("Deployment", "globe-ems", |it| !it["spec"].to_string().contains(r#""1234""#));
 }

@@ -92,7 +92,12 @@ impl Stage {
     /// Runs `pintle`, and asserts its exit status and parts of what it says.
     #[track_caller]
     fn pintle(&self, line: &str, code: i32, parts: &[&str]) -> String {
-        let ran = self.cluster.command("pintle").args(line.split(' ')).output().unwrap();
+        let mut command = self.cluster.command("pintle");
+        command.args(line.split(' '));
+        if !line.starts_with("diff") && !line.contains("--timeout") {
+            command.arg(format!("--timeout={}s", PATIENCE.as_secs()));
+        }
+        let ran = command.output().unwrap();
         let said = String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap();
         assert_eq!(ran.status.code(), Some(code), "{said}");
         for part in parts {

@@ -61,6 +61,17 @@ pub async fn obstacles(
     Ok(found)
 }
 
+/// What the operator lacks for a hand-back, if the user has taken it away from OLM.
+pub fn lost_with_olm(workload: &Value) -> Option<String> {
+    let metadata = &workload["metadata"];
+    let name = metadata["labels"]["olm.owner"].as_str()?;
+    json::is_blank(&metadata["ownerReferences"]).then(|| {
+        format!(
+            "OLM has removed its rights and webhooks with {name}; create its Subscription again"
+        )
+    })
+}
+
 fn of_owner(key: &Key, owner: &Value) -> String {
     let (kind, name, namespace) =
         (text(&owner["kind"]), text(&owner["name"]), key.name.namespace());

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::cluster::Cluster;
 use super::journal::{self, Annotated, Journal};
-use super::{Successor, Target, hosts, operator, webhooks};
+use super::{Successor, Target, deployers, hosts, operator, webhooks};
 use crate::common::{Exit, print_lines};
 
 /// Give a plugin's parents back to the operator that `pintle take-over` has replaced
@@ -101,6 +101,8 @@ async fn undo(
     }
     if let Some((place, replicas)) = journal.operator.as_ref().zip(journal.replicas) {
         print_lines([format!("Starting {}", place.key())])?;
+        let workload = cluster.get(&place.key()).await?.unwrap_or_default();
+        print_lines(deployers::lost_with_olm(&workload))?;
         operator::start(cluster, &place.key(), replicas).await?;
     }
     let forget = |_: &Value| json!({"metadata": {"annotations": {journal::ANNOTATION: null}}});

@@ -212,7 +212,8 @@ impl Revisions {
             spared,
             foreseen: self.foreseen.take().or(losing),
             reconciling,
-            yields: is_suspended && order.yields,
+            // One that is installed suspended may be waiting for a take-over.
+            yields: is_suspended && (order.yields || is_unchecked),
         }
     }
 }
