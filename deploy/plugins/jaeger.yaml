@@ -5,5 +5,5 @@ metadata:
   name: jaeger
 spec:
   # Keys: identity, images, oauthProxyImageStream, proxy, documentationUrl and clusterDomain.
-  # To take over from jaeger-operator, set identity to its own, such as observability.jaeger-operator.
+  # `pintle take-over jaeger` carries those of jaeger-operator over.
   config: {}

@@ -4,6 +4,6 @@ kind: Plugin
 metadata:
   name: loki
 spec:
-  # Keys: images, clusterDomain and featureGates. To take over from the Loki operator, copy the
-  # featureGates of its own config. See docs/plugins/loki.md.
+  # Keys: images, clusterDomain and featureGates. `pintle take-over loki` carries those of the
+  # Loki operator over. See docs/plugins/loki.md.
   config: {}
