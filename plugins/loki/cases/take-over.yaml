@@ -113,7 +113,7 @@ steps:
   expect: {outcome: complete, objects: {NetworkPolicy/logs-loki-allow-client-ingress: null}}
 ---
 name: ecdsa-ca
-about: A CA that the stock operator could not sign with is succeeded by an RSA one, and stays trusted.
+about: An ECDSA CA stays. Its successor has an RSA key, which the stock operator can sign with.
 include: [_stack.yaml]
 config: {featureGates: {grpcEncryption: true, builtInCertManagement: {enabled: true}}}
 steps:
@@ -128,6 +128,11 @@ steps:
     stringData: {tls.crt: {$file: _certs/ecdsa-ca.crt}, tls.key: {$file: _certs/ecdsa-ca.key}}
   - {apiVersion: v1, kind: ConfigMap, metadata: {name: logs-ca-bundle, ownerReferences: *owner}, data: {service-ca.crt: {$file: _certs/ecdsa-ca.crt}}}
   patch: {LokiStack/logs: {spec: {managementState: Managed}}}
+  expect:
+    objects:
+      Secret/logs-signing-ca: {stringData: {tls.key: {$file: _certs/ecdsa-ca.key}}}
+- name: it is deleted
+  delete: [Secret/logs-signing-ca]
   expect:
     objects:
       Secret/logs-signing-ca: {stringData: {tls.key: {$contains: BEGIN RSA PRIVATE KEY}}}

@@ -128,10 +128,7 @@ impl Keeper<'_> {
             })?;
             // Whatever its annotations say, an expired CA can sign nothing of use.
             let due = due.min(pair.certificate.not_after());
-            // Version 0.1.0 made ECDSA keys. A CA of another name is a user's choice.
-            let is_unfit =
-                !pair.key.is_rsa() && pair.certificate.common_name().starts_with(&self.ca_stem());
-            kept = (now < due && !is_unfit).then_some((pair, stored.clone(), due));
+            kept = (now < due).then_some((pair, stored.clone(), due));
         }
         let ca = match kept {
             Some((pair, stored, due)) => {
@@ -176,13 +173,10 @@ impl Keeper<'_> {
         }
     }
 
-    fn ca_stem(&self) -> String {
-        format!("{}_{}@", self.names.namespace, self.names.signing_ca())
-    }
-
     /// Leaves know their CA by its name, so no two in a bundle may share one.
     fn new_ca_name(&self, trusted: &[Certificate]) -> String {
-        let named = |second| format!("{}{second}", self.ca_stem());
+        let named =
+            |second| format!("{}_{}@{second}", self.names.namespace, self.names.signing_ca());
         let mut candidates = (self.observed.now().as_second()..).map(named);
         candidates
             .find(|name| trusted.iter().all(|ca| ca.common_name() != *name))

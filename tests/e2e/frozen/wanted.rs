@@ -164,7 +164,10 @@ fn render(name: &str, objects: &[Value], seed: u8, now: &str) -> BTreeMap<Id, Va
     let (file, config) = (folder.join("objects.json"), folder.join("plugin.json"));
     let unmarked = |object: &Value| {
         let mut object = object.clone();
-        object.pointer_mut("/metadata/labels").and_then(|it| it.as_object_mut()?.remove(OWNER));
+        // With no mark, a workload would pass for a former operator's, and keep its Pod template.
+        if object.pointer("/spec/template/spec/containers").is_none() {
+            object.pointer_mut("/metadata/labels").and_then(|it| it.as_object_mut()?.remove(OWNER));
+        }
         let identity = json!({"uid": null, "resourceVersion": null, "managedFields": null});
         json_patch::merge(&mut object["metadata"], &identity);
         // That is how the server spells none, and to drop it would be to change a fixed field.

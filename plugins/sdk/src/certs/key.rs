@@ -58,10 +58,6 @@ impl Key {
         key.ok_or_else(|| Error::new("the random bytes make no key"))
     }
 
-    pub fn is_rsa(&self) -> bool {
-        matches!(self.private, Private::Rsa(_))
-    }
-
     /// The first private key in a PEM text: PKCS #8, PKCS #1 or SEC 1.
     pub fn parse(pem: &[u8]) -> Result<Self, Error> {
         let block = key_block(pem)?;
