@@ -98,6 +98,7 @@ given:
 steps:
 - expect: {outcome: complete}
 - name: as the former operator spells it
+  restart: true
   patch:
     ConfigMap/traces-sampling-configuration: &unmarked {metadata: {labels: {pintle.dev/owner: null}}}
     Deployment/traces-collector: &former

@@ -1,6 +1,8 @@
 # The ingester and the querier of a running stack, with a hash and a config that are the stock operator's.
+# The restart lets the plugin see all of that at once, as it does when a take-over resumes it.
 steps:
 - name: as the stock operator has it
+  restart: true
   patch:
     ConfigMap/logs-config:
       metadata: &unmarked {labels: {pintle.dev/owner: null}}

@@ -42,7 +42,8 @@ name: stale-credentials
 about: The stock operator's hash of the storage Secret tells whether its Pods have today's key.
 include: [_everything.yaml]
 steps:
-- patch:
+- restart: true
+  patch:
     ConfigMap/logs-config: {metadata: &unmarked {labels: {pintle.dev/owner: null}}}
     StatefulSet/logs-ingester:
       metadata: *unmarked
@@ -73,6 +74,7 @@ include: [_everything.yaml]
 steps:
 - apply: [{apiVersion: loki.grafana.com/v1, kind: RulerConfig, metadata: {name: logs}, spec: {alertmanager: {endpoints: ["http://a.example"]}}}]
 - name: a password
+  restart: true
   patch:
     RulerConfig/logs: {spec: {alertmanager: {client: {basicAuth: {username: me, password: opensesame}}}}}
     ConfigMap/logs-config:
@@ -88,6 +90,7 @@ about: A stack that had no Route gets none, even once its children are made anew
 include: [_openshift.yaml, _everything.yaml]
 steps:
 - name: taken over
+  restart: true
   patch: {ConfigMap/logs-config: {metadata: {labels: {pintle.dev/owner: null}}}}
   delete: [Route/logs]
   expect:
@@ -108,6 +111,7 @@ steps:
 - patch: {LokiStack/logs: {spec: {managementState: Managed, networkPolicies: {ruleSet: RestrictIngressEgress}}}}
   expect: {objects: {NetworkPolicy/logs-loki-allow-client-ingress: {}}}
 - name: taken over
+  restart: true
   patch: {ConfigMap/logs-config: {metadata: {labels: {pintle.dev/owner: null}}}}
   delete: [NetworkPolicy/logs-loki-allow-client-ingress]
   expect: {outcome: complete, objects: {NetworkPolicy/logs-loki-allow-client-ingress: null}}
