@@ -145,6 +145,7 @@ steps:
     events: [{reason: TemplateReplaced, message: ConfigMap traces-sampling-configuration has changed}]
     objects: {Deployment/traces-collector: *ours}
 - name: drift in a kept template is repaired
+  restart: true
   patch: {ConfigMap/traces-sampling-configuration: *unmarked, Deployment/traces-collector: *former}
   expect: {objects: {Deployment/traces-collector: *kept}}
 - patch: {Deployment/traces-collector: {spec: {template: {spec: {serviceAccountName: admin}}}}}
