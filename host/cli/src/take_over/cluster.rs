@@ -6,8 +6,9 @@ use anyhow::{Context, bail};
 use pintle_cluster::api::{Api, ApiError};
 use pintle_cluster::list;
 use pintle_manager::rollout;
-use pintle_model::json::{self, text};
+use pintle_model::json::text;
 use pintle_model::key::{Key, Kind};
+use pintle_model::schema;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
@@ -133,6 +134,5 @@ impl Cluster {
 }
 
 pub fn storage_version(crd: &Value) -> &str {
-    let stored = json::items(&crd["spec"]["versions"]).find(|version| version["storage"] == true);
-    stored.map_or("", |version| text(&version["name"]))
+    schema::storage(crd).map_or("", |(name, _)| name)
 }

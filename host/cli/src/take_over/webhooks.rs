@@ -4,6 +4,7 @@ use anyhow::Context;
 use pintle_model::description::Description;
 use pintle_model::json::{self, text};
 use pintle_model::key::{Key, Kind};
+use pintle_model::schema;
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, storage_version};
@@ -65,9 +66,8 @@ impl Services {
                 continue;
             }
             let stored = storage_version(&crd);
-            let served = json::items(&crd["spec"]["versions"]).filter(|it| it["served"] == true);
-            let served: Vec<_> =
-                served.map(|it| text(&it["name"])).filter(|it| *it != stored).collect();
+            let served = schema::served(&crd).map(|(name, _)| name);
+            let served: Vec<_> = served.filter(|it| *it != stored).collect();
             let is_read_so =
                 |kind: &Kind| kind.resource() == name && *kind != kind.at_version(stored);
             if let Some(old) =

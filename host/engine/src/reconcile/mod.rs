@@ -433,11 +433,14 @@ fn hindrances<'a>(plan: &'a Plan, mask: &'a Mask) -> impl Iterator<Item = Notice
 }
 
 fn left_behind(Plan { left_behind, .. }: &Plan, mask: &Mask) -> Option<(Notice, Repeat)> {
+    if left_behind.is_empty() {
+        return None;
+    }
     let names: Vec<_> = left_behind.iter().map(|key| mask.name(key)).collect();
     let message = format!(
         "its former operator made these, which the plugin does not want and leaves as they are; \
          delete those that nothing needs: {}",
         names.join(", ")
     );
-    (!names.is_empty()).then(|| (Notice::warning("LeftBehind", message), Repeat::ADVICE))
+    Some((Notice::warning("LeftBehind", message), Repeat::ADVICE))
 }

@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use super::author::Author;
 use super::fields::{Share, without};
+use super::restore::entries;
 use super::{Intent, LiveState, Update};
-use crate::json::{self, text};
+use crate::json::text;
 use crate::key::Key;
 use crate::workload;
 
@@ -75,8 +76,4 @@ impl Update {
         }
         object
     }
-}
-
-fn entries(object: &Value) -> impl Iterator<Item = &Value> {
-    json::items(&object["metadata"]["managedFields"])
 }

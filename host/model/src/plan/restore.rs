@@ -34,7 +34,7 @@ pub fn without_heirs(live: &Value, manager: &str) -> Option<Value> {
     (!heirs.is_empty()).then(|| json!({"metadata": {"managedFields": kept}}))
 }
 
-fn entries(live: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn entries(live: &Value) -> impl Iterator<Item = &Value> {
     json::items(&live["metadata"]["managedFields"])
 }
 
