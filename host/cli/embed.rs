@@ -1,15 +1,18 @@
-//! The build script: lists the files that `pintle new` writes, so that the program carries them.
+//! The build script: lists the files that `pintle new` writes, so that the program carries them, and
+//! assembles the adapter that `pintle build` gives a plugin in Go.
 
 use std::fmt::Write;
 use std::path::Path;
 use std::{env, fs, io};
 
-const FOLDERS: [&str; 4] = [
+const FOLDERS: [&str; 5] = [
     "wit",
     "plugins/sdk/src",
+    "plugins/sdk-go",
     "plugins/examples/website/cases",
     "plugins/examples/website/samples",
 ];
+const ADAPTER: &str = "src/build/go/adapter.wat";
 
 fn main() -> io::Result<()> {
     let mut list = String::from("&[\n");
@@ -18,6 +21,9 @@ fn main() -> io::Result<()> {
         add(folder, &mut list)?;
     }
     let out = env::var_os("OUT_DIR").ok_or_else(|| io::Error::other("cargo sets OUT_DIR"))?;
+    println!("cargo::rerun-if-changed={ADAPTER}");
+    let adapter = wat::parse_file(ADAPTER).map_err(io::Error::other)?;
+    fs::write(Path::new(&out).join("adapter.wasm"), adapter)?;
     fs::write(Path::new(&out).join("files.rs"), list + "]")
 }
 
@@ -32,7 +38,9 @@ fn add(path: &str, list: &mut String) -> io::Result<()> {
     entries.sort_by_key(fs::DirEntry::file_name);
     for name in entries.iter().filter_map(|entry| entry.file_name().into_string().ok()) {
         // The SDK's test keys would set off a secret scanner in the author's repository.
-        if !name.starts_with('.') && !["testdata", "tests.rs"].contains(&name.as_str()) {
+        let is_test =
+            ["testdata", "tests.rs"].contains(&name.as_str()) || name.ends_with("_test.go");
+        if !name.starts_with('.') && !is_test {
             add(&format!("{path}/{name}"), list)?;
         }
     }

@@ -6,6 +6,7 @@
 mod conversion;
 mod fleet;
 mod host;
+mod languages;
 mod latency;
 mod limit;
 mod memory;
@@ -82,6 +83,10 @@ enum Scenario {
     Conversion,
     /// One case of `pintle test`
     Cases,
+    /// A call of the Website example in Rust, Go and Python
+    Languages,
+    /// A new plugin in Go: its first test with empty caches, and a test after an edit
+    Authoring,
 }
 
 fn main() -> ExitCode {
@@ -129,6 +134,8 @@ impl Scenario {
             Self::Admission => host::admission(options),
             Self::Conversion => conversion::measure(options),
             Self::Cases => host::cases(),
+            Self::Languages => languages::calls(options),
+            Self::Authoring => languages::authoring(options),
         }
     }
 }

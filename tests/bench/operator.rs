@@ -106,14 +106,11 @@ impl Operator {
     }
 }
 
-/// Fills the compile cache, so that no figure includes compiling.
+/// Fills the compile cache with the plugins in Rust, so that no figure includes compiling.
 pub fn precompile() -> anyhow::Result<()> {
-    let files = fs::read_dir(dist().join("plugins")).context("listing the built plugins")?;
-    let files = files.flatten().map(|entry| entry.path());
-    let is_measured = |file: &PathBuf| {
-        file.extension().is_some_and(|it| it == "wasm") && !file.ends_with("website-python.wasm")
-    };
-    files.filter(is_measured).for_each(|file| compile(&file));
+    for name in products()?.iter().map(String::as_str).chain(["website", "puppet", "etcd"]) {
+        compile(&plugin(name));
+    }
     Ok(())
 }
 

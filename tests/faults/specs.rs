@@ -22,8 +22,8 @@ const SSH_KEY: &str = "c3NoLWVkMjU1MTkgQUFBQUMzTnphQzFsWkRJMU5URTVBQUFBSUFBQUFBQ
 async fn no_plugin_traps_on_a_spec_that_its_schema_admits() {
     let options = pintle_sandbox::Options {
         cache: Some(cache_dir()),
-        precompiled: Vec::new(),
         compiler: Compiler::InProcess,
+        ..Default::default()
     };
     let (sandbox, mut random) = (Sandbox::new(options).unwrap(), random());
     for role in Role::all().iter().filter(|role| role.plugin != "puppet") {

@@ -23,8 +23,10 @@ pub fn run(flags: &[&str]) -> anyhow::Result<()> {
 
     setup::programs(setup::CONTROL_PLANE)?;
     if builds_host {
+        let measures_languages =
+            flags.contains(&"languages") || flags.first().is_none_or(|it| it.starts_with('-'));
         let mut plugins = Plugin::all()?;
-        plugins.retain(Plugin::is_rust);
+        plugins.retain(|it| it.is_rust() || (measures_languages && it.name.starts_with("website")));
         build::assemble(&toolchain, "release", &plugins, &folder)?;
         bench.env("PINTLE_DIST", &folder);
     }

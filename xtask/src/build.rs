@@ -25,7 +25,8 @@ impl Plugin {
         let plugins = folders.concat().into_iter().filter_map(|folder| {
             Some(Self { name: folder.file_name()?.to_str()?.to_owned(), folder })
         });
-        Ok(plugins.filter(|it| it.name != "sdk" && (it.is_rust() || it.is_python())).collect())
+        let is_plugin = |it: &Self| it.is_rust() || it.is_go() || it.is_python();
+        Ok(plugins.filter(|it| !it.name.starts_with("sdk") && is_plugin(it)).collect())
     }
 
     /// Those that ship.
@@ -44,7 +45,8 @@ impl Plugin {
 
     /// An example in another language has the cases of the one in Rust.
     pub fn cases(&self) -> PathBuf {
-        self.folder.with_file_name(self.name.trim_end_matches("-python")).join("cases")
+        let original = self.name.trim_end_matches("-python").trim_end_matches("-go");
+        self.folder.with_file_name(original).join("cases")
     }
 
     /// Runs its cases on what is staged.
@@ -56,6 +58,10 @@ impl Plugin {
 
     pub fn is_rust(&self) -> bool {
         self.folder.join("Cargo.toml").exists()
+    }
+
+    pub fn is_go(&self) -> bool {
+        self.folder.join("go.mod").exists()
     }
 
     pub fn is_python(&self) -> bool {
@@ -150,12 +156,14 @@ pub fn assemble(
         run(toolchain.cargo().args(["build", "--profile=plugin", "--target", WASM]).args(crates))?;
     }
     for plugin in plugins {
-        let source = if plugin.is_python() {
+        if plugin.is_python() {
             setup::componentize_py()?;
-            plugin.folder.clone()
-        } else {
+        }
+        let source = if plugin.is_rust() {
             let module = format!("pintle_plugin_{}.wasm", plugin.name.replace('-', "_"));
             shell::target()?.join(WASM).join("plugin").join(module)
+        } else {
+            plugin.folder.clone()
         };
         let component = plugin.component(to);
         run(command(&pintle).arg("build").arg(source).arg("--out").arg(&component))?;

@@ -107,6 +107,15 @@ impl CacheArgs {
     }
 
     pub fn sandbox(&self) -> anyhow::Result<Sandbox> {
+        Sandbox::new(self.options()?)
+    }
+
+    /// For the commands that an author runs after each edit.
+    pub fn quick_sandbox(&self) -> anyhow::Result<Sandbox> {
+        Sandbox::new(pintle_sandbox::Options { starts_quickly: true, ..self.options()? })
+    }
+
+    fn options(&self) -> anyhow::Result<pintle_sandbox::Options> {
         let this = std::env::current_exe().context("cannot find this program's file")?;
         let precompiled = if self.precompiled.is_empty() {
             vec![this.with_file_name("precompiled")]
@@ -117,7 +126,12 @@ impl CacheArgs {
         let program =
             Some(PathBuf::from("/proc/self/exe")).filter(|path| path.exists()).unwrap_or(this);
         let compiler = Compiler::Process { program, arguments: vec![COMPILE_CHILD.into()] };
-        Sandbox::new(pintle_sandbox::Options { cache: Some(self.folder()), precompiled, compiler })
+        Ok(pintle_sandbox::Options {
+            cache: Some(self.folder()),
+            precompiled,
+            compiler,
+            starts_quickly: false,
+        })
     }
 }
 
@@ -135,6 +149,6 @@ pub struct PluginArgs {
 
 impl PluginArgs {
     pub async fn load(&self) -> anyhow::Result<Arc<Plugin>> {
-        bundle::load(&self.cache.sandbox()?, &self.plugin, self.config.as_deref()).await
+        bundle::load(&self.cache.quick_sandbox()?, &self.plugin, self.config.as_deref()).await
     }
 }

@@ -33,7 +33,7 @@ pub async fn run(Args { plugins, webhook_service, cache }: Args) -> Exit {
     if plugins.is_empty() {
         return print(yaml::to_string(&rollout::crd())).map(|()| ExitCode::SUCCESS);
     }
-    let (sandbox, files) = (cache.sandbox()?, bundle::components(&plugins)?);
+    let (sandbox, files) = (cache.quick_sandbox()?, bundle::components(&plugins)?);
     let mut all: BTreeMap<String, (&Path, Value)> = BTreeMap::new();
     for file in &files {
         let crds = plugin::crds(&bundle::component(&sandbox, file).await?).await;

@@ -39,7 +39,7 @@ enum Format {
 }
 
 pub async fn run(Args { plugin: path, output, cache }: Args) -> Exit {
-    let component = bundle::component(&cache.sandbox()?, &path).await?;
+    let component = bundle::component(&cache.quick_sandbox()?, &path).await?;
     let described = async {
         let (description, crds) =
             (pintle_engine::plugin::describe(&component).await?, plugin::crds(&component).await?);

@@ -75,7 +75,7 @@ pub fn run(args: Args) -> Exit {
 
 /// The plugin that the arguments name.
 pub fn harness(args: &PluginArgs) -> anyhow::Result<Harness> {
-    Harness::open(args.cache.sandbox()?, &args.plugin, args.config.as_deref())
+    Harness::open(args.cache.quick_sandbox()?, &args.plugin, args.config.as_deref())
 }
 
 impl Args {
@@ -126,8 +126,17 @@ impl Args {
         let results = run_all(&harness, cases, &options, jobs.map_or(1, Into::into))?;
 
         let failed = results.iter().filter(|ran| ran.result.is_err()).count();
+        let warned = match results
+            .iter()
+            .flat_map(|ran| &ran.result)
+            .filter(|it| !it.warnings.is_empty())
+            .count()
+        {
+            0 => String::new(),
+            count => format!(" ({count} with warnings)"),
+        };
         print(format!(
-            "\n{} passed, {failed} failed, in {:.2} s\n",
+            "\n{} passed{warned}, {failed} failed, in {:.2} s\n",
             results.len() - failed,
             began.elapsed().as_secs_f64()
         ))?;
@@ -186,14 +195,16 @@ fn run_all(
 
 fn line(Ran { name, time, result }: &Ran) -> String {
     match result {
-        Ok(Passed { updated, disturbed_runs }) => {
+        Ok(Passed { updated, disturbed_runs, warnings }) => {
             let runs = if *disturbed_runs > 0 {
                 format!(", {disturbed_runs} runs with faults")
             } else {
                 String::new()
             };
+            let warnings: String =
+                warnings.iter().map(|it| format!("      warning: {it}\n")).collect();
             format!(
-                "ok    {name} ({} ms{runs}{})\n",
+                "ok    {name} ({} ms{runs}{})\n{warnings}",
                 time.as_millis(),
                 if *updated { ", updated" } else { "" }
             )

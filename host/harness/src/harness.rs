@@ -1,6 +1,6 @@
 //! The plugin that cases run against.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -13,6 +13,7 @@ use tokio::runtime::Builder;
 
 use crate::case::Case;
 use crate::cluster::{Cluster, runtime};
+use crate::constant::Entry;
 use crate::subject::Subject;
 
 /// A plugin, ready for any number of cases on any number of threads.
@@ -21,6 +22,8 @@ use crate::subject::Subject;
 pub struct Harness {
     pub(crate) subject: Arc<Subject>,
     pub(crate) spec: Spec,
+    /// The entries of Secrets that have been seen to follow the seed.
+    pub(crate) seeded: Mutex<BTreeSet<Entry>>,
     sandbox: Sandbox,
     /// The plugins that steps swap in.
     others: Mutex<HashMap<PathBuf, Arc<Subject>>>,
@@ -32,7 +35,11 @@ impl Harness {
     pub fn load(wasm: &Path) -> anyhow::Result<Self> {
         let cache = std::env::var_os("PINTLE_CACHE_DIR").map(PathBuf::from);
         Self::open(
-            Sandbox::new(pintle_sandbox::Options { cache, ..Default::default() })?,
+            Sandbox::new(pintle_sandbox::Options {
+                cache,
+                starts_quickly: true,
+                ..Default::default()
+            })?,
             wasm,
             None,
         )
@@ -46,7 +53,7 @@ impl Harness {
         // One reconcile at a time keeps a run repeatable, and a case has no fleet to protect.
         (spec.limits.workers, spec.limits.brake_parents) = (1, Some(u32::MAX));
         let subject = Arc::new(runtime.block_on(Subject::new(plugin.component.clone()))?);
-        Ok(Self { subject, spec, sandbox, others: Mutex::default() })
+        Ok(Self { subject, spec, seeded: Mutex::default(), sandbox, others: Mutex::default() })
     }
 
     /// Time there passes only while nothing can run, so no backoff is ever waited for.

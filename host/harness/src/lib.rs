@@ -18,6 +18,7 @@
 
 mod case;
 mod cluster;
+mod constant;
 mod explain;
 mod faults;
 mod harness;

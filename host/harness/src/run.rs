@@ -3,6 +3,7 @@
 mod act;
 mod check;
 mod free;
+mod latent;
 mod ready;
 mod values;
 mod versions;
@@ -29,7 +30,7 @@ pub struct Mode<'a> {
     pub disturbance: Disturbance,
     /// Whether expectations and the free checks apply.
     pub checked: bool,
-    /// How the steps ended undisturbed. A disturbed run has only so many.
+    /// How the steps ended undisturbed. A run that is given these has only so many.
     pub calm: Option<&'a [Still]>,
 }
 

@@ -6,7 +6,7 @@ use crate::case::{Case, find};
 use crate::cluster::Server;
 use crate::harness::Harness;
 use crate::run::{Mode, Run};
-use crate::{faults, snapshot};
+use crate::{constant, faults, snapshot};
 
 /// Runs the cases in a file or under a folder, in memory, for `cargo test`.
 ///
@@ -20,6 +20,9 @@ pub fn assert_cases(wasm: impl AsRef<Path>, cases: impl AsRef<Path>) {
         anyhow::ensure!(!found.is_empty(), "there is no case in {}", cases.as_ref().display());
         let failures = found.into_iter().filter_map(|found| {
             let result = found.case.and_then(|case| harness.run(&case, &Options::default()));
+            for warning in result.iter().flat_map(|passed| &passed.warnings) {
+                eprintln!("{}: warning: {warning}", found.name);
+            }
             result.err().map(|error| format!("{}: {error:#}\n", found.name))
         });
         Ok(failures.collect())
@@ -48,6 +51,8 @@ pub struct Passed {
     pub updated: bool,
     /// How many runs with faults ended as the undisturbed one did.
     pub disturbed_runs: usize,
+    /// Each generated Secret that is the same under another seed.
+    pub warnings: Vec<String>,
 }
 
 impl Harness {
@@ -66,6 +71,9 @@ impl Harness {
             passed.updated = snapshot::update(self, case, options.seed, &stills)?;
         } else {
             snapshot::compare(case, &stills, options.server.is_some())?;
+        }
+        if options.server.is_none() {
+            passed.warnings = constant::warnings(self, case, options.seed, &stills)?;
         }
         if options.faults && options.server.is_none() {
             passed.disturbed_runs = faults::check(self, case, options.seed, &stills)?;

@@ -58,7 +58,7 @@ impl Cache {
         if let Some(component) = self.find(digest) {
             return Ok(component);
         }
-        let code = self.options.compiler.compile(self.layout, wasm).await?;
+        let code = self.options.compiler.compile(&self.engine, self.layout, wasm).await?;
         if let (Some(folder), Some(name)) = (&self.options.cache, self.file_name(digest)) {
             let path = folder.join("native").join(name);
             match store(&path, &code).and_then(|()| self.map(&path)) {

@@ -95,6 +95,8 @@ pub struct Finished<T> {
     /// Not yet masked: they may hold anything that the call read.
     pub logs: Vec<(Level, String)>,
     pub cpu: Duration,
+    /// If not, the result is the same under any seed.
+    pub drew_random: bool,
 }
 
 /// Why a call gave no result.

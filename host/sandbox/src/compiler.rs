@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use tokio::io::AsyncWriteExt;
-use wasmtime::Engine;
+use wasmtime::{Engine, Strategy};
 
 use crate::layout::Layout;
 
@@ -26,17 +26,22 @@ pub enum Compiler {
 /// Compiles a component for the process that started this one: the work of a [`Compiler::Process`].
 pub fn compile(wasm: &[u8]) -> anyhow::Result<Vec<u8>> {
     let is_compact = std::env::var_os(COMPACT).is_some();
-    compile_for(if is_compact { Layout::Compact } else { Layout::Pooled }, wasm)
-}
-
-fn compile_for(layout: Layout, wasm: &[u8]) -> anyhow::Result<Vec<u8>> {
-    Ok(Engine::new(&layout.config()?)?.precompile_component(wasm)?)
+    let layout = if is_compact { Layout::Compact } else { Layout::Pooled };
+    Ok(Engine::new(&layout.config(Strategy::Cranelift)?)?.precompile_component(wasm)?)
 }
 
 impl Compiler {
-    pub(crate) async fn compile(&self, layout: Layout, wasm: Vec<u8>) -> anyhow::Result<Vec<u8>> {
+    pub(crate) async fn compile(
+        &self,
+        engine: &Engine,
+        layout: Layout,
+        wasm: Vec<u8>,
+    ) -> anyhow::Result<Vec<u8>> {
         let Self::Process { program, arguments } = self else {
-            return tokio::task::spawn_blocking(move || compile_for(layout, &wasm)).await?;
+            let engine = engine.clone();
+            return Ok(
+                tokio::task::spawn_blocking(move || engine.precompile_component(&wasm)).await??
+            );
         };
         let mut command = tokio::process::Command::new(program);
         match layout {

@@ -284,11 +284,16 @@ impl Component {
                 Err(error) => Err(error),
             };
             let state = store.into_data();
-            (result.map_err(|error| fault(error, limits, state.last_error)), state.logs)
+            (
+                result.map_err(|error| fault(error, limits, state.last_error)),
+                state.logs,
+                state.drew_random,
+            )
         });
         let ended = meter.drive(&self.0.ticker, &self.0.turns[usize::from(is_webhook)], call).await;
-        let (result, logs) = ended.unwrap_or_else(|fault| (Err(fault), Vec::new()));
-        Finished { result, logs, cpu: meter.spent() }
+        let (result, logs, drew_random) =
+            ended.unwrap_or_else(|fault| (Err(fault), Vec::new(), false));
+        Finished { result, logs, cpu: meter.spent(), drew_random }
     }
 }
 

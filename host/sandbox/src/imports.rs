@@ -39,6 +39,7 @@ pub(crate) struct State {
     pub logs: Vec<(Level, String)>,
     /// Kept apart from the logs, which a flood may have filled before the guest panics.
     pub last_error: Option<String>,
+    pub drew_random: bool,
 }
 
 impl State {
@@ -57,6 +58,7 @@ impl State {
             desired: Vec::new(),
             logs: Vec::new(),
             last_error: None,
+            drew_random: false,
         }
     }
 
@@ -270,6 +272,7 @@ impl reads::HostObserved for State {
         }
         let mut bytes = vec![0; length as usize];
         self.call()?.1.fill_bytes(&mut bytes);
+        self.drew_random = true;
         Ok(bytes)
     }
 

@@ -24,10 +24,13 @@ pub use compiler::{Compiler, compile};
 pub use component::{Component, LoadError};
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
+use wasmtime::Strategy;
 use wasmtime::component::{HasSelf, Linker};
 
 /// The largest component that is loaded.
 pub const MAX_COMPONENT_BYTES: usize = 64 << 20;
+/// A component of more than this holds a language's runtime, and Cranelift would keep an author waiting.
+const LARGE_BYTES: usize = 8 << 20;
 
 /// Where compiled code is kept, and who compiles it.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +40,9 @@ pub struct Options {
     /// Caches that are only read, such as one that ships in an image.
     pub precompiled: Vec<PathBuf>,
     pub compiler: Compiler,
+    /// A large component that is not yet compiled gets Winch, Wasmtime's baseline compiler, which is
+    /// many times quicker and makes slower code. This is for commands that make few calls.
+    pub starts_quickly: bool,
 }
 
 /// Turns components into something that can be called. Clones share everything.
@@ -46,17 +52,25 @@ pub struct Sandbox {
     cache: Arc<cache::Cache>,
     ticker: Arc<meter::Ticker>,
     calls: Arc<Semaphore>,
+    /// The options of a sandbox with Winch, if this one starts quickly.
+    baseline: Option<Arc<Options>>,
 }
 
 impl Sandbox {
     pub fn new(options: Options) -> anyhow::Result<Self> {
-        let (layout, engine) = layout::Layout::choose()?;
+        Self::with(Strategy::Cranelift, options)
+    }
+
+    fn with(strategy: Strategy, options: Options) -> anyhow::Result<Self> {
+        let (layout, engine) = layout::Layout::choose(strategy)?;
         let mut linker = Linker::new(&engine);
         bindings::ReplacingOperator::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+        let baseline = || Options { cache: options.cache.clone(), ..Options::default() }.into();
         Ok(Self {
             linker: Arc::new(linker),
             ticker: meter::Ticker::start(engine.clone())?,
             calls: Arc::new(Semaphore::new(pool::MAX_CALLS as usize)),
+            baseline: options.starts_quickly.then(baseline),
             cache: Arc::new(cache::Cache::new(engine, layout, options)),
         })
     }
@@ -65,6 +79,20 @@ impl Sandbox {
     pub async fn load(&self, wasm: Vec<u8>) -> Result<Component, LoadError> {
         component::check_header(&wasm)?;
         let digest = digest(&wasm);
+        if let Some(options) = self.baseline.as_ref().filter(|_| wasm.len() > LARGE_BYTES) {
+            if let Some(component) = self.load_cached(&digest) {
+                return Ok(component);
+            }
+            let compile = async {
+                let baseline = Self::with(Strategy::Winch, Options::clone(options))?;
+                anyhow::Ok((baseline.cache.find_or_compile(&digest, wasm.clone()).await?, baseline))
+            };
+            match compile.await {
+                Ok((code, baseline)) => return Component::new(&baseline, &code, digest),
+                // It lacks some processors, and some features of Wasm.
+                Err(error) => tracing::debug!("Winch cannot compile the plugin: {error:#}"),
+            }
+        }
         let code = self.cache.find_or_compile(&digest, wasm).await.map_err(LoadError::Compile)?;
         Component::new(self, &code, digest)
     }

@@ -17,7 +17,7 @@ use crate::common::Exit;
 #[command(after_help = "Examples:
   pintle new website
   pintle new cache-operator --kind Cache --group acme.io
-  pintle new website --language python")]
+  pintle new website --language go")]
 pub struct Args {
     /// A new or empty folder
     folder: PathBuf,

@@ -12,11 +12,14 @@ macro_rules! source {
 const WORKSPACE: &str = source!("Cargo.toml");
 const SDK: &str = source!("plugins/sdk/Cargo.toml");
 const RUST: &str = source!("plugins/examples/website/src/lib.rs");
+/// Where a new plugin in Go has its copy of the SDK. To Go, `vendor` means something else.
+const GO_SDK: &str = "third_party/pintle";
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Language {
     #[default]
     Rust,
+    Go,
     Python,
 }
 
@@ -29,6 +32,8 @@ pub struct Names {
 
 /// Each with its path in the new folder.
 pub fn files(language: Language, names: &Names) -> Vec<(String, String)> {
+    let go_mod = source!("plugins/examples/website-go/go.mod")
+        .replace("../../sdk-go", &format!("./{GO_SDK}"));
     let own = match language {
         Language::Rust => vec![
             ("Cargo.toml", include_str!("manifest.toml")),
@@ -36,19 +41,36 @@ pub fn files(language: Language, names: &Names) -> Vec<(String, String)> {
             ("rustfmt.toml", source!("rustfmt.toml")),
             (".gitignore", "/target\n/*.wasm\n"),
         ],
+        Language::Go => vec![
+            ("go.mod", &*go_mod),
+            ("main.go", source!("plugins/examples/website-go/main.go")),
+            ("controller.go", source!("plugins/examples/website-go/controller.go")),
+            ("controller_test.go", source!("plugins/examples/website-go/controller_test.go")),
+            ("api/v1/types.go", source!("plugins/examples/website-go/api/v1/types.go")),
+            (".gitignore", "/*.wasm\n"),
+        ],
         Language::Python => vec![
             ("pyproject.toml", source!("plugins/examples/website-python/pyproject.toml")),
             ("app.py", source!("plugins/examples/website-python/app.py")),
             (".gitignore", source!("plugins/examples/website-python/.gitignore")),
         ],
     };
-    let all = own.into_iter().chain(under("plugins/examples/website/"));
-    let all = all.chain([("README.md", include_str!("readme.md"))]);
+    let shared =
+        under("plugins/examples/website/").chain([("README.md", include_str!("readme.md"))]);
+    let all = [own, shared.collect()].concat().into_iter();
     let mut files: Vec<_> = all.map(|(path, text)| (path.into(), rename(text, names))).collect();
-    if let Language::Rust = language {
-        // Cargo drops what the plugin does not use, and keeps the versions that were tested.
-        files.push(("Cargo.lock".into(), source!("Cargo.lock").into()));
-        files.extend(sdk().map(|(path, text)| (format!("vendor/pintle/{path}"), text)));
+    match language {
+        Language::Rust => {
+            // Cargo drops what the plugin does not use, and keeps the versions that were tested.
+            files.push(("Cargo.lock".into(), source!("Cargo.lock").into()));
+            files.extend(sdk().map(|(path, text)| (format!("vendor/pintle/{path}"), text)));
+        }
+        Language::Go => {
+            files.push(("go.sum".into(), source!("plugins/examples/website-go/go.sum").into()));
+            let sdk = under("plugins/sdk-go/").chain([("LICENSE", source!("LICENSE"))]);
+            files.extend(sdk.map(|(path, text)| (format!("{GO_SDK}/{path}"), text.into())));
+        }
+        Language::Python => {}
     }
     files
 }
@@ -65,6 +87,7 @@ pub fn is_taken(kind: &str) -> bool {
     let mut words = code.flat_map(|code| code.split(|c: char| !c.is_ascii_alphanumeric()));
     let special = ["self", "null", "true", "false", "yes", "no", "on", "off", "y", "n"];
     special.contains(&kind.to_lowercase().as_str())
+        || kind == "AddToScheme"
         || (kind != "Website" && words.any(|it| it == kind))
 }
 
@@ -84,7 +107,8 @@ fn sdk() -> impl Iterator<Item = (String, String)> {
             workspace.extend([if line == section { "\n" } else { "" }, line, "\n"]);
         }
     }
-    let sources = FILES.iter().filter(|(path, _)| !path.starts_with("plugins/examples/")).copied();
+    let is_rust = |path: &str| path.starts_with("wit/") || path.starts_with("plugins/sdk/");
+    let sources = FILES.iter().filter(move |(path, _)| is_rust(path)).copied();
     let fixed = sources.chain([("plugins/sdk/Cargo.toml", SDK), ("LICENSE", source!("LICENSE"))]);
     // The SDK's own tests are left out, and rustfmt would look for them.
     let copy =

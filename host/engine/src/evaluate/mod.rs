@@ -18,7 +18,7 @@ use pintle_model::key::{Key, Name};
 use pintle_model::marks::{self, CONTESTED_ANNOTATION, Note};
 use pintle_model::plan::{Author, Intent, LiveState, Parent, Plan, Proofs, Want, Wish};
 use pintle_model::workload;
-use pintle_sandbox::{Call, Level};
+use pintle_sandbox::{Call, Finished, Level};
 pub use read_set::{Read, ReadSet};
 pub(crate) use requests::Replies;
 pub(crate) use session::Session;
@@ -271,17 +271,19 @@ impl Evaluator {
             None => session.replies = Some(moment.replies.clone()),
         }
         let (session, author) = (Arc::new(session), self.author(plugin, controller, parent));
-        let (result, mut logs, cpu) = match errand {
+        let (result, mut logs, cpu, drew_random) = match errand {
             Errand::Call { finalizing } => {
                 let (call, name) = (self.call(&session, moment), controller.name.to_string());
                 let call = plugin.component.reconcile(call, name, parent.json.clone(), finalizing);
                 let finished =
                     call.instrument(tracing::debug_span!(target: crate::TRACE, "call")).await;
-                (finished.result.map_err(Failure::from), finished.logs, Some(finished.cpu))
+                let Finished { result, logs, cpu, drew_random } = finished;
+                (result.map_err(Failure::from), logs, Some(cpu), drew_random)
             }
-            Errand::Answer(outcome) => (Ok((Vec::new(), outcome)), Vec::new(), None),
+            Errand::Answer(outcome) => (Ok((Vec::new(), outcome)), Vec::new(), None, false),
         };
         let mut read_set = session.take_read_set();
+        read_set.drew_random = drew_random;
         read_set.note(&parent.key, Some(&parent.entry));
         let secrets = result.iter().flat_map(|(writes, _)| writes).filter_map(secret_in);
         secrets.for_each(|secret| read_set.mask.add(secret.clone()));

@@ -16,6 +16,7 @@ pub struct ReadSet {
     pub reads: Vec<Read>,
     pub mask: Mask,
     pub saw_refusals: bool,
+    pub drew_random: bool,
     /// The namespaces that it asked about, and whether each is trusted.
     pub trust: BTreeMap<String, bool>,
     /// Why an answer may have been out of date. Nothing new may be written on such a call's word.

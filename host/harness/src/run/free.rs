@@ -2,17 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use pintle_engine::{Decision, Ending, Report};
-use pintle_model::plan::{Action, Intent, Want};
-use serde_json::{Value, json};
+use pintle_engine::Ending;
 
 use super::Run;
 use crate::case::Expect;
 use crate::name::Id;
-use crate::pattern::describe_change;
-
-/// How much later the plugin is asked again, to see whether it writes the time.
-const LATER_MILLISECONDS: u64 = 1000;
 
 impl Run<'_> {
     /// Traps, undeclared access and refused writes, except those that the step expects.
@@ -62,7 +56,7 @@ impl Run<'_> {
         refusals.filter(|(id, _)| journal.refusal(id).is_none()).collect()
     }
 
-    /// What one more reconcile writes, now or a moment later.
+    /// What one more reconcile writes, or would write at another time or under another seed.
     pub(super) async fn restlessness(&mut self) -> anyhow::Result<Vec<String>> {
         let (before, made) = (self.host.objects.clone(), self.host.journal().step.writes.len());
         self.host.resync().await?;
@@ -83,74 +77,6 @@ impl Run<'_> {
             };
             return Ok(written.iter().map(describe).collect());
         }
-        let reports: Vec<Report> =
-            self.host.journal().reports.values().map(|last| last.report.clone()).collect();
-        let mut faults = Vec::new();
-        for report in &reports {
-            faults.extend(self.timed_change(report).await?.map(|change| {
-                format!("a reconcile one second later should write nothing, as no timer is due, and it would change {change}")
-            }));
-        }
-        Ok(faults)
-    }
-
-    /// A case's clock stands still, which would hide a plugin that puts the time in what it writes.
-    async fn timed_change(&self, report: &Report) -> anyhow::Result<Option<String>> {
-        let (engine, plugin) = (&self.host.engine, &self.host.plugin);
-        let now = engine.evaluator().moment();
-        let mut later = now.clone();
-        later.now += LATER_MILLISECONDS;
-        let controller = plugin.controller(&report.controller);
-        let Some(controller) =
-            controller.filter(|_| report.wake_at.is_none_or(|time| time > later.now))
-        else {
-            return Ok(None);
-        };
-        let decide = async |moment| {
-            let evaluated = engine
-                .evaluator()
-                .evaluate(plugin, controller, &report.parent.name, moment)
-                .await?;
-            anyhow::Ok(evaluated.and_then(|(_, evaluation)| evaluation.result.ok()))
-        };
-        let targets = |Decision { plan, .. }: &Decision| -> BTreeSet<pintle_model::key::Key> {
-            let steps = plan.steps().filter(|step| {
-                !matches!(step.action, Action::Unchanged(_) | Action::Refuse { .. })
-            });
-            steps
-                .map(|step| &step.key)
-                .chain(plan.status.as_ref().map(|_| &report.parent))
-                .cloned()
-                .collect()
-        };
-        let Some(future) = decide(&later).await?.filter(|it| !targets(it).is_empty()) else {
-            return Ok(None);
-        };
-        // These plans know of no refusal and no earlier write, so only their difference counts.
-        let Some(present) = decide(&now).await? else { return Ok(None) };
-        let wished = |intent: &Intent, key: &pintle_model::key::Key| -> Value {
-            let mut wished = json!({});
-            for wish in intent.wishes().filter(|wish| wish.key == *key) {
-                match &wish.want {
-                    Want::Child(child) | Want::Run(child) => {
-                        json_patch::merge(&mut wished, &child.object)
-                    }
-                    Want::Contribute(object) | Want::Amend(object) | Want::Send { object, .. } => {
-                        json_patch::merge(&mut wished, object)
-                    }
-                    Want::Effect(request) => wished["request"] = request.to_string().into(),
-                    Want::Keep | Want::Remove | Want::Disrupt { .. } | Want::Grow(_) => {}
-                }
-            }
-            for patch in intent.status.iter().filter(|_| *key == report.parent) {
-                json_patch::merge(&mut wished["status"], patch);
-            }
-            wished
-        };
-        Ok(targets(&future).difference(&targets(&present)).find_map(|key| {
-            let (old, new) = (wished(&present.intent, key), wished(&future.intent, key));
-            (old != new)
-                .then(|| format!("{}: {}", self.label(&key.into()), describe_change(&old, &new)))
-        }))
+        self.latent_writes().await
     }
 }
