@@ -1,7 +1,7 @@
 //! Starts any operator, and watches it until it comes to rest.
 
 use crate::Options;
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use jiff::Timestamp;
 use pintle_tests::*;
 use std::fs;

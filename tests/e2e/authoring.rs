@@ -35,6 +35,37 @@ fn the_tutorial_works_as_written() {
     assert!(host.is_some_and(|host| host.is_running()), "one host serves from start to end");
 }
 
+#[test]
+fn the_go_guide_works_as_written_under_any_name() {
+    let page = fs::read_to_string(repo().join("docs/go.md")).unwrap();
+    let mut terminal = Terminal::new("go");
+    let blocks = page.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+    blocks.flat_map(str::lines).for_each(|line| terminal.run(line));
+    terminal.run("test -z \"$(gofmt -l .)\" && go mod tidy -diff");
+    terminal
+        .run("! grep -ri -e website -e example.com --exclude-dir=third_party --exclude=*.wasm .");
+    // One source gives one digest, wherever it is built.
+    terminal
+        .run("cp -r . ../elsewhere && pintle build ../elsewhere && cmp *.wasm ../elsewhere/*.wasm");
+
+    let key = "package main\nimport \"crypto/rand\"\nvar key = rand.Text()\n";
+    fs::write(terminal.folder.join("key.go"), key).unwrap();
+    let (succeeded, said) = terminal.attempt("pintle build");
+    assert!(!succeeded && said.contains("key.go:3") && said.contains("every cluster"), "{said}");
+}
+
+#[test]
+fn a_missing_or_old_go_is_named_with_its_fix() {
+    let mut terminal = Terminal::new("toolchain");
+    terminal.run("pintle new site --language go && mkdir none old");
+    terminal.run("printf '#!/bin/sh\\necho go1.24.4\\n' > old/go && chmod +x old/go");
+    for (folder, fault) in [("none", "cannot run go"), ("old", "go1.24.4 is too old")] {
+        let line = format!("pintle=$(command -v pintle); PATH=$PWD/{folder} $pintle build site");
+        let (succeeded, said) = terminal.attempt(&line);
+        assert!(!succeeded && said.contains(fault) && said.contains("install Go 1.26"), "{said}");
+    }
+}
+
 /// `cargo xtask test` builds the example and runs these cases, which takes too long to do twice.
 #[test]
 fn a_new_python_plugin_is_the_example_under_other_names() {
@@ -139,11 +170,7 @@ impl Terminal {
 
     /// Whether it succeeded, and all that it printed.
     fn attempt(&self, line: &str) -> (bool, String) {
-        let output = self.command(line).output().unwrap();
-        (
-            output.status.success(),
-            String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into(),
-        )
+        attempt(&mut self.command(line))
     }
 
     fn run(&mut self, line: &str) {

@@ -13,6 +13,7 @@ mod conversion;
 mod frozen;
 mod gitops;
 mod glance;
+mod guests;
 mod harness;
 mod jaeger;
 mod leader;

@@ -31,7 +31,7 @@ pub use audit::{Audit, Request};
 pub use control_plane::{ControlPlane, User};
 pub use host::{Host, HostBuilder};
 pub use locate::{cache_dir, dist, pintle, plugin, program, repo, try_program};
-pub use process::{Process, Scratch, free_port, output, try_output};
+pub use process::{Process, Scratch, attempt, free_port, output, try_output};
 pub use samples::{Samples, crds, products};
 pub use serde_json::{Value, json};
 pub use server::Server;

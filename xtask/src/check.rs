@@ -3,9 +3,9 @@
 use crate::build::{self, ALL, Plugin, staged};
 use crate::deploy;
 use crate::setup::{self, Toolchain, WASM};
-use crate::shell::{command, read, run};
+use crate::shell::{command, read, root, run};
 use anyhow::ensure;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
@@ -18,6 +18,8 @@ const FAULT_CASES: [(&str, &str); 5] = [
     ("loki", "schemas"),
     ("maps", "rotation/server"),
 ];
+
+const GO_SDK: &str = "plugins/sdk-go";
 
 pub fn test() -> anyhow::Result<()> {
     let mut steps = Steps::default();
@@ -33,6 +35,9 @@ pub fn test() -> anyhow::Result<()> {
     let components = plugins.iter().map(|plugin| plugin.component(&staged()));
     steps.run("compile plugins", || run(build::pintle().arg("compile").args(components)));
     steps.run("unit tests", || cargo_test(&[]));
+    steps.run("Go tests", || {
+        go_modules()?.iter().try_for_each(|module| run(go_in(module).args(["test", "./..."])))
+    });
     for plugin in plugins.iter().filter(|plugin| plugin.cases().exists()) {
         steps.run(&format!("cases of {}", plugin.name), || run(&mut plugin.test()));
         let chosen = FAULT_CASES.iter().filter(|(name, _)| *name == plugin.name);
@@ -133,9 +138,20 @@ fn python(folder: &Path) -> anyhow::Result<()> {
         bindings.args(["--wit-path", "wit", "--world", "admitting-operator", "bindings"]);
         run(bindings.arg(folder.join("bindings")))?;
     }
-    run(command(linters.join("ruff")).current_dir(folder).args(["format", "--check"]))?;
-    run(command(linters.join("ruff")).current_dir(folder).arg("check"))?;
-    run(command(linters.join("mypy")).current_dir(folder))
+    // All Python in the checkout has the example's settings. Tests need no annotations.
+    let lint = |name: &str, arguments: &[&str], file: &Path| {
+        run(command(linters.join(name)).current_dir(folder).args(arguments).arg(file))
+    };
+    for file in tracked("*.py")? {
+        let (is_test, file) = (file.starts_with("tests/"), root().join(file));
+        lint("ruff", &["format", "--config=pyproject.toml", "--check"], &file)?;
+        let check = ["check", "--config=pyproject.toml", "--ignore=ANN"];
+        lint("ruff", &check[..if is_test { 3 } else { 2 }], &file)?;
+        if !is_test {
+            lint("mypy", &[], &file)?;
+        }
+    }
+    Ok(())
 }
 
 fn go() -> anyhow::Result<()> {
@@ -143,9 +159,29 @@ fn go() -> anyhow::Result<()> {
         let unformatted = read(command("gofmt").args(["-l", &file]))?;
         ensure!(unformatted.is_empty(), "run `gofmt -w {file}`");
     }
+    for module in go_modules()? {
+        run(go_in(&module).args(["generate", "./..."]))?;
+        run(go_in(&module).args(["vet", "./..."]))?;
+    }
+    // As `pintle build` compiles, so that the two share the build cache.
+    let mut for_wasm = go_in(&root().join(GO_SDK));
+    for_wasm.envs([("GOOS", "wasip1"), ("GOARCH", "wasm")]);
+    run(for_wasm.args(["vet", "-trimpath", "./internal/guest", "./testdata/probe"]))?;
     ["tests/bench/rival", "tests/cluster-api", "tests/gitops/argocd", "tests/gitops/flux"]
         .iter()
         .try_for_each(|module| run(&mut setup::go("vet", module)))
+}
+
+/// The SDK, and the plugins in Go.
+fn go_modules() -> anyhow::Result<Vec<PathBuf>> {
+    let plugins = Plugin::all()?.into_iter().filter(Plugin::is_go).map(|plugin| plugin.folder);
+    Ok([root().join(GO_SDK)].into_iter().chain(plugins).collect())
+}
+
+fn go_in(module: &Path) -> Command {
+    let mut go = command("go");
+    go.current_dir(module);
+    go
 }
 
 fn tracked(pattern: &str) -> anyhow::Result<Vec<String>> {

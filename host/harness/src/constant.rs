@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::Context;
 use base64::prelude::*;
 use pintle_cluster::tasks::lock;
 use serde_json::Value;
@@ -38,8 +39,9 @@ pub fn warnings(
         suspects.retain(|_, (_, value)| !is_in(&given, value));
     }
     let Some(last) = suspects.values().map(|(step, _)| *step).max() else { return Ok(Vec::new()) };
-    let others =
-        harness.play(case, Mode { calm: Some(&stills[..=last]), ..Mode::plain(roll(seed)) })?;
+    let others = harness
+        .play(case, Mode { calm: Some(&stills[..=last]), ..Mode::plain(roll(seed)) })
+        .context("under another seed")?;
     let mut warnings = Vec::new();
     for ((id, key), (step, value)) in suspects {
         if others[step].objects.get(&id).is_some_and(|other| other["data"][&key] == value) {

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 	"structs"
+	_ "unsafe" // For go:linkname.
 )
 
 // scratch is the memory of the WASI adapter that `pintle build` adds.
@@ -38,7 +39,13 @@ const (
 // isCalled is false while `pintle build` runs the initialisation, which has no host.
 var isCalled bool
 
+//go:linkname traceback runtime.traceback_cache
+var traceback uint32
+
 func prepareRuntime() {
+	// As GOTRACEBACK=single. A library would otherwise trap on a fatal error, and its text would never
+	// leave the adapter, which logs it on an exit.
+	traceback = 1 << 2
 	checkReseed()
 	slog.SetDefault(slog.New(newHandler()))
 	// SetDefault has taken this over, and the text of log.Fatal must be there for the adapter.
