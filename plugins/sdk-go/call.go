@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pintle.dev/pintle/internal/contract"
 	"pintle.dev/pintle/internal/fields"
@@ -51,9 +52,10 @@ func (c *Call) manifest(object Object) []byte {
 	if object, ok := object.(*unstructured.Unstructured); ok {
 		return marshal(object.Object)
 	}
-	members := fields.Set(object).(map[string]any)
-	members["apiVersion"], members["kind"] = kind.APIVersion, kind.Kind
-	return marshal(members)
+	meta := object.GetObjectKind()
+	defer meta.SetGroupVersionKind(meta.GroupVersionKind())
+	meta.SetGroupVersionKind(schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind))
+	return must(fields.Set(object))
 }
 
 // NextWave orders the writes. What is new or changed after it is written only if all before it has

@@ -1,6 +1,7 @@
 package pintle
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
@@ -68,9 +69,9 @@ func (c For[T]) run(call *Call, text []byte, finalizing bool) (Result, error) {
 	call.namespace = parent.GetNamespace()
 	before := statusOf(parent)
 	result, err := function(call, parent)
-	if after := statusOf(parent); !reflect.DeepEqual(before, after) {
+	if after := statusOf(parent); !bytes.Equal(before, after) {
 		// All of it, so that a zero which the CRD requires is there from the first write.
-		call.desired.Status(marshal(fields.MergePatch(before, after, true)))
+		call.desired.Status(marshal(fields.MergePatch(must(fields.Parse(before)), must(fields.Parse(after)), true)))
 	}
 	return result, err
 }
@@ -90,12 +91,12 @@ func unknownField(path string) error {
 	return fmt.Errorf("%s: the plugin has no such field; remove it, or check its spelling", path)
 }
 
-func statusOf(parent Object) any {
+func statusOf(parent Object) []byte {
 	status := reflect.ValueOf(parent).Elem().FieldByName("Status")
 	if !status.IsValid() {
 		return nil
 	}
-	return must(fields.Tree(status.Interface()))
+	return must(fields.Stored(status.Addr().Interface()))
 }
 
 func (e exports) Reconcile(name string, parent []byte, finalizing bool, observed contract.Observed, desired contract.Desired) contract.Outcome {

@@ -92,11 +92,13 @@ func Main(plugin *Plugin) {
 	for _, conversion := range plugin.Conversions {
 		objects = append(objects, conversion.spoke, conversion.hub)
 	}
+	var types []reflect.Type
 	for _, object := range objects {
 		if object != nil {
-			fields.Warm(reflect.TypeOf(object))
+			types = append(types, reflect.TypeOf(object))
 		}
 	}
+	fields.Warm(types)
 	guest.Serve(plugin.Name, plugin.Exports())
 }
 

@@ -140,7 +140,11 @@ func (c Cluster) hasKind(t testing.TB, objects []pintle.Object, kind contract.Ki
 func (c Cluster) encode(t testing.TB, object pintle.Object) json.RawMessage {
 	t.Helper()
 	var members map[string]json.RawMessage
-	decode(t, marshal(t, fields.Stored(object)), &members)
+	text, err := fields.Stored(object)
+	if err != nil {
+		t.Fatal(err)
+	}
+	decode(t, text, &members)
 	kind := c.kindOf(t, object)
 	members["apiVersion"], members["kind"] = marshal(t, kind.APIVersion), marshal(t, kind.Kind)
 	return marshal(t, members)

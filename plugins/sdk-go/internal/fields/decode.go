@@ -15,7 +15,7 @@ import (
 // Decode fills what target points to, as the API server would. It returns the paths of the fields
 // that the type lacks. Its error names the field.
 func Decode(text []byte, target any) (unknown []string, err error) {
-	strict, err := kubejson.UnmarshalStrict(text, target, kubejson.DisallowUnknownFields)
+	strict, err := decode(text, target)
 	if err != nil {
 		tree, _ := Parse(text)
 		return nil, blame(tree, reflect.TypeOf(target), "", err)
@@ -26,6 +26,10 @@ func Decode(text []byte, target any) (unknown []string, err error) {
 		}
 	}
 	return unknown, nil
+}
+
+func decode(text []byte, target any) (unknown []error, err error) {
+	return kubejson.UnmarshalStrict(text, target, kubejson.DisallowUnknownFields)
 }
 
 // blame finds the innermost field that fails, as a type that reads itself does not say where it is.
@@ -58,7 +62,7 @@ func blame(tree any, t reflect.Type, path string, cause error) error {
 	}
 	for _, part := range parts {
 		text, _ := json.Marshal(part.tree)
-		if err := kubejson.UnmarshalCaseSensitivePreserveInts(text, reflect.New(part.t).Interface()); err != nil && part.tree != nil {
+		if _, err := decode(text, reflect.New(part.t).Interface()); err != nil && part.tree != nil {
 			return blame(part.tree, part.t, part.path, err)
 		}
 	}
@@ -66,12 +70,4 @@ func blame(tree any, t reflect.Type, path string, cause error) error {
 		return cause
 	}
 	return fmt.Errorf("%s: %w", strings.TrimPrefix(path, "."), cause)
-}
-
-// Warm fills the caches that encoding and decoding keep for a type and all the types within it. Each
-// call would otherwise fill them anew, at several times the cost of its own work.
-func Warm(t reflect.Type) {
-	ShapeOf(t)
-	_, _ = json.Marshal(reflect.New(t).Interface())
-	_, _ = Decode([]byte("{}"), reflect.New(t).Interface())
 }

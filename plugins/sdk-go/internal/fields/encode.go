@@ -3,148 +3,138 @@
 package fields
 
 import (
-	"encoding"
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
-	"sync"
 )
 
 // Set encodes the fields that are set, whatever their tags say. A pointer to a zero value is set, and
 // so is an item of a list or a map. Server-side apply claims every field that it is sent.
-func Set(value any) any {
-	return encode(reflect.ValueOf(value), true)
+func Set(value any) ([]byte, error) {
+	return encode(value, true)
 }
 
 // Stored encodes as encoding/json does, but omitempty also leaves out a struct that is zero.
-func Stored(value any) any {
-	return encode(reflect.ValueOf(value), false)
+func Stored(value any) ([]byte, error) {
+	return encode(value, false)
 }
 
-// encode makes maps and slices, whose leaves are left for encoding/json.
-func encode(value reflect.Value, dropsRequired bool) any {
-	if !value.IsValid() {
-		return nil
-	}
-	shape := ShapeOf(value.Type())
+func encode(value any, dropsRequired bool) ([]byte, error) {
+	e := encoder{text: make([]byte, 0, 1024), dropsRequired: dropsRequired}
+	e.value(reflect.ValueOf(&value).Elem(), nil)
+	return e.text, e.err
+}
+
+type encoder struct {
+	text          []byte
+	dropsRequired bool
+	err           error
+}
+
+// value needs no shape for an interface.
+func (e *encoder) value(value reflect.Value, shape *Shape) {
 	switch kind := value.Kind(); {
-	case kind == reflect.Pointer || kind == reflect.Interface:
-		return encode(value.Elem(), dropsRequired)
+	case isNil(value):
+		e.text = append(e.text, "null"...)
+	case kind == reflect.Interface:
+		e.value(value.Elem(), ShapeOf(value.Elem().Type()))
+	case kind == reflect.Pointer:
+		e.value(value.Elem(), shape.elem)
 	case shape.IsLeaf:
-		// Only a pointer has all the methods of a type.
-		leaf := reflect.New(value.Type())
-		leaf.Elem().Set(value)
-		return leaf.Interface()
+		e.leaf(value)
 	case kind == reflect.Struct:
-		members := map[string]any{}
-		for _, field := range shape.Fields {
-			member, err := value.FieldByIndexErr(field.Index)
-			if err != nil || isUnset(member, field.isOptional, dropsRequired) {
-				continue
-			}
-			members[field.Name] = encode(member, dropsRequired)
-			if field.isQuoted {
-				members[field.Name] = quoted{members[field.Name]}
-			}
-		}
-		return members
+		e.fields(value, shape)
 	case kind == reflect.Map:
-		members := make(map[string]any, value.Len())
-		for key, member := range value.Seq2() {
-			members[key.String()] = encode(member, dropsRequired)
+		keys := value.MapKeys()
+		slices.SortFunc(keys, func(a, b reflect.Value) int { return cmp.Compare(a.String(), b.String()) })
+		e.text = append(e.text, '{')
+		for _, key := range keys {
+			e.key(key.String())
+			e.value(value.MapIndex(key), shape.elem)
 		}
-		return members
+		e.text = append(e.text, '}')
 	case kind == reflect.Slice || kind == reflect.Array:
-		items := make([]any, value.Len())
-		for i := range items {
-			items[i] = encode(value.Index(i), dropsRequired)
+		e.text = append(e.text, '[')
+		for i := range value.Len() {
+			e.separate()
+			e.value(value.Index(i), shape.elem)
 		}
-		return items
+		e.text = append(e.text, ']')
+	case kind == reflect.String && value.Type() != reflect.TypeFor[json.Number]():
+		e.string(value.String())
+	case value.CanInt():
+		e.text = strconv.AppendInt(e.text, value.Int(), 10)
+	default:
+		e.leaf(value)
 	}
-	return value.Interface()
 }
 
-func isUnset(value reflect.Value, isOptional, dropsRequired bool) bool {
+func (e *encoder) fields(value reflect.Value, shape *Shape) {
+	e.text = append(e.text, '{')
+	for i := range shape.Fields {
+		field := &shape.Fields[i]
+		// The error is for an embedded pointer that is nil.
+		member, err := value.FieldByIndexErr(field.index)
+		if err != nil || e.omits(field, member) {
+			continue
+		}
+		e.key(field.Name)
+		start := len(e.text)
+		e.value(member, field.shape)
+		if field.isQuoted {
+			plain := string(e.text[start:])
+			e.text = e.text[:start]
+			e.string(plain)
+		}
+	}
+	e.text = append(e.text, '}')
+}
+
+func (e *encoder) omits(field *Field, value reflect.Value) bool {
 	switch value.Kind() {
 	case reflect.Map, reflect.Slice:
-		return value.IsNil() || isOptional && value.Len() == 0
+		return value.IsNil() || field.isOptional && value.Len() == 0
 	case reflect.Pointer, reflect.Interface:
 		return value.IsNil()
 	}
-	return (isOptional || dropsRequired) && value.IsZero()
+	return (field.isOptional || e.dropsRequired) && value.IsZero()
 }
 
-// quoted is a field with the option `string`.
-type quoted struct{ value any }
-
-func (q quoted) MarshalText() ([]byte, error) { return json.Marshal(q.value) }
-
-// Shape is how a type is written in JSON.
-type Shape struct {
-	// IsLeaf is true of a type that writes itself, of bytes, and of a map whose keys are no strings.
-	IsLeaf bool
-	// Fields are a struct's, with those of the structs that it embeds.
-	Fields []Field
+// isNil is false of a map or a slice, which is then empty. A null would be dropped or refused.
+func isNil(value reflect.Value) bool {
+	return (value.Kind() == reflect.Pointer || value.Kind() == reflect.Interface) && value.IsNil()
 }
 
-// Field is a member of a JSON object.
-type Field struct {
-	Name  string
-	Index []int
-	Type  reflect.Type
-
-	isOptional, isQuoted bool
+func (e *encoder) separate() {
+	if last := e.text[len(e.text)-1]; last != '{' && last != '[' {
+		e.text = append(e.text, ',')
+	}
 }
 
-var shapes sync.Map
-
-// ShapeOf also works out the shapes of all the types within. A plugin does so before its snapshot.
-func ShapeOf(t reflect.Type) *Shape {
-	if known, ok := shapes.Load(t); ok {
-		return known.(*Shape)
-	}
-	pointer, kind := reflect.PointerTo(t), t.Kind()
-	shape := &Shape{IsLeaf: pointer.Implements(reflect.TypeFor[json.Marshaler]()) ||
-		pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]()) ||
-		kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8 ||
-		kind == reflect.Map && t.Key().Kind() != reflect.String}
-	if kind == reflect.Struct && !shape.IsLeaf {
-		shape.Fields = fieldsOf(t, nil)
-	}
-	shapes.Store(t, shape)
-	for _, field := range shape.Fields {
-		ShapeOf(field.Type)
-	}
-	if kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map {
-		ShapeOf(t.Elem())
-	}
-	return shape
+func (e *encoder) key(name string) {
+	e.separate()
+	e.string(name)
+	e.text = append(e.text, ':')
 }
 
-func fieldsOf(t reflect.Type, parent []int) []Field {
-	var own, promoted []Field
-	for i := range t.NumField() {
-		field, index := t.Field(i), append(slices.Clone(parent), i)
-		tag, inner := strings.Split(field.Tag.Get("json"), ","), field.Type
-		if inner.Kind() == reflect.Pointer {
-			inner = inner.Elem()
-		}
-		switch {
-		case field.Anonymous && tag[0] == "" && inner.Kind() == reflect.Struct:
-			promoted = append(promoted, fieldsOf(inner, index)...)
-		case field.IsExported() && field.Tag.Get("json") != "-":
-			if tag[0] == "" {
-				tag[0] = field.Name
-			}
-			isOptional := slices.Contains(tag[1:], "omitempty") || slices.Contains(tag[1:], "omitzero")
-			own = append(own, Field{tag[0], index, field.Type, isOptional, slices.Contains(tag[1:], "string")})
-		}
+func (e *encoder) string(text string) {
+	if strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > '~' || c == '"' || c == '\\' }) {
+		e.leaf(reflect.ValueOf(text))
+		return
 	}
-	for _, field := range promoted {
-		if !slices.ContainsFunc(own, func(other Field) bool { return other.Name == field.Name }) {
-			own = append(own, field)
-		}
+	e.text = append(append(append(e.text, '"'), text...), '"')
+}
+
+// leaf is left to encoding/json, through a pointer, as only that has all the methods of a type.
+func (e *encoder) leaf(value reflect.Value) {
+	pointer := reflect.New(value.Type())
+	if value.Kind() == reflect.Slice && value.IsNil() && value.Type().Name() == "" {
+		value = reflect.MakeSlice(value.Type(), 0, 0)
 	}
-	return own
+	pointer.Elem().Set(value)
+	text, err := json.Marshal(pointer.Interface())
+	e.text, e.err = append(e.text, text...), cmp.Or(e.err, err)
 }

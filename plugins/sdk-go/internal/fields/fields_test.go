@@ -37,6 +37,16 @@ func parse(t *testing.T, text string) any {
 	return tree
 }
 
+// sorted has the keys in order.
+func sorted(t *testing.T, encode func(any) ([]byte, error), value any) string {
+	t.Helper()
+	bytes, err := encode(value)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text(t, parse(t, string(bytes)))
+}
+
 func TestOnlyWhatIsSetIsEncoded(t *testing.T) {
 	type inner struct {
 		Name string `json:"name"`
@@ -59,12 +69,13 @@ func TestOnlyWhatIsSetIsEncoded(t *testing.T) {
 		{autoscalingv2.HorizontalPodAutoscalerSpec{MinReplicas: new(int32(0))}, `{"minReplicas":0}`, `{"maxReplicas":0,"minReplicas":0,"scaleTargetRef":{"kind":"","name":""}}`},
 		{corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}, `{"emptyDir":{}}`, `{"emptyDir":{}}`},
 		{corev1.Container{Args: []string{""}, Env: []corev1.EnvVar{}}, `{"args":[""]}`, `{"args":[""],"name":""}`},
-		{corev1.Secret{Data: map[string][]byte{"a": []byte("hi"), "b": {}}}, `{"data":{"a":"aGk=","b":""}}`, `{"data":{"a":"aGk=","b":""}}`},
+		{corev1.Secret{Data: map[string][]byte{"a": []byte("hi"), "b": nil}}, `{"data":{"a":"aGk=","b":""}}`, `{"data":{"a":"aGk=","b":""}}`},
+		{corev1.EnvVar{Name: "\"\\\n", Value: "é\xff"}, `{"name":"\"\\\n","value":"é�"}`, `{"name":"\"\\\n","value":"é�"}`},
 		{corev1.ResourceList{"cpu": resource.MustParse("0")}, `{"cpu":"0"}`, `{"cpu":"0"}`},
 		{own{Hidden: "a", Count: 2, Items: []string{}}, `{"count":"2","items":[]}`, `{"Plain":false,"count":"2","items":[],"name":""}`},
 		{own{inner: &inner{"inner", 1}, Name: "outer", Plain: true}, `{"Plain":true,"name":"outer","size":1}`, `{"Plain":true,"name":"outer","size":1}`},
 	} {
-		if set, stored := text(t, Set(row.value)), text(t, Stored(row.value)); set != row.set || stored != row.stored {
+		if set, stored := sorted(t, Set, row.value), sorted(t, Stored, row.value); set != row.set || stored != row.stored {
 			t.Errorf("%T is set as %s and stored as %s", row.value, set, stored)
 		}
 	}
@@ -75,7 +86,7 @@ func TestNothingThatIsSetIsLost(t *testing.T) {
 	for range 200 {
 		var filled, ours, standard appsv1.StatefulSet
 		filler.Fill(&filled)
-		_, err := Decode([]byte(text(t, Set(&filled))), &ours)
+		_, err := Decode([]byte(sorted(t, Set, &filled)), &ours)
 		if err != nil || json.Unmarshal([]byte(text(t, &filled)), &standard) != nil || !equality.Semantic.DeepEqual(ours, standard) {
 			t.Fatalf("%v: encoding/json has %s\nand Set has %s", err, text(t, standard), text(t, ours))
 		}
@@ -105,9 +116,9 @@ func TestAnEditKeepsWhatTheTypeLacks(t *testing.T) {
 		if _, err := Decode([]byte(original), &pod); err != nil {
 			t.Fatal(err)
 		}
-		before := parse(t, text(t, Stored(pod)))
+		before := parse(t, sorted(t, Stored, pod))
 		row.edit(&pod)
-		if got := Rebase(parse(t, original), before, parse(t, text(t, Stored(pod)))); !reflect.DeepEqual(got, parse(t, row.want)) {
+		if got := Rebase(parse(t, original), before, parse(t, sorted(t, Stored, pod))); !reflect.DeepEqual(got, parse(t, row.want)) {
 			t.Errorf("%s: %s", row.name, text(t, got))
 		}
 	}

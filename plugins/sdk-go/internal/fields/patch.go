@@ -19,7 +19,7 @@ func Parse(text []byte) (any, error) {
 
 // Tree is a copy of a value as Parse would give it, in the form of Stored.
 func Tree(value any) (any, error) {
-	text, err := json.Marshal(Stored(value))
+	text, err := Stored(value)
 	if err != nil {
 		return nil, err
 	}
