@@ -42,7 +42,8 @@ func reconcile(call *pintle.Call, site *v1.Website) (pintle.Result, error) {
 	call.Apply(newService(site))
 
 	var live appsv1.Deployment
-	if err := call.Get(site.Name, &live); err != nil && !apierrors.IsNotFound(err) {
+	rollout := pintle.OnlyFields("/metadata/generation", "/status")
+	if err := call.Get(site.Name, &live, rollout); err != nil && !apierrors.IsNotFound(err) {
 		return pintle.Result{}, err
 	}
 	if isRolledOut(&live, *deployment.Spec.Replicas) {
