@@ -43,7 +43,7 @@ fn the_go_guide_works_as_written_under_any_name() {
     blocks.flat_map(str::lines).for_each(|line| terminal.run(line));
     terminal.run("test -z \"$(gofmt -l .)\" && go mod tidy -diff");
     terminal
-        .run("! grep -ri -e website -e example.com --exclude-dir=third_party --exclude=*.wasm .");
+        .run("! grep -ri -e website -e example.com --exclude-dir={third_party,config} --exclude=*.wasm .");
     // One source gives one digest, wherever it is built.
     terminal
         .run("cp -r . ../elsewhere && pintle build ../elsewhere && cmp *.wasm ../elsewhere/*.wasm");

@@ -88,8 +88,8 @@ fn a_list_in_the_order_of_a_map_fails_under_any_seed() {
 #[test]
 fn an_exception_reaches_the_event_with_its_place() {
     let source = fs::read_to_string(guests("python/app.py")).unwrap();
-    let line = source.lines().position(|line| line.contains("[][0]")).unwrap() + 1;
-    let cause = format!("IndexError: list index out of range at app.py:{line}");
+    let line = source.lines().position(|line| line.contains("missing")).unwrap() + 1;
+    let cause = format!("KeyError: 'missing' at app.py:{line}");
     let expect =
         json!({"outcome": {"failed": cause}, "events": [{"type": "Warning", "message": cause}]});
     let (passed, said) = case(&PYTHON, "panic", expect);
@@ -182,7 +182,7 @@ fn the_website_in_go_takes_over_from_rust_with_no_write_to_a_child() {
 
 #[test]
 fn the_cron_job_is_converted_admitted_and_run_behind_real_webhooks() {
-    const KIND: &str = "CronJob.batch.example.com";
+    const KIND: &str = "batch.example.com/v1/CronJob";
     let (cluster, listen) = (ControlPlane::start(), format!("127.0.0.1:{}", free_port()));
     let host = cluster.host().plugin("cronjob").env("POD_NAMESPACE", "default");
     let flags = [

@@ -3,6 +3,7 @@
 
 mod snapshot;
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
@@ -35,6 +36,12 @@ pub fn build(folder: &Path, package: Option<&str>) -> anyhow::Result<(String, Ve
     // In the module, Go names the toolchain that it would switch to, if it may.
     let version = output(go(&["env", "GOVERSION"]), &fix)?;
     ensure!(!is_too_old(&version), "{} is too old for a plugin; {fix}", version.trim());
+    let is_go = |entry: fs::DirEntry| entry.path().extension().is_some_and(|it| it == "go");
+    ensure!(
+        package.is_some() || fs::read_dir(folder)?.flatten().any(is_go),
+        "{} has no Go file; give --package the one that calls pintle.Main, such as ./cmd/plugin",
+        folder.display()
+    );
     // The CRDs are made again each time, so that they cannot fall behind the types.
     eprint!("{}", output(go(&["generate", "./..."]), &fix)?);
 

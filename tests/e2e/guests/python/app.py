@@ -39,7 +39,7 @@ def generate():
 ACTS = {
     "generate": generate,
     "constant": lambda: [("Secret", "login", {"password": AT_START})],
-    "panic": lambda: [][0],
+    "panic": lambda: ACTS["missing"],
 }
 
 

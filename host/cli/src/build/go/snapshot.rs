@@ -23,10 +23,6 @@ const ENOSYS: i32 = 52;
 
 /// The plugin's name, and the initialised module.
 pub fn take(module: &[u8]) -> anyhow::Result<(String, Vec<u8>)> {
-    ensure!(
-        module.starts_with(b"\0asm"),
-        "that is no main package; name the one that calls pintle.Main with --package"
-    );
     let (mut wizer, module) = (Wizer::new(), join_data(module)?);
     let (context, instrumented) = wizer.init_func(PREPARE).instrument(&module)?;
     let has_winch = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
