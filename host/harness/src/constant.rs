@@ -18,8 +18,9 @@ use crate::pattern::essence;
 use crate::roll;
 use crate::run::{Mode, Still};
 
-/// Words in the key of an entry that is meant to be secret.
-const SECRET_WORDS: [&str; 5] = ["pass", "token", "secret", "key", "salt"];
+/// Words in the key of an entry that is meant to be secret, each with the fewest bytes that would do.
+const SECRET_WORDS: [(&str, usize); 5] =
+    [("pass", 6), ("token", 6), ("secret", 6), ("salt", 6), ("key", 16)];
 
 /// An entry of a Secret.
 pub type Entry = (Id, String);
@@ -75,13 +76,14 @@ fn suspects(stills: &[Still]) -> BTreeMap<Entry, (usize, &str)> {
 
 fn looks_generated(key: &str, value: &[u8]) -> bool {
     let key = key.to_lowercase();
-    let is_named = SECRET_WORDS.iter().any(|word| key.contains(word)) && !key.ends_with("name");
+    let is_named =
+        SECRET_WORDS.iter().any(|(word, least)| key.contains(word) && value.len() >= *least)
+            && !key.ends_with("name");
     let Ok(value) = str::from_utf8(value).map(str::trim) else { return is_named };
     let is_token = value.len() >= 16
         && value.chars().all(|c| c.is_ascii_alphanumeric() || "+/=".contains(c))
         && value.contains(|c: char| c.is_ascii_digit());
-    let is_word =
-        value.len() >= 6 && !value.contains(char::is_whitespace) && !value.contains("://");
+    let is_word = !value.contains(char::is_whitespace) && !value.contains("://");
     is_token || (is_named && is_word) || value.contains("PRIVATE KEY-----")
 }
 
@@ -130,6 +132,7 @@ mod tests {
             ("tls.pem", b"-----BEGIN EC PRIVATE KEY-----\nMHc\n", true),
             ("aes.key", &[0xff; 16], true),
             ("logo.png", &[0xff; 16], false),
+            ("tls.key", b"unavailable", false),
             ("username", b"administrator", false),
             ("secretName", b"blog-login", false),
             ("token_url", b"https://login.example.com", false),

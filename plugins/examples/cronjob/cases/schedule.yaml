@@ -18,9 +18,10 @@ steps:
       CronJob.batch.example.com/report: {status: {active: [report-31557605], lastScheduleTime: "2030-01-01T00:05:00Z"}}
 - name: a new template is for later runs
   patch: {CronJob.batch.example.com/report: {spec: {jobTemplate: {metadata: {labels: {team: sales}}}}}}
-  advance: timer
   expect:
     unchanged: [Job/report-31557605]
+- advance: timer
+  expect:
     objects:
       Job/report-31557610: {metadata: {labels: {team: sales}}}
 - name: a Job that is deleted does not run again
