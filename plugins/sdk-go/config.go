@@ -17,8 +17,10 @@ func (p *Plugin) decodeConfig(config []byte, into any) (unknown []string, err er
 	if reflect.TypeOf(into) != reflect.TypeOf(p.Config) {
 		panic("Config takes a pointer of the same type as Plugin.Config")
 	}
-	must(fields.Decode(marshal(p.Config), into))
-	return fields.Decode(config, into)
+	// Decoding one over the other would mix the items of their lists.
+	merged := fields.Rebase(must(fields.Tree(p.Config)), nil, must(fields.Parse(config)))
+	reflect.ValueOf(into).Elem().SetZero()
+	return fields.Decode(marshal(merged), into)
 }
 
 func (e exports) CheckConfig(config []byte) (faults []string) {

@@ -93,8 +93,8 @@ func unknownField(path string) error {
 
 func statusOf(parent Object) []byte {
 	status := reflect.ValueOf(parent).Elem().FieldByName("Status")
-	if !status.IsValid() {
-		return nil
+	if !status.IsValid() || status.Kind() == reflect.Pointer && status.IsNil() {
+		return []byte("{}")
 	}
 	return must(fields.Stored(status.Addr().Interface()))
 }

@@ -1,6 +1,7 @@
 package pintle_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -31,8 +32,9 @@ type Mouse struct {
 		Size int `json:"size,omitempty"`
 	} `json:"spec"`
 	Status struct {
-		Fed  bool   `json:"fed"`
-		Mood string `json:"mood,omitempty"`
+		Fed   bool           `json:"fed"`
+		Mood  string         `json:"mood,omitempty"`
+		Hoard map[string]int `json:"hoard,omitempty"`
 	} `json:"status"`
 }
 
@@ -96,12 +98,14 @@ func TestOnlyCompletePrunes(t *testing.T) {
 func TestStatusIsWrittenDespiteAnErrorAndTheSpecIsNot(t *testing.T) {
 	plugin := newPlugin(func(_ *pintle.Call, mouse *Mouse) (pintle.Result, error) {
 		mouse.Spec.Size, mouse.Status.Fed, mouse.Status.Mood = 9, false, ""
+		delete(mouse.Status.Hoard, "cheese")
 		return pintle.Result{}, errors.New("no cheese")
 	})
 	mouse := &Mouse{}
 	mouse.Status.Fed, mouse.Status.Mood = true, "happy"
+	mouse.Status.Hoard = map[string]int{"cheese": 1, "nuts": 2}
 	pintletest.Cluster{Plugin: plugin}.Reconcile(t, mouse)
-	if mouse.Spec.Size != 0 || mouse.Status.Fed || mouse.Status.Mood != "" {
+	if mouse.Spec.Size != 0 || mouse.Status.Fed || mouse.Status.Mood != "" || len(mouse.Status.Hoard) != 1 {
 		t.Errorf("%+v", mouse)
 	}
 }
@@ -176,6 +180,29 @@ func TestAKindIsNamedByItsCRDItsResourceOrAGuess(t *testing.T) {
 	}
 	if crds := plugin.Exports().CRDs(); len(crds) != 2 {
 		t.Errorf("%s", crds)
+	}
+}
+
+func TestAConfigGoesOverItsDefaults(t *testing.T) {
+	type toy struct {
+		Name  string `json:"name"`
+		Color string `json:"color"`
+	}
+	type config struct {
+		Favorite toy   `json:"favorite"`
+		Toys     []toy `json:"toys"`
+		Awake    bool  `json:"awake"`
+	}
+	var got config
+	plugin := newPlugin(func(call *pintle.Call, _ *Mouse) (pintle.Result, error) {
+		call.Config(&got)
+		return pintle.Complete(), nil
+	})
+	plugin.Config = &config{Favorite: toy{"ball", "red"}, Toys: []toy{{"wheel", "blue"}}, Awake: true}
+	given := json.RawMessage(`{"favorite": {"name": "rope"}, "toys": [{"name": "box"}], "awake": false}`)
+	pintletest.Cluster{Plugin: plugin, Config: given}.Reconcile(t, &Mouse{})
+	if got := fmt.Sprint(got); got != "{{rope red} [{box }] false}" {
+		t.Error(got)
 	}
 }
 

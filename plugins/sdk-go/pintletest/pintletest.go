@@ -12,6 +12,7 @@ package pintletest
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
 	"reflect"
 	"slices"
@@ -76,13 +77,23 @@ func (c Cluster) Reconcile(t testing.TB, parent pintle.Object) *Result {
 			var members map[string]json.RawMessage
 			decode(t, text, &members)
 			// The SDK's patch is the whole status, with nulls for what has gone.
-			members["status"] = desired.status
+			status, err := fields.Parse(desired.status)
+			if err != nil {
+				t.Fatal(err)
+			}
+			members["status"] = marshal(t, withoutNulls(status))
 			decode(t, marshal(t, members), parent)
 		}
 		return result
 	}
 	t.Fatalf("the plugin has no such controller for %T", parent)
 	return nil
+}
+
+func withoutNulls(tree any) any {
+	members, _ := tree.(map[string]any)
+	maps.DeleteFunc(members, func(_ string, member any) bool { return withoutNulls(member) == nil })
+	return tree
 }
 
 // Admit asks the webhooks about an object, and defaults it in place. For a creation, old is nil.
