@@ -1,8 +1,8 @@
 name: forbid
 about: A run waits until the one before it has finished.
+include: [_report.yaml]
 steps:
-- apply: [../samples/report.yaml]
-  patch: {CronJob.batch.example.com/report: {spec: {concurrencyPolicy: Forbid}}}
+- patch: {CronJob.batch.example.com/report: {spec: {concurrencyPolicy: Forbid}}}
 - advance: timer
 - advance: timer
   expect: {children: [Job/report-31557605]}
@@ -11,9 +11,9 @@ steps:
 ---
 name: replace
 about: A run takes the place of the one that has not finished.
+include: [_report.yaml]
 steps:
-- apply: [../samples/report.yaml]
-  patch: {CronJob.batch.example.com/report: {spec: {concurrencyPolicy: Replace}}}
+- patch: {CronJob.batch.example.com/report: {spec: {concurrencyPolicy: Replace}}}
 - advance: timer
 - advance: timer
   expect:

@@ -1,8 +1,8 @@
 about: Keeps the newest Jobs of each ending, and with a limit of none still runs each time only once.
 play: true
+include: [_report.yaml]
 steps:
-- apply: [../samples/report.yaml]
-  patch:
+- patch:
     CronJob.batch.example.com/report:
       spec: {successfulJobsHistoryLimit: 1, jobTemplate: {spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never}}}}}
 - advance: timer

@@ -1,13 +1,7 @@
-# A case's clock starts at 2030-01-01T00:00:00Z, which is minute 31557600. A Job is named by its minute.
 name: runs
 about: Starts a Job each time that its timer is due, and tells of them in the status.
+include: [_report.yaml]
 steps:
-- name: create
-  apply: [../samples/report.yaml]
-  expect:
-    children: []
-    objects:
-      CronJob.batch.example.com/report: {status: {conditions: [{type: Ready, status: "True", reason: Scheduled}]}}
 - name: the first run
   advance: timer
   expect:
@@ -31,8 +25,8 @@ steps:
 ---
 name: missed
 about: Of the runs that were missed, only the latest starts, and only within its deadline.
+include: [_report.yaml]
 steps:
-- apply: [../samples/report.yaml]
 - name: an hour at once
   advance: 62m
   expect: {children: [Job/report-31557660]}
@@ -46,8 +40,8 @@ steps:
 ---
 name: suspended
 about: Starts nothing while it is suspended.
+include: [_report.yaml]
 steps:
-- apply: [../samples/report.yaml]
 - patch: {CronJob.batch.example.com/report: {spec: {suspend: true}}}
 - advance: 11m
   restart: true
@@ -57,14 +51,14 @@ steps:
 ---
 name: refused
 about: A Job that the server refuses shows in the status, and starts once it can.
+include: [_report.yaml]
 steps:
-- apply: [../samples/report.yaml]
 - refuse: {Job/*: {message: over quota}}
   advance: timer
   expect:
     healthy: false
     objects:
       CronJob.batch.example.com/report:
-        status: {lastScheduleTime: null, conditions: [{type: Ready, status: "False", message: {$contains: over quota}}]}
+        status: {lastScheduleTime: "2030-01-01T00:00:00Z", conditions: [{type: Ready, status: "False", message: {$contains: over quota}}]}
 - refuse: {Job/*: null}
   expect: {healthy: true, children: [Job/report-31557605]}

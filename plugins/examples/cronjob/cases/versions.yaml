@@ -8,6 +8,7 @@ steps:
       schedule: "0 12 * * *"
       suspend: false
       jobTemplate: {spec: {template: {spec: {containers: [{name: report, image: busybox, resources: {limits: {cpu: "0.5"}}}]}}}}
+    status: {lastScheduleTime: "2030-01-01T00:00:00Z"}
   expect:
     objects:
       CronJob.batch.example.com/report: {apiVersion: batch.example.com/v1, spec: {schedule: {cron: "0 12 * * *"}, suspend: false}}
