@@ -106,6 +106,8 @@ pub fn lint() -> anyhow::Result<()> {
     let clippy = |toolchain: &Toolchain, flags: &[&str]| {
         run(toolchain.cargo().args(["clippy", "--locked"]).args(flags).args(["--", "-Dwarnings"]))
     };
+    // First, as it takes no lock of cargo's, which CI's tests on a node need as they start beside it.
+    steps.run("gofmt and go vet", go);
     steps.run("rustfmt", || run(own.cargo().args(["fmt", "--all", "--check"])));
     steps.run("clippy", || clippy(&own, &["--workspace", "--all-targets"]));
     // `--all-targets` leaves out a test that plain `cargo test` does not run, and the benchmark.
@@ -118,7 +120,6 @@ pub fn lint() -> anyhow::Result<()> {
     for plugin in Plugin::all()?.iter().filter(|plugin| plugin.is_python()) {
         steps.run("ruff and mypy", || python(&plugin.folder));
     }
-    steps.run("gofmt and go vet", go);
     steps.run("shellcheck", || {
         setup::programs(&["shellcheck"])?;
         run(command("shellcheck").arg(".ci/run").args(tracked("*.sh")?))

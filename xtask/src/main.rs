@@ -28,6 +28,7 @@ Usage: cargo xtask TASK
   dist            Leave a release host, the bundle and an archive of both in dist
   manifests       Regenerate the chart's rules and the plain manifests in deploy
   setup           Fetch the Wasm target, the control plane and the other programs that tests use
+  setup nodes …   Fetch and build what `nodes` needs with the same arguments, and run nothing
 
 With PINTLE_DIST, a task uses the host and the plugins in that folder, and builds none.";
 
@@ -52,6 +53,7 @@ fn task(arguments: &[&str]) -> anyhow::Result<()> {
         ["dist"] => build::dist(),
         ["manifests"] => deploy::regenerate(),
         ["setup"] => Toolchain::for_wasm().and_then(|_| setup::everything()),
+        ["setup", "nodes", parts @ ..] => nodes::prepare(parts).map(drop),
         [] | ["help" | "--help" | "-h"] => {
             println!("{HELP}");
             Ok(())

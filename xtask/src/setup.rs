@@ -12,6 +12,9 @@ use std::process::Command;
 
 pub const WASM: &str = "wasm32-unknown-unknown";
 
+/// The flag with which Go compiles soonest.
+pub const UNOPTIMISED: &str = "-gcflags=all=-N -l -dwarf=false";
+
 pub const CONTROL_PLANE: &[&str] =
     &["etcd", "kube-apiserver", "kube-controller-manager", "kubectl"];
 
@@ -126,7 +129,7 @@ fn cluster_api() -> anyhow::Result<()> {
 /// A command of Go's in a module. It first compiles every dependency, which is quickest unoptimised.
 pub fn go(verb: &str, module: &str) -> Command {
     let mut go = command("go");
-    go.current_dir(root().join(module)).env("CGO_ENABLED", "0").args([verb, "-gcflags=all=-N -l"]);
+    go.current_dir(root().join(module)).env("CGO_ENABLED", "0").args([verb, UNOPTIMISED]);
     go
 }
 
