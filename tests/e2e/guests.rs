@@ -145,6 +145,16 @@ async fn go_plans_a_take_over() {
     assert_eq!(plan(&[]).await, Err("it has no arguments".into()));
 }
 
+/// `cargo xtask test` runs the same cases in memory.
+#[test]
+fn the_cases_of_the_go_examples_pass_on_a_real_server() {
+    let cluster = ControlPlane::start();
+    for (name, folder) in [("website-go", "website"), ("cronjob", "cronjob")] {
+        let cases = repo().join("plugins/examples").join(folder).join("cases");
+        output(cluster.command("pintle").arg("test").arg(plugin(name)).arg(cases).arg("--cluster"));
+    }
+}
+
 #[test]
 fn the_website_in_go_takes_over_from_rust_with_no_write_to_a_child() {
     let cluster = ControlPlane::start();

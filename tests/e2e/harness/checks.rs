@@ -79,8 +79,7 @@ fn our_plugins_cases_pass_on_a_real_server() {
         std::fs::read_dir(repo().join("plugins")).unwrap().map(|entry| entry.unwrap().path());
     let folders =
         products.filter(|path| !["sdk", "sdk-go", "examples"].iter().any(|it| path.ends_with(it)));
-    let examples = ["website", "cronjob"].map(|name| repo().join("plugins/examples").join(name));
-    let failures = folders.chain(examples).filter_map(|folder| {
+    let failures = folders.chain([repo().join("plugins/examples/website")]).filter_map(|folder| {
         let component = plugin(folder.file_name().unwrap().to_str().unwrap());
         let ended = run(cluster
             .command("pintle")
@@ -92,10 +91,6 @@ fn our_plugins_cases_pass_on_a_real_server() {
     });
     let failures: String = failures.collect();
     assert!(failures.is_empty(), "{failures}");
-    let cases = repo().join("plugins/examples/website/cases");
-    output(
-        cluster.command("pintle").arg("test").arg(plugin("website-go")).arg(cases).arg("--cluster"),
-    );
 }
 
 /// Each case of the file must fail with the text in its `about`. Returns the report.
