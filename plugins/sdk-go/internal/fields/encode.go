@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unsafe"
 )
 
 // Set encodes the fields that are set, whatever their tags say. A pointer to a zero value is set, and
@@ -76,6 +77,9 @@ func (e *encoder) fields(value reflect.Value, shape *Shape) {
 	e.text = append(e.text, '{')
 	for i := range shape.Fields {
 		field := &shape.Fields[i]
+		if (field.isOptional || e.dropsRequired) && isBlank(value, field) {
+			continue
+		}
 		// The error is for an embedded pointer that is nil.
 		member, err := value.FieldByIndexErr(field.index)
 		if err != nil || e.omits(field, member) {
@@ -91,6 +95,20 @@ func (e *encoder) fields(value reflect.Value, shape *Shape) {
 		}
 	}
 	e.text = append(e.text, '}')
+}
+
+// isBlank is a quick way to find most of the fields that are zero, which are most fields of Kubernetes'
+// types. To ask reflect about each would take a tenth of a call.
+func isBlank(parent reflect.Value, field *Field) bool {
+	if len(field.index) > 1 || !parent.CanAddr() {
+		return false
+	}
+	for _, b := range unsafe.Slice((*byte)(unsafe.Add(unsafe.Pointer(parent.UnsafeAddr()), field.offset)), field.size) {
+		if b != 0 {
+			return false
+		}
+	}
+	return true
 }
 
 func (e *encoder) omits(field *Field, value reflect.Value) bool {

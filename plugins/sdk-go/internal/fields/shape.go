@@ -27,6 +27,7 @@ type Field struct {
 	Type reflect.Type
 
 	index                []int
+	offset, size         uintptr
 	shape                *Shape
 	isOptional, isQuoted bool
 }
@@ -78,6 +79,7 @@ func fieldsOf(t reflect.Type, parent []int) []Field {
 		case field.IsExported() && field.Tag.Get("json") != "-":
 			own = append(own, Field{
 				Name: cmp.Or(tag[0], field.Name), Type: field.Type, index: index, shape: shapeOf(field.Type),
+				offset: field.Offset, size: field.Type.Size(),
 				isOptional: slices.Contains(options, "omitempty") || slices.Contains(options, "omitzero"),
 				isQuoted:   slices.Contains(options, "string"),
 			})
