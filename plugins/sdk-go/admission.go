@@ -76,11 +76,16 @@ func (a Admit[T]) declare() Access {
 // review returns the defaulted object, or nil if that is as it was.
 func (a Admit[T]) review(review *Review, request admissionRequest, isOwn bool) (defaulted []byte, err error) {
 	var old T
-	if former := empty[T](); review.IsUpdate && decodeSpec(request.OldObject, former, false) == nil {
-		old = former
+	isStrict := isOwn
+	if review.IsUpdate {
+		former := empty[T]()
+		unknown, err := fields.Decode(request.OldObject, former)
+		if err == nil {
+			old = former
+		}
+		// An unknown field that is stored already must not keep the host from writing its own marks.
+		isStrict = isOwn && err == nil && !slices.ContainsFunc(unknown, isInSpec)
 	}
-	// An unknown field that is stored already must not keep the host from writing its own marks.
-	isStrict := isOwn && (!review.IsUpdate || decodeSpec(request.OldObject, empty[T](), true) == nil)
 	object := empty[T]()
 	if err := decodeSpec(request.Object, object, isStrict); err != nil {
 		return nil, err

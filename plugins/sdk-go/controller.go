@@ -80,12 +80,14 @@ func (c For[T]) run(call *Call, text []byte, finalizing bool) (Result, error) {
 func decodeSpec(text []byte, object Object, isStrict bool) error {
 	unknown, err := fields.Decode(text, object)
 	for _, path := range unknown {
-		if isStrict && strings.HasPrefix(path, "spec.") {
+		if isStrict && isInSpec(path) {
 			err = errors.Join(err, unknownField(path))
 		}
 	}
 	return err
 }
+
+func isInSpec(path string) bool { return strings.HasPrefix(path, "spec.") }
 
 func unknownField(path string) error {
 	return fmt.Errorf("%s: the plugin has no such field; remove it, or check its spelling", path)
