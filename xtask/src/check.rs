@@ -146,9 +146,10 @@ fn python(folder: &Path) -> anyhow::Result<()> {
     for file in tracked("*.py")? {
         let (is_test, file) = (file.starts_with("tests/"), root().join(file));
         lint("ruff", &["format", "--config=pyproject.toml", "--check"], &file)?;
-        let check = ["check", "--config=pyproject.toml", "--ignore=ANN"];
-        lint("ruff", &check[..if is_test { 3 } else { 2 }], &file)?;
-        if !is_test {
+        if is_test {
+            lint("ruff", &["check", "--config=pyproject.toml", "--ignore=ANN"], &file)?;
+        } else {
+            lint("ruff", &["check", "--config=pyproject.toml"], &file)?;
             lint("mypy", &[], &file)?;
         }
     }
