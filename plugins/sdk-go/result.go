@@ -40,14 +40,6 @@ func GiveUp() Result {
 	return Result{outcome: Paused().outcome, givesUp: true}
 }
 
-// String is the message of [Waiting].
-func (r Result) String() string {
-	if r.outcome == nil {
-		return ""
-	}
-	return r.outcome.Message
-}
-
 // TerminalError marks an error that no retry will mend, such as a mistake in the spec. Name the field
 // and the fix. It is nil if err is.
 func TerminalError(err error) error {
