@@ -1,4 +1,4 @@
-//! The way to the cluster: kubectl's settings, and room for a connection per watch.
+//! The way to the cluster: kubectl's settings, and through a proxy room for a connection per watch.
 
 use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -123,7 +123,10 @@ fn serves_more_namespaces_than_the_soft_limit_of_open_files_allows() {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", r#"ulimit -Sn 32 && exec "$@""#, "sh"]).arg(pintle().get_program());
     command.env_clear().env("PINTLE_CACHE_DIR", cache_dir());
-    command.env("KUBECONFIG", desk.folder.join("good"));
+    let mut config = desk.config.clone();
+    config["clusters"][0]["cluster"]["proxy-url"] = format!("http://{}", proxy().0).into();
+    desk.write("proxied", &config);
+    command.env("KUBECONFIG", desk.folder.join("proxied"));
     command.args(["run", "--plugins"]).arg(plugin("puppet"));
     for team in &teams {
         let spec = json!({"steps": [{"status": {"served": true}}]});

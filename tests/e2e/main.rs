@@ -28,4 +28,5 @@ mod restore;
 mod send;
 mod take_over;
 mod traces;
+mod transport;
 mod upgrades;

@@ -81,7 +81,7 @@ pub struct ClusterArgs {
 impl ClusterArgs {
     pub async fn connect(&self) -> anyhow::Result<kube::Client> {
         let config = connect::config(self.kubeconfig.clone(), self.context.clone()).await?;
-        kube::Client::try_from(config).context("cannot use the kubeconfig")
+        connect::client(config)
     }
 }
 

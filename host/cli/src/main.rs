@@ -78,7 +78,7 @@ fn main() -> ExitCode {
         Command::Test(args) if args.verbose => logs::everything(),
         _ => logs::warnings_only(),
     }
-    // Each watch has a connection of its own, and many systems start a process with room for 1024.
+    // Over HTTP/1.1 each watch has a connection, and many systems start a process with room for 1024.
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         eprintln!("warning: cannot raise the limit of open files: {error}");
     }

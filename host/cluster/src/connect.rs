@@ -3,8 +3,10 @@
 //! Invariant: the Pod's own cluster is used only if nothing names another. kubectl also falls back
 //! to it when `KUBECONFIG` names no file that exists, but a host would then write to the wrong one.
 
+mod http2;
 mod kubeconfig;
 mod proxy;
+mod transport;
 
 use std::env;
 use std::io::ErrorKind;
@@ -16,6 +18,7 @@ use http::header::USER_AGENT;
 
 use self::kubeconfig::Kubeconfig;
 pub use self::proxy::Proxies;
+pub use self::transport::client;
 
 pub const AGENT: &str = concat!("pintle/", env!("CARGO_PKG_VERSION"));
 
@@ -71,7 +74,7 @@ fn files(flag: Option<PathBuf>) -> anyhow::Result<Option<Kubeconfig>> {
 #[allow(deprecated, reason = "the alternative, aws-lc, needs more than a C compiler to build")]
 pub fn install_tls() {
     let mut provider = rustls::crypto::ring::default_provider();
-    // Each watch has a connection of its own, and the default, P-384, takes over ten times as long.
+    // A handshake with the default, P-384, takes over ten times as long.
     provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
     provider.install_default().ok();
 }

@@ -49,7 +49,7 @@ impl Server {
         let client = runtime.block_on(async {
             let config = pintle_cluster::connect::config(kubeconfig, context).await?;
             let url = config.cluster_url.clone();
-            let client = kube::Client::try_from(config).context("cannot use the kubeconfig")?;
+            let client = pintle_cluster::connect::client(config)?;
             let api = pintle_cluster::api::Api::new(client.clone(), Default::default());
             api.get("/api/v1").await.with_context(|| format!("cannot reach {url}"))?;
             anyhow::Ok(client)
