@@ -44,6 +44,9 @@ impl Compiler {
             );
         };
         let mut command = tokio::process::Command::new(program);
+        // Each thread keeps room for the largest function that it has met, so on many cores the
+        // compiler would outgrow a Pod's limit. Large blocks are mapped, and so given back when freed.
+        command.env("RAYON_NUM_THREADS", "2").env("MALLOC_MMAP_THRESHOLD_", "131072");
         match layout {
             Layout::Pooled => command.env_remove(COMPACT),
             // The child inherits the limit, and glibc would reserve 64 MiB for each of its threads.
