@@ -39,6 +39,10 @@ type For[T Object] struct {
 	Selector string
 	// Guest says that the kind is someone else's. A guest has no finalizer and writes no status.
 	Guest bool
+	// OptIn is for a guest with no children. It then serves only the objects that have a label or an
+	// annotation of one of these keys, or that still have its contribution. If the plugin may read
+	// Namespaces, one that has such a key opts in all that it holds.
+	OptIn []string
 	// Partial says that the plugin serves only a part of the parent.
 	Partial bool
 	// When is as in [Access].
@@ -49,13 +53,14 @@ type declaration struct {
 	name, finalizer, selector, when string
 	parent                          Object
 	guest, partial                  bool
+	optIn                           []string
 }
 
 func (c For[T]) declare() declaration {
 	if c.Reconcile == nil || (c.Finalizer == "") != (c.Finalize == nil) {
 		panic("controller " + c.Name + " needs Reconcile, and both or neither of Finalizer and Finalize")
 	}
-	return declaration{c.Name, c.Finalizer, c.Selector, c.When, empty[T](), c.Guest, c.Partial}
+	return declaration{c.Name, c.Finalizer, c.Selector, c.When, empty[T](), c.Guest, c.Partial, c.OptIn}
 }
 
 func (c For[T]) run(call *Call, text []byte, finalizing bool) (Result, error) {

@@ -22,7 +22,7 @@ func (e exports) Describe() []byte {
 		it := controller.declare()
 		controllers = append(controllers, withoutZeros(map[string]any{
 			"name": it.name, "parent": p.resourceOf(it.parent, crds), "guest": it.guest, "partial": it.partial,
-			"selector": it.selector, "finalizer": it.finalizer, "when": it.when,
+			"selector": it.selector, "optIn": it.optIn, "finalizer": it.finalizer, "when": it.when,
 		}))
 	}
 	for _, it := range p.access() {

@@ -96,14 +96,14 @@ fn text(description: &Description, digest: &str, crds: &[&str]) -> String {
 }
 
 fn controller(
-    Controller { name, parent, guest, selector, finalizer, when, .. }: &Controller,
+    Controller { name, parent, guest, selector, opt_in, finalizer, when, .. }: &Controller,
 ) -> Row {
     let finalizer = finalizer.as_ref().map(|name| format!("finalizer {name}"));
-    [
-        name.to_string(),
-        parent.to_string(),
-        notes([guest.then(|| "guest".into()), only(selector), finalizer], when),
-    ]
+    let guest = guest.then(|| match opt_in.is_empty() {
+        true => "guest".into(),
+        false => format!("guest, if asked by {}", opt_in.join(" or ")),
+    });
+    [name.to_string(), parent.to_string(), notes([guest, only(selector), finalizer], when)]
 }
 
 fn entry(Access { kind, verbs, any_namespace, controlled_by, selector, when }: &Access) -> Row {

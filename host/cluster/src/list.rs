@@ -39,7 +39,7 @@ pub async fn list(
     namespace: &str,
     mut take: impl FnMut(Received),
 ) -> Result<String, ApiError> {
-    let (path, media) = (format!("{}?limit={PAGE}", kind.path(namespace)), media(kind, "List"));
+    let (path, media) = (format!("{}limit={PAGE}", query(kind, namespace)), media(kind, "List"));
     let mut reply = api.request(Method::GET, &path, &media, Vec::new()).await?;
     loop {
         let page = parse(&reply)?;
@@ -77,6 +77,20 @@ pub(crate) fn receive<'a>(
 ) -> Result<Received<'a>, ApiError> {
     Received::new(kind, object, !kind.is_watched_by_metadata())
         .map_err(|error| ApiError::unanswered(format!("one of them cannot be read: {error}")))
+}
+
+/// The URL of a list or a watch, ready for further parameters.
+pub(crate) fn query(kind: &Kind, namespace: &str) -> String {
+    match kind.is_narrowed() {
+        true => {
+            format!(
+                "{}?labelSelector={}&",
+                kind.path(namespace),
+                escape(&kind.selector().to_string())
+            )
+        }
+        false => format!("{}?", kind.path(namespace)),
+    }
 }
 
 /// What to accept: `suffix` is `List` for a list, and empty for a watch.

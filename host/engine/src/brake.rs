@@ -138,7 +138,11 @@ impl Brake {
         let is_parent = |(name, entry): &(Name, Entry)| {
             let mut controllers = controllers.iter().filter(|it| it.parent == *kind);
             cache.serves(kind, name.namespace())
-                && controllers.any(|it| it.selector.matches(|label| entry.label(label)))
+                && controllers.any(|it| {
+                    let key = &Key { kind: kind.clone(), name: name.clone() };
+                    it.selector.matches(|label| entry.label(label))
+                        && self.evaluator.has_opted_in(plugin, it, key, entry)
+                })
         };
         cache.peek_all(kind).into_iter().filter(is_parent).count()
     }

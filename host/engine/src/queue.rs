@@ -34,6 +34,25 @@ impl Ticket {
         self.queue.push(&self.job, urgency);
     }
 
+    /// Says how many objects the reconcile is about. A large one counts twice in the backlog, as
+    /// it holds them all in memory while it waits for the server.
+    pub fn weigh(&self, objects: usize) {
+        if let Some(stay) = lock(&self.queue.state).running.get_mut(&self.job) {
+            stay.weight = if objects > LARGE { 2 } else { 1 };
+        }
+    }
+
+    /// How many writes the reconcile may have under way. A change borrows the shares of the workers
+    /// that are idle, so that its wave takes one round trip while the plugin's total stays bounded.
+    pub fn writes_at_once(&self) -> usize {
+        let state = lock(&self.queue.state);
+        let shares = state.running.get(&self.job).map_or(1, |stay| match stay.urgency {
+            Urgency::Change => state.workers / state.running.len(),
+            Urgency::Backlog => stay.weight,
+        });
+        WRITES_PER_WORKER * shares.max(1)
+    }
+
     /// Runs the part of a reconcile that computes. In the backlog, it leaves a thread for changes.
     pub async fn compute<T>(&self, work: impl Future<Output = T>) -> T {
         let urgency = lock(&self.queue.state).running.get(&self.job).map(|stay| stay.urgency);
@@ -86,10 +105,21 @@ struct State {
 struct Stay {
     urgency: Urgency,
     since: Instant,
+    /// How many workers it counts as.
+    weight: usize,
+}
+
+impl Stay {
+    fn begin(urgency: Urgency) -> Self {
+        Self { urgency, since: Instant::now(), weight: 1 }
+    }
 }
 
 /// Under a steady stream of changes, the backlog still gets one turn in so many.
 const MAX_OVERTAKEN: usize = 16;
+const WRITES_PER_WORKER: usize = 4;
+/// The most objects of a reconcile that counts once.
+const LARGE: usize = 16;
 
 impl Queue {
     pub fn push(&self, job: &Job, urgency: Urgency) {
@@ -101,7 +131,7 @@ impl Queue {
             Some(stay) if stay.urgency >= urgency => return,
             Some(stay) => stay.urgency = urgency,
             None => {
-                state.wanted.insert(job.clone(), Stay { urgency, since: Instant::now() });
+                state.wanted.insert(job.clone(), Stay::begin(urgency));
                 state.added += 1;
             }
         }
@@ -192,7 +222,8 @@ impl State {
             return None;
         }
         let working = self.running.iter().filter(|(job, _)| !self.parked.contains(job));
-        let backlog = working.filter(|(_, stay)| stay.urgency == Urgency::Backlog).count();
+        let backlog = working.filter(|(_, stay)| stay.urgency == Urgency::Backlog);
+        let backlog: usize = backlog.map(|(_, stay)| stay.weight).sum();
         let share = self.workers.div_ceil(if self.warm { 2 } else { 4 });
         let order: &[Urgency] = match backlog < share {
             false => &[Urgency::Change],
@@ -204,7 +235,7 @@ impl State {
                 let stay = self.wanted.get(&job).copied().filter(|stay| stay.urgency == urgency);
                 if let Some(stay) = stay.filter(|_| !self.running.contains_key(&job)) {
                     self.wanted.remove(&job);
-                    self.running.insert(job.clone(), Stay { urgency, since: Instant::now() });
+                    self.running.insert(job.clone(), Stay::begin(urgency));
                     self.overtaken =
                         if urgency == Urgency::Change { self.overtaken + 1 } else { 0 };
                     return Some((job, stay.since.elapsed()));
@@ -253,6 +284,20 @@ mod tests {
         assert_eq!(started(&queue), ["a"]);
         queue.finish(&job("a"));
         assert_eq!(started(&queue), ["b", "c"]);
+    }
+
+    #[test]
+    fn a_large_parent_takes_two_places_in_the_backlog_and_a_change_all_that_are_idle() {
+        let queue = Arc::new(Queue::default());
+        let ticket = |name| Ticket { queue: queue.clone(), job: job(name) };
+        queue.set_workers(6);
+        ticket("a").wake(Urgency::Backlog);
+        assert_eq!(started(&queue), ["a"]);
+        ticket("a").weigh(LARGE + 1);
+        ticket("b").wake(Urgency::Backlog);
+        ticket("c").wake(Urgency::Change);
+        assert_eq!(started(&queue), ["c"]);
+        assert_eq!(["a", "c"].map(|name| ticket(name).writes_at_once()), [8, 12]);
     }
 
     #[test]

@@ -8,12 +8,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::FutureExt;
-use pintle_cluster::cache::{Follower, Hold, Urgency};
+use pintle_cluster::cache::{Follower, Hold, OptIn, Urgency};
 use pintle_cluster::events::Events;
 use pintle_cluster::tasks::{self, Scoped, lock};
-use pintle_model::description::Controller;
 use pintle_model::gauge::Sample;
-use pintle_model::key::{Key, Name};
+use pintle_model::key::{Key, Kind, Name};
 use pintle_model::marks::OwnerId;
 use pintle_model::spec::MAX_WORKERS;
 use tokio::sync::watch;
@@ -118,18 +117,26 @@ impl PluginRuntime {
         let (name, evaluator) = (routing.stable.name(), &self.reconciler.evaluator);
         let (cache, namespaces) = (evaluator.cache(), &evaluator.options().namespaces);
         self.brake().follow(&routing);
-        let hold = cache.hold(routing.plugins().flat_map(|plugin| plugin.written_kinds()));
+        let controllers = || {
+            routing.plugins().flat_map(|it| it.description.controllers.iter().map(move |c| (it, c)))
+        };
+        let heeded = controllers().any(|(plugin, it)| plugin.heeds_namespaces(it));
+        let heeded = heeded.then(Kind::namespace);
+        let hold = cache.hold(routing.plugins().flat_map(|it| it.tied_kinds()).chain(&heeded));
         *lock(&self.routing) = (routing.clone(), hold);
         cache.unfollow(name);
-        for Controller { name: controller, parent, selector, .. } in
-            routing.plugins().flat_map(|plugin| &plugin.description.controllers)
-        {
-            let (queue, controller) = (self.queue.clone(), controller.clone());
-            let wake = Box::new(move |name: &Name, urgency| {
-                queue.push(&Job { controller: controller.clone(), name: name.clone() }, urgency)
-            });
-            let (selector, namespaces) = (selector.clone(), namespaces.clone());
-            cache.follow(parent, Follower { id: name.into(), selector, namespaces, wake });
+        for (plugin, controller) in controllers() {
+            let (queue, id) = (self.queue.clone(), controller.name.clone());
+            let follower = Follower {
+                id: name.into(),
+                selector: controller.selector.clone(),
+                opt_in: OptIn::new(controller.opt_in.clone(), plugin.heeds_namespaces(controller)),
+                namespaces: namespaces.clone(),
+                wake: Box::new(move |name: &Name, urgency| {
+                    queue.push(&Job { controller: id.clone(), name: name.clone() }, urgency)
+                }),
+            };
+            cache.follow(&controller.watched_kind(), follower);
         }
         if *self.reconciling.borrow() != routing.reconciling {
             let mut parents = lock(&self.parents);

@@ -217,10 +217,10 @@ impl Host {
                 });
                 watched.into_iter().find_map(|(id, _)| {
                     let cached = self.engine.cache().peek(&kind.key(&id.namespace, &id.name));
-                    let live = self
-                        .objects
-                        .get(&id)
-                        .and_then(|it| it["metadata"]["resourceVersion"].as_str());
+                    let live = self.objects.get(&id).map(|it| &it["metadata"]);
+                    let live = live
+                        .filter(|it| kind.selector().matches(|label| it["labels"][label].as_str()))
+                        .and_then(|it| it["resourceVersion"].as_str());
                     (cached.as_ref().map(|it| it.version()) != live).then(|| {
                         format!("the host has not seen the last change to {}", id.label(""))
                     })

@@ -44,6 +44,8 @@ pub use case::{Case, Found, find, manifests};
 pub use cluster::Server;
 pub use harness::Harness;
 pub use live::{Live, Whereabouts};
+#[doc(hidden)]
+pub use memory::Memory;
 pub use name::glob;
 pub use record::Recording;
 pub use render::{Rendered, Setting};

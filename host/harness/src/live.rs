@@ -76,10 +76,7 @@ impl Harness {
                 gate,
                 ..Options::default()
             };
-            let engine = Engine::start(
-                kube::Client::try_from(config).context("cannot use the kubeconfig")?,
-                options,
-            );
+            let engine = Engine::start(pintle_cluster::connect::client(config)?, options);
             let (moment, mut calls) = (engine.evaluator().moment(), Vec::new());
             let key = controllers[0].parent.key(&namespace, name);
             let found = engine
@@ -91,8 +88,9 @@ impl Harness {
             for controller in controllers {
                 let evaluated =
                     engine.evaluator().evaluate(&plugin, controller, &key.name, &moment).await?;
-                let served = evaluated.filter(|(parent, _)| {
-                    controller.selector.matches(|label| parent.entry.label(label))
+                let served = evaluated.filter(|(Parent { key, entry, .. }, _)| {
+                    controller.selector.matches(|label| entry.label(label))
+                        && engine.evaluator().has_opted_in(&plugin, controller, key, entry)
                 });
                 calls.extend(served.map(|(parent, evaluation)| Call {
                     controller: controller.name.clone(),

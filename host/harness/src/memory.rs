@@ -39,11 +39,13 @@ const VERSION: &str = "v1.34.0";
 #[derive(Clone)]
 pub struct Memory(watch::Sender<Store>);
 
-impl Memory {
-    pub fn new() -> Self {
+impl Default for Memory {
+    fn default() -> Self {
         Self(watch::Sender::new(Store::new()))
     }
+}
 
+impl Memory {
     /// Another cluster with the same content, whose new UIDs follow from `seed`.
     pub fn fork(&self, seed: u64) -> Self {
         let mut store = self.0.borrow().clone();
@@ -120,7 +122,7 @@ impl Memory {
         let status = route.subresource == "status";
         let kind = kind.filter(|kind| route.subresource.is_empty() || (status && kind.has_status));
         let kind = kind.ok_or_else(Refusal::no_such_page)?;
-        let view = View::new(kind.clone(), &route, header("accept"));
+        let view = View::new(kind.clone(), &route, header("accept"))?;
         let mut key = Key::new(kind.resource(), &route.namespace, &route.name);
         let verb = match (&head.method, header("content-type")) {
             (&Method::GET, _) if route.is_watch() => {

@@ -49,7 +49,7 @@ impl Subject {
         }
         let crds = crds.into_iter().map(Arc::new).collect();
         let mut subject =
-            Self { component, kinds, crds, memory: Memory::new(), plugins: Mutex::default() };
+            Self { component, kinds, crds, memory: Memory::default(), plugins: Mutex::default() };
         for parent in &parents {
             let new = subject.crd_for(parent).filter(|crd| !subject.crds.contains(crd));
             subject.crds.extend(new);

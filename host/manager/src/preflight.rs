@@ -20,7 +20,6 @@ pub use objection::Objection;
 use pintle_cluster::cache::Fields;
 use pintle_engine::{Engine, Plugin};
 use pintle_model::description::Controller;
-use pintle_model::entry::Entry;
 use pintle_model::key::Key;
 use pintle_model::marks::OwnerId;
 use pintle_model::plan::Parent;
@@ -146,11 +145,8 @@ impl Preflight {
             let Some(plugin) = plugin else { continue };
             for controller in &plugin.description.controllers {
                 let found = async {
-                    parents(
-                        &self.engine,
-                        &versions::as_served(&self.engine, plugin, controller).await?,
-                    )
-                    .await
+                    let served = versions::as_served(&self.engine, plugin, controller).await?;
+                    self.engine.evaluator().parents(plugin, &served).await
                 };
                 let found = found.await.unwrap_or_else(|error| {
                     report.note_gap(format!("{error:#}"));
@@ -195,22 +191,12 @@ impl Preflight {
     /// Whether a former operator may have given the parent something of another namespace.
     async fn may_rely_on_trust(&self, controller: &Controller, key: &Key) -> bool {
         let has_history = async {
-            let entry = self.engine.cache().get(key, &Fields::ALL, None).await.ok()??;
+            let cache = self.engine.cache();
+            let entry = cache.get(&cache.locate(key), &Fields::ALL, None).await.ok()??;
             Some(Parent::new(self.new.name(), controller, key.clone(), entry).ok()?.bears_status())
         };
         trust::may_narrow(self) && has_history.await.unwrap_or_default()
     }
-}
-
-/// The parents that a controller would serve, but for those that are being deleted.
-pub(crate) async fn parents(
-    engine: &Engine,
-    controller: &Controller,
-) -> anyhow::Result<Vec<(Key, Entry)>> {
-    let (cache, Controller { parent, selector, .. }) = (engine.cache(), controller);
-    let mut found = cache.list(parent, "", selector, &Fields::identity()).await?;
-    found.retain(|(_, entry)| !entry.terminating);
-    Ok(found)
 }
 
 /// Whether a parent has children or a status from this plugin. Only watched kinds count as children.

@@ -48,6 +48,16 @@ impl Definition {
         self.description.access.iter().filter(|access| access.writes()).map(|access| &access.kind)
     }
 
+    /// Every kind in which it may leave a child or a contribution, to be found again.
+    pub fn tied_kinds(&self) -> impl Iterator<Item = &Kind> {
+        self.access(Verb::Own).chain(self.access(Verb::Contribute)).map(|access| &access.kind)
+    }
+
+    /// Whether a Namespace can opt in to this controller for all that it holds.
+    pub fn heeds_namespaces(&self, controller: &Controller) -> bool {
+        !controller.opt_in.is_empty() && self.kinds().any(|kind| kind.is("", "Namespace"))
+    }
+
     pub fn access(&self, verb: Verb) -> impl Iterator<Item = &Access> + Clone {
         self.description.access.iter().filter(move |access| access.allows(verb))
     }

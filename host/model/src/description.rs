@@ -54,6 +54,9 @@ pub struct Controller {
     pub partial: bool,
     #[serde(default)]
     pub selector: Selector,
+    /// Keys of labels or annotations. If there are any, a parent or its Namespace must have one.
+    #[serde(default, rename = "optIn")]
+    pub opt_in: Vec<String>,
     pub finalizer: Option<String>,
     pub when: Option<String>,
 }
@@ -119,6 +122,17 @@ pub struct Exports {
 impl std::fmt::Display for Verb {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
+    }
+}
+
+impl Controller {
+    /// The watch that has its parents. Only a guest can do without those that have left its
+    /// selector, as any other may still have to release them.
+    pub fn watched_kind(&self) -> Kind {
+        match self.guest && self.parent.can_narrow() {
+            true => self.parent.narrowed(self.selector.clone()),
+            false => self.parent.clone(),
+        }
     }
 }
 
@@ -212,8 +226,9 @@ impl Description {
             self.name
         );
         for (i, controller) in self.controllers.iter().enumerate() {
-            let Controller { name, parent, guest, finalizer, .. } = controller;
+            let Controller { name, parent, guest, opt_in, finalizer, .. } = controller;
             check_kind(parent, true)?;
+            ensure!(*guest || opt_in.is_empty(), "controller {name} has optIn, so make it a guest");
             for other in &self.controllers[..i] {
                 ensure!(other.name != *name, "two controllers are named {name}");
                 let shared =

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub use crate::body::{Body, Packer};
 use crate::key::Key;
 use crate::marks::OwnerId;
 
 #[derive(Clone, Debug)]
 pub struct Entry {
-    /// Version, UID, and each label's key and value, all ended by a zero byte.
+    /// Version, UID, the [`annotation_tag`]s in a row, and each label's key and value, all ended by
+    /// a zero byte.
     pub(crate) text: Arc<str>,
     pub ties: Option<Arc<Ties>>,
     pub body: Option<Body>,
@@ -67,12 +69,18 @@ impl Entry {
     }
 
     pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
-        let mut parts = self.text.split_terminator('\0').skip(2);
+        let mut parts = self.text.split_terminator('\0').skip(3);
         std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {
         self.labels().find_map(|(name, value)| (name == key).then_some(value))
+    }
+
+    /// Whether it has a label or an annotation of one of these keys.
+    pub fn has_any(&self, keys: &[String]) -> bool {
+        let tags = self.text.split('\0').nth(2).unwrap_or_default().as_bytes().as_chunks().0;
+        keys.iter().any(|key| self.label(key).is_some() || tags.contains(&annotation_tag(key)))
     }
 
     pub fn owner(&self) -> Option<OwnerId> {
@@ -99,56 +107,17 @@ impl Entry {
     }
 }
 
+/// Stands for an annotation's key, in a fraction of its room: 42 bits of a hash, as printable ASCII.
+pub(crate) fn annotation_tag(key: &str) -> [u8; 7] {
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(key);
+    std::array::from_fn(|place| b'0' + (hash >> (6 * place)) as u8 % 64)
+}
+
 /// Whether version `a` of an object is later than `b`. Versions that are not numbers have no
 /// order, so any other counts as later.
 pub fn is_later(a: &str, b: &str) -> bool {
     match [a, b].iter().all(|version| version.bytes().all(|byte| byte.is_ascii_digit())) {
         true => (a.len(), a) > (b.len(), b),
         false => a != b,
-    }
-}
-
-/// An object's JSON, compressed. Its `managedFields` come last, so they are easily left out.
-#[derive(Clone, Debug)]
-pub struct Body(Arc<[u8]>);
-
-impl Body {
-    /// `head` is all of an object but the last two closing braces, and ends within its metadata.
-    pub(crate) fn new(mut head: Vec<u8>, managed_fields: &str) -> Self {
-        let without = (head.len() as u32).to_le_bytes();
-        for part in [r#","managedFields":"#, managed_fields, "}}"] {
-            head.extend_from_slice(part.as_bytes());
-        }
-        head.extend_from_slice(&without);
-        Self(lz4_flex::compress_prepend_size(&head).into())
-    }
-
-    /// Without `managedFields`.
-    pub fn json(&self) -> Vec<u8> {
-        let (mut json, without) = self.unpack();
-        json.truncate(without);
-        json.extend_from_slice(b"}}");
-        json
-    }
-
-    /// With `managedFields`.
-    pub fn whole(&self) -> Vec<u8> {
-        self.unpack().0
-    }
-
-    /// With `managedFields`.
-    pub fn value(&self) -> serde_json::Result<Value> {
-        serde_json::from_slice(&self.whole())
-    }
-
-    pub fn size(&self) -> usize {
-        self.0.len()
-    }
-
-    fn unpack(&self) -> (Vec<u8>, usize) {
-        let mut json = lz4_flex::decompress_size_prepended(&self.0).unwrap_or_default();
-        let without = json.last_chunk().map_or(0, |bytes| u32::from_le_bytes(*bytes));
-        json.truncate(json.len().saturating_sub(4));
-        (json, without as usize)
     }
 }

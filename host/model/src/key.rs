@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::selector::Selector;
+
 /// A kind at one version, as a plugin declares it. A watch checks it against the server's discovery.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Kind(Arc<KindNames>);
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct KindNames {
     pub api_version: String,
@@ -18,6 +20,9 @@ pub struct KindNames {
     pub plural: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cluster_scoped: bool,
+    /// See [`Kind::narrowed`].
+    #[serde(skip)]
+    selector: Selector,
 }
 
 impl Deref for Kind {
@@ -39,7 +44,8 @@ impl Kind {
 
     fn new(api_version: &str, kind: &str, plural: &str, cluster_scoped: bool) -> Self {
         let (api_version, kind, plural) = (api_version.into(), kind.into(), plural.into());
-        Self(Arc::new(KindNames { api_version, kind, plural, cluster_scoped }))
+        let selector = Selector::default();
+        Self(Arc::new(KindNames { api_version, kind, plural, cluster_scoped, selector }))
     }
 
     pub fn secret() -> Self {
@@ -52,6 +58,10 @@ impl Kind {
 
     pub fn pod() -> Self {
         Self::namespaced("v1", "Pod", "pods")
+    }
+
+    pub fn namespace() -> Self {
+        Self::cluster("v1", "Namespace", "namespaces")
     }
 
     /// No server has it. It lets an effect be named as every other write is, by its key.
@@ -71,6 +81,29 @@ impl Kind {
     /// These can be many and large, and few of them concern the host.
     pub fn is_watched_by_metadata(&self) -> bool {
         self.is("", "Secret") || self.is("", "ConfigMap") || self.is_crd()
+    }
+
+    /// Pods are the most numerous objects and change the most, and few of them concern the host.
+    pub fn can_narrow(&self) -> bool {
+        self.is("", "Pod")
+    }
+
+    /// The part of the kind that matches a selector, as the name of a watch. It is for the cache
+    /// alone, and differs from the [whole](Self::whole) kind that every other key has.
+    pub fn narrowed(&self, selector: Selector) -> Self {
+        Self(Arc::new(KindNames { selector, ..KindNames::clone(self) }))
+    }
+
+    pub fn is_narrowed(&self) -> bool {
+        !self.selector.requirements().is_empty()
+    }
+
+    pub fn selector(&self) -> &Selector {
+        &self.selector
+    }
+
+    pub fn whole(&self) -> Self {
+        if self.is_narrowed() { self.narrowed(Selector::default()) } else { self.clone() }
     }
 
     pub fn group(&self) -> &str {
@@ -169,6 +202,11 @@ pub struct Key {
 }
 
 impl Key {
+    /// The same object under another version or watch of its kind.
+    pub fn under(&self, kind: &Kind) -> Self {
+        Self { kind: kind.clone(), name: self.name.clone() }
+    }
+
     pub fn path(&self) -> String {
         format!("{}/{}", self.kind.path(self.name.namespace()), escape(self.name.name()))
     }

@@ -8,6 +8,7 @@
 //!
 //! Invariant: nothing here does I/O, reads a clock or runs a plugin.
 
+mod body;
 pub mod contract;
 pub mod definition;
 pub mod description;

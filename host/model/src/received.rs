@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use crate::entry::{Body, Entry, Ties};
+use crate::entry::{Body, Entry, Packer, Ties, annotation_tag};
 use crate::json::Raw;
 use crate::key::{Key, Kind, group_of, is_custom};
 use crate::marks::{self, OwnerId};
@@ -54,12 +54,16 @@ impl<'a> Received<'a> {
                 .map(|it| Ties::tag(&it.get("uid").text())),
             contributors: managers.filter_map(|manager| OwnerId::from_manager(&manager)).collect(),
             noted: terminating
-                && annotations.chain(finalizers.clone()).any(|it| it.starts_with(marks::PREFIX)),
+                && annotations
+                    .clone()
+                    .chain(finalizers.clone())
+                    .any(|it| it.starts_with(marks::PREFIX)),
         };
 
         let mut text = String::with_capacity(64 + labels.json().len());
         let labels = labels.members().flat_map(|(key, value)| [key.text(), value.text()]);
-        [version, uid].into_iter().chain(labels).for_each(|word| text.extend([&word, "\0"]));
+        let tags = annotations.flat_map(|key| annotation_tag(&key)).map(char::from).collect();
+        [version, uid, tags].into_iter().chain(labels).for_each(|word| text.extend([&word, "\0"]));
         let entry = Entry {
             text: text.into(),
             ties: (ties != Ties::default()).then(|| Arc::new(ties)),
@@ -77,7 +81,21 @@ impl<'a> Received<'a> {
         Ok(Self { key, entry, released, object: whole.then_some(object) })
     }
 
+    /// The same under another watch of its kind.
+    pub fn under(&self, kind: &Kind) -> Self {
+        Self { key: self.key.under(kind), entry: self.entry.clone(), ..*self }
+    }
+
     pub fn body(&self) -> Option<Body> {
+        self.body_by(&mut Packer::default())
+    }
+
+    /// For one of many that are kept. A Secret is never a sample, which would outlast it.
+    pub fn body_among(&self, others: &mut Packer) -> Option<Body> {
+        if self.key.is_secret() { self.body() } else { self.body_by(others) }
+    }
+
+    fn body_by(&self, packer: &mut Packer) -> Option<Body> {
         let (object, kind) = (self.object?, &self.key.kind);
         let (metadata, mut json) = (object.get("metadata"), String::new());
         json.reserve(object.json().len() + 200);
@@ -91,7 +109,7 @@ impl<'a> Received<'a> {
         }
         json.pop();
         let managed = metadata.get("managedFields");
-        Some(Body::new(json.into(), if managed.exists() { managed.json() } else { "[]" }))
+        Some(packer.pack(json.into(), if managed.exists() { managed.json() } else { "[]" }))
     }
 }
 

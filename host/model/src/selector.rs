@@ -8,9 +8,10 @@ use std::str::FromStr;
 
 use anyhow::{Context, ensure};
 pub use grammar::Requirement;
+use serde::{Deserialize, Serialize};
 
 /// All of its requirements must hold. An empty one matches everything.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Selector(Vec<Requirement>);
 
@@ -26,6 +27,21 @@ impl Selector {
         &self.0
     }
 
+    /// Whether `wider` is sure to match all that this matches.
+    pub fn implies(&self, wider: &Self) -> bool {
+        wider.0.iter().all(|wide| self.0.iter().any(|it| it == wide || *wide == loosened(it)))
+    }
+
+    /// If `other` asks about the same labels, one that matches what either does. Otherwise itself.
+    pub fn widened(self, other: &Self) -> Self {
+        let shape = |it: &Self| it.0.iter().map(loosened).collect::<Vec<_>>();
+        if shape(&self) != shape(other) {
+            return self;
+        }
+        let pairs = self.0.into_iter().zip(&other.0);
+        Self(pairs.map(|(it, other)| if it == *other { it } else { loosened(&it) }).collect())
+    }
+
     /// The labels that must have one exact value, sorted by key.
     pub fn equalities(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().filter_map(|requirement| match &requirement.values[..] {
@@ -33,6 +49,12 @@ impl Selector {
             _ => None,
         })
     }
+}
+
+/// Asks only that the label exists, in place of any values that it must have.
+fn loosened(requirement: &Requirement) -> Requirement {
+    let values = if requirement.negated { requirement.values.clone() } else { Vec::new() };
+    Requirement { key: requirement.key.clone(), negated: requirement.negated, values }
 }
 
 impl FromStr for Selector {
@@ -111,6 +133,25 @@ mod tests {
             ("tier notin (front)", true),
         ] {
             assert_eq!(text.parse::<Selector>().unwrap().matches(label), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_widened_selector_covers_both_and_no_more_than_it_must() {
+        let parse = |text: &str| text.parse::<Selector>().unwrap();
+        for (one, other, widened) in [
+            ("app=loki,name=a", "app=loki,name=b", "app=loki,name"),
+            ("app=loki,name=a", "app=loki,name", "app=loki,name"),
+            ("app in (a,b),tier!=x", "app=c,tier!=x", "app,tier!=x"),
+        ] {
+            let wide = parse(one).widened(&parse(other));
+            assert_eq!(wide, parse(widened));
+            assert!(parse(one).implies(&wide) && parse(other).implies(&wide), "{wide}");
+            assert!(!wide.implies(&parse(one)), "{wide}");
+        }
+        for (one, other) in [("app=a", "tier=a"), ("app!=a", "app"), ("app!=a", "app!=b")] {
+            assert_eq!(parse(one).widened(&parse(other)), parse(one));
+            assert!(!parse(one).implies(&parse(other)), "{one} and {other}");
         }
     }
 

@@ -47,7 +47,7 @@ use pintle_sdk::openshift::ROUTE;
 use pintle_sdk::prelude::*;
 
 use crate::openshift::{AUTH_DELEGATOR, CONSOLE_LINK, IMAGE_STREAM};
-use crate::sidecar::CANDIDATES;
+use crate::sidecar::{CANDIDATES, INJECT, INJECTED};
 use crate::spec::Jaeger;
 use crate::storage::elasticsearch::ELASTICSEARCH;
 use crate::storage::kafka::{KAFKA, KAFKA_USER};
@@ -62,9 +62,13 @@ pub fn plugin() -> Plugin {
         .on_unreadable(reconcile::unreadable)
         .status_despite_refusals()
         .reports_readiness();
+    let sidecar = Controller::new("sidecar", sidecar::reconcile)
+        .guest()
+        .selector(CANDIDATES)
+        .opt_in(&[INJECT, INJECTED]);
     Plugin::new("jaeger", env!("CARGO_PKG_VERSION"))
         .controller(jaeger)
-        .controller(Controller::new("sidecar", sidecar::reconcile).guest().selector(CANDIDATES))
+        .controller(sidecar)
         .admit(Access::to::<Jaeger>(), admission::admit)
         .admit(Access::to::<Deployment>().selector(CANDIDATES), sidecar::admission::admit)
         .access(access())

@@ -296,6 +296,8 @@ pub struct Controller {
     partial: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     selector: Option<&'static str>,
+    #[serde(rename = "optIn", skip_serializing_if = "<[_]>::is_empty")]
+    opt_in: &'static [&'static str],
     #[serde(skip_serializing_if = "Option::is_none")]
     finalizer: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -333,6 +335,7 @@ impl Controller {
             guest: false,
             partial: false,
             selector: None,
+            opt_in: &[],
             finalizer: None,
             when: None,
             reconcile: handler(reconcile),
@@ -357,6 +360,13 @@ impl Controller {
     /// Serves only the objects that match a label selector.
     pub fn selector(self, selector: &'static str) -> Self {
         Self { selector: Some(selector), ..self }
+    }
+
+    /// For a guest with no children: serves only the objects that have a label or an annotation of
+    /// one of these keys, or that still have its contribution. If the plugin may read Namespaces,
+    /// one that has such a key opts in all that it holds. Other objects cost no call and no memory.
+    pub fn opt_in(self, keys: &'static [&'static str]) -> Self {
+        Self { opt_in: keys, ..self }
     }
 
     /// As [`Access::when`].

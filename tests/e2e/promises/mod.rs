@@ -5,6 +5,7 @@ mod deletion;
 mod gauges;
 mod handover;
 mod mutation;
+mod narrowing;
 mod ownership;
 mod pods;
 mod reads;

@@ -141,3 +141,25 @@ fn a_guest_amends_only_what_passes_its_filter() {
     assert!(inside["metadata"]["finalizers"].is_null());
     assert_eq!(stage.host.settle().len(), 1);
 }
+
+#[test]
+fn a_child_that_is_known_by_its_text_is_repaired_to_just_what_it_was() {
+    let stage = Stage::new("unparsed");
+    let other = stage.api.apply(&map("other", "1"));
+    let owner =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "other", "uid": uid(&other)});
+    let child =
+        with(secret("s", "1"), json!({"metadata": {"ownerReferences": [owner]}, "status": {}}));
+    stage.script(json!([{"child": child}]));
+    let first = stage.exists("Secret", "s");
+    stage.host.settle();
+
+    stage.api.delete("Secret", "s");
+    let second = stage.api.wait("Secret", "s", |it| uid(it) != uid(&first));
+    for field in ["/data", "/metadata/ownerReferences", "/metadata/labels", "/metadata/annotations"]
+    {
+        assert_eq!(second.pointer(field), first.pointer(field), "{field}");
+    }
+    assert_eq!(second["metadata"]["ownerReferences"][1], owner);
+    stage.host.assert_silent();
+}

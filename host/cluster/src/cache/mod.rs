@@ -1,13 +1,16 @@
 //! The host's picture of the cluster, shared by all plugins.
 //!
-//! There is one unfiltered watch for each kind and scope, so a miss is a true miss. Every object
-//! is known by identity and labels. A body is kept only while someone wants it, and is fetched
-//! when a read finds none. A watch ends soon after its last reader, follower or [`Hold`] has gone.
+//! There is one unfiltered watch for each kind and scope, so a miss is a true miss. Only lists of
+//! Pods have [narrowed](narrow) ones. Every object is known by identity and labels. A body is kept
+//! only while someone wants it, and is fetched when a read finds none. A watch ends soon after
+//! its last reader, follower or [`Hold`] has gone.
 //!
 //! Invariant: a subscription is filed before its read, so no change falls between.
 
 mod fields;
 mod health;
+mod narrow;
+mod opt_in;
 mod read;
 mod readers;
 mod reflector;
@@ -17,12 +20,14 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::anyhow;
 pub use fields::Fields;
 pub use health::Health;
+pub use opt_in::OptIn;
 use pintle_model::entry::{Body, Entry};
 use pintle_model::json::{Index, Raw};
 use pintle_model::key::{Key, Kind};
@@ -127,7 +132,8 @@ impl Cache {
     /// Keeps a kind's watches in the served namespaces for a reader that cannot subscribe.
     pub fn linger(&self, kind: &Kind, time: Duration) {
         let mut store = self.0.store();
-        let scopes = store.tables.get_mut(kind).into_iter().flat_map(|it| it.scopes.values_mut());
+        let tables = store.tables.iter_mut().filter(|(it, _)| it.whole() == *kind);
+        let scopes = tables.flat_map(|(_, table)| table.scopes.values_mut());
         scopes.filter(|scope| self.serves(kind, &scope.name)).for_each(|scope| scope.linger(time));
     }
 
@@ -165,8 +171,8 @@ impl Cache {
     pub fn wrote(&self, kind: &Kind, reply: Raw, author: Option<OwnerId>) -> anyhow::Result<Entry> {
         let (received, source) = (Received::new(kind, reply, true)?, Source::Write(author));
         match received.released {
-            true => self.0.store().bury(&received.key, received.entry.uid(), source),
-            false => self.0.store().put(&received, source),
+            true => self.0.store().bury_everywhere(&received.key, received.entry.uid(), source),
+            false => self.0.store().put_reply(&received, source),
         }
         Ok(received.entry)
     }
@@ -176,9 +182,9 @@ impl Cache {
         let index = Index::new(reply);
         match Received::new(&key.kind, index.as_ref().map(Index::root).unwrap_or_default(), true) {
             Ok(held) if held.entry.terminating && !held.released => {
-                self.0.store().put(&held, Source::Write(author))
+                self.0.store().put_reply(&held, Source::Write(author))
             }
-            _ => self.0.store().bury(key, uid, Source::Write(author)),
+            _ => self.0.store().bury_everywhere(key, uid, Source::Write(author)),
         }
     }
 
@@ -212,8 +218,11 @@ impl Cache {
     }
 
     /// Also tells the follower of the objects that are there already.
-    pub fn follow(&self, kind: &Kind, follower: Follower) {
-        self.0.store().tables.entry(kind.clone()).or_default().follow(follower);
+    pub fn follow(&self, kind: &Kind, mut follower: Follower) {
+        let mut store = self.0.store();
+        store.prepare(&mut follower);
+        store.tables.entry(kind.clone()).or_default().follow(follower);
+        drop(store);
         self.watch(kind, "", None);
     }
 
@@ -239,17 +248,22 @@ impl Cache {
 
     /// Why a kind is not being kept current, if it is watched and is not.
     pub fn failure(&self, kind: &Kind) -> Option<String> {
-        self.failure_in(kind, self.0.store().tables.get(kind)?)
+        let store = self.0.store();
+        let mut tables = store.tables.get_key_value(kind).into_iter().chain(store.narrowed(kind));
+        tables.find_map(|(kind, table)| self.failure_in(kind, table))
     }
 
     pub fn usage(&self) -> Vec<Usage> {
-        let usage = |(kind, table): (&Kind, &Table)| Usage {
-            kind: kind.clone(),
-            objects: table.objects.len(),
-            body_bytes: table.objects.values().flat_map(|entry| &entry.body).map(Body::size).sum(),
-            failing: self.failure_in(kind, table).is_some(),
-        };
-        self.0.store().tables.iter().map(usage).collect()
+        let mut all = HashMap::new();
+        for (kind, table) in &self.0.store().tables {
+            let none = Usage { kind: kind.whole(), objects: 0, body_bytes: 0, failing: false };
+            let usage = all.entry(kind.whole()).or_insert(none);
+            let bodies = table.objects.values().flat_map(|entry| &entry.body);
+            usage.objects += table.objects.len();
+            usage.body_bytes += bodies.map(Body::size).sum::<usize>();
+            usage.failing |= self.failure_in(kind, table).is_some();
+        }
+        all.into_values().collect()
     }
 
     fn look(

@@ -1,5 +1,6 @@
 //! Reads of the cache, each filing its subscription, and fetching the bodies that it lacks.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -36,7 +37,8 @@ impl Cache {
         key: &Key,
         fields: &Fields,
     ) -> anyhow::Result<Option<Entry>> {
-        match self.peek(key) {
+        let known = self.0.store().peek(key).cloned();
+        match known {
             Some(entry) if entry.body.is_none() && fields.needs_body() => self.fetch(key).await,
             entry => Ok(entry),
         }
@@ -70,6 +72,7 @@ impl Cache {
         selector: &Selector,
         fields: &Fields,
     ) -> anyhow::Result<Vec<(Key, Entry)>> {
+        let kind = &self.narrow(kind, selector);
         self.sync(kind, namespace, None).await?;
         self.list_last_known(kind, namespace, selector, fields).await
     }
@@ -117,6 +120,7 @@ impl Cache {
             let shelves = self.shelves(table, kind, namespace, selector);
             shelves.iter().flat_map(|shelf| table.select(shelf, selector)).collect()
         };
+        let kind = &kind.whole();
         let complete = |(name, entry): (Name, Entry)| async move {
             let key = Key { kind: kind.clone(), name };
             let entry = if entry.body.is_none() && fields.needs_body() {
@@ -140,12 +144,15 @@ impl Cache {
 
     /// What the cache holds now, with no wait and no subscription.
     pub fn peek(&self, key: &Key) -> Option<Entry> {
-        self.0.store().peek(key).cloned()
+        self.0.store().find(key)
     }
 
     /// As [`Self::peek`], for every object of a kind.
     pub fn peek_all(&self, kind: &Kind) -> Vec<(Name, Entry)> {
-        self.0.store().tables.get(kind).iter().flat_map(|table| table.objects.clone()).collect()
+        let store = self.0.store();
+        let tables = store.narrowed(kind).map(|(_, table)| table).chain(store.tables.get(kind));
+        let all: BTreeMap<_, _> = tables.flat_map(|table| table.objects.clone()).collect();
+        all.into_iter().collect()
     }
 
     /// Asks the server, and brings the cache up to date. The entry has its body.
@@ -157,14 +164,15 @@ impl Cache {
     pub fn tied(&self, id: OwnerId) -> Vec<(Key, Entry)> {
         let store = self.0.store();
         let entry = |key: &Key| Some((key.clone(), store.peek(key)?.clone()));
-        store.tied.get(&id).into_iter().flatten().filter_map(entry).collect()
+        store.tied.get(&id).into_iter().flat_map(|it| it.keys()).filter_map(entry).collect()
     }
 
     /// What the custom resource of this UID controls and no plugin has written, unless it is going.
     pub fn unadopted(&self, uid: &str) -> Vec<Key> {
         let store = self.0.store();
         let stays = |key: &&Key| store.peek(key).is_some_and(|entry| !entry.terminating);
-        store.unadopted.get(&Ties::tag(uid)).into_iter().flatten().filter(stays).cloned().collect()
+        let keys = store.unadopted.get(&Ties::tag(uid)).into_iter().flat_map(|it| it.keys());
+        keys.filter(stays).cloned().collect()
     }
 
     /// Where the label index has all that a list can find.

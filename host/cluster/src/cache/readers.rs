@@ -7,6 +7,7 @@ use pintle_model::key::{Kind, Name};
 use pintle_model::selector::Selector;
 
 use super::fields::Fields;
+use super::opt_in::OptIn;
 
 /// Whether a wake is for something that has just changed, or for what a first list has found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +26,7 @@ pub struct Follower {
     /// For [`Cache::unfollow`](super::Cache::unfollow).
     pub id: String,
     pub selector: Selector,
+    pub opt_in: OptIn,
     /// Empty for all. Another namespace's objects may be cached too, for someone's read.
     pub namespaces: Vec<String>,
     pub wake: WakeFor,
@@ -32,10 +34,15 @@ pub struct Follower {
 
 impl Follower {
     pub fn of_all(id: String, wake: WakeFor) -> Self {
-        Self { id, selector: Selector::default(), namespaces: Vec::new(), wake }
+        let (selector, opt_in, namespaces) = Default::default();
+        Self { id, selector, opt_in, namespaces, wake }
     }
 
     pub(super) fn follows(&self, name: &Name, entry: &Entry) -> bool {
+        self.selects(name, entry) && self.opt_in.admits(name, entry)
+    }
+
+    pub(super) fn selects(&self, name: &Name, entry: &Entry) -> bool {
         let namespace = name.namespace();
         let in_scope = namespace.is_empty()
             || self.namespaces.is_empty()

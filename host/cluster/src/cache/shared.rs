@@ -34,15 +34,16 @@ impl Shared {
 
     /// Asks the server, and brings the store up to date. The entry has its body.
     pub async fn fetch(&self, key: &Key) -> anyhow::Result<Option<Entry>> {
-        let (known, reading) = (self.store().peek(key).cloned(), || format!("reading {key}"));
+        let key = &key.under(&key.kind.whole());
+        let (known, reading) = (self.store().find(key), || format!("reading {key}"));
         let Some(json) = self.api.get(&key.path()).await.with_context(reading)? else {
-            known.into_iter().for_each(|gone| self.store().bury(key, gone.uid(), Source::Read));
+            known.inspect(|gone| self.store().bury_everywhere(key, gone.uid(), Source::Read));
             return Ok(None);
         };
         let index = Index::new(&*json).with_context(reading)?;
         let received = Received::new(&key.kind, index.root(), true).with_context(reading)?;
         ensure!(received.key == *key, "reading {key}: the server answered with {}", received.key);
-        self.store().put(&received, Source::Read);
+        self.store().put_reply(&received, Source::Read);
         let mut entry = received.entry.clone();
         entry.body = received.body();
         Ok(Some(entry))

@@ -3,10 +3,11 @@
 //! Invariant: an entry never goes back in time, and what the host has deleted does not return,
 //! however late the watch is. So a call sees the host's earlier writes.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::mem::discriminant;
 
+use litemap::LiteMap;
 use pintle_model::entry::{Entry, is_later};
 use pintle_model::key::{Key, Kind, Name};
 use pintle_model::marks::OwnerId;
@@ -17,14 +18,17 @@ use super::health::Health;
 use super::readers::{Interest, Subscriber, Urgency};
 use super::table::{LINGER, Scope, Table};
 
+/// A sorted vector, as a tree takes several times the room for a few.
+type Keys = LiteMap<Key, ()>;
+
 #[derive(Default)]
 pub(super) struct Store {
     pub tables: HashMap<Kind, Table>,
     pub subscribers: HashMap<OwnerId, Subscriber>,
     /// Each parent's children, and the objects that it contributes to.
-    pub tied: HashMap<OwnerId, BTreeSet<Key>>,
+    pub tied: HashMap<OwnerId, Keys>,
     /// What a custom resource controls and no plugin has written, by [`Entry::inheritor`].
-    pub unadopted: HashMap<u64, BTreeSet<Key>>,
+    pub unadopted: HashMap<u64, Keys>,
     /// Counts what has been heard, to tell what came after a list began.
     pub counter: u64,
 }
@@ -43,6 +47,14 @@ pub(super) enum Source {
 impl Store {
     pub fn peek(&self, key: &Key) -> Option<&Entry> {
         self.tables.get(&key.kind)?.objects.get(&key.name)
+    }
+
+    /// As [`Self::peek`], or in the narrowed watches if no whole one covers it.
+    pub fn find(&self, key: &Key) -> Option<Entry> {
+        match self.tables.get(&key.kind).filter(|table| table.scope_of(&key.name).is_some()) {
+            Some(table) => table.objects.get(&key.name).cloned(),
+            None => self.find_narrowed(key).map(|(_, entry)| entry.clone()),
+        }
     }
 
     pub fn put(&mut self, received: &Received, source: Source) {
@@ -69,7 +81,7 @@ impl Store {
             Some(old) if is_same(old) => {
                 let wanted = old.body.is_none() && table.wants_body(&key.name, old);
                 if let Some(old) = table.objects.get_mut(&key.name).filter(|_| wanted) {
-                    old.body = received.body();
+                    old.body = received.body_among(&mut table.packer);
                 }
                 return;
             }
@@ -88,7 +100,14 @@ impl Store {
         entry.settled |=
             matches!(source, Source::Write(author @ Some(_)) if author == entry.owner());
         if table.wants_body(&key.name, &entry) {
-            entry.body = received.body();
+            entry.body = received.body_among(&mut table.packer);
+        }
+        // A parent's children mostly have the same ties, and so share them.
+        let siblings = entry.owner().and_then(|owner| self.tied.get(&owner));
+        if let Some(sibling) = siblings.and_then(|it| self.peek(it.first()?.0))
+            && sibling.ties == entry.ties
+        {
+            entry.ties.clone_from(&sibling.ties);
         }
         self.replace(key, Some(entry), source);
     }
@@ -97,8 +116,10 @@ impl Store {
     pub fn delete(&mut self, received: &Received) {
         let Received { key, entry, .. } = received;
         let Some(table) = self.tables.get_mut(&key.kind) else { return };
-        let covered = |known: &Entry| {
-            known.uid() == entry.uid() || is_later(entry.version(), known.version())
+        let covered = |known: &Entry| match known.uid() == entry.uid() {
+            // It may only have left the selector, and be back already.
+            true => !key.kind.is_narrowed() || !is_later(known.version(), entry.version()),
+            false => is_later(entry.version(), known.version()),
         };
         if table.tombstones.get(&key.name).is_some_and(covered) {
             table.tombstones.remove(&key.name);
@@ -239,16 +260,24 @@ impl Store {
         let subscribers = concerned.iter().filter_map(|owner_id| self.subscribers.get(owner_id));
         subscribers.for_each(|subscriber| (subscriber.wake)(urgency));
         self.retie(key, old, new);
+        if key.kind.is("", "Namespace") {
+            self.see_namespace(key, new, urgency);
+        }
     }
 
     fn retie(&mut self, key: &Key, old: Option<&Entry>, new: Option<&Entry>) {
+        // Whoever has children or contributions holds the whole kind.
+        if key.kind.is_narrowed() {
+            return;
+        }
         let [before, after] = [old, new].map(|entry| entry.and_then(Entry::inheritor));
         if before != after {
             before.inspect(|tag| unindex(&mut self.unadopted, tag, key));
-            after.inspect(|tag| _ = self.unadopted.entry(*tag).or_default().insert(key.clone()));
+            after
+                .inspect(|tag| _ = self.unadopted.entry(*tag).or_default().insert(key.clone(), ()));
         }
         for owner_id in new.into_iter().flat_map(Entry::owner_ids) {
-            self.tied.entry(owner_id).or_default().insert(key.clone());
+            self.tied.entry(owner_id).or_default().insert(key.clone(), ());
         }
         let lost = |owner_id: &OwnerId| {
             !new.is_some_and(|new| new.owner_ids().any(|kept| kept == *owner_id))
@@ -259,8 +288,8 @@ impl Store {
     }
 }
 
-fn unindex<T: Eq + Hash>(index: &mut HashMap<T, BTreeSet<Key>>, under: &T, key: &Key) {
-    if index.get_mut(under).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
+fn unindex<T: Eq + Hash>(index: &mut HashMap<T, Keys>, under: &T, key: &Key) {
+    if index.get_mut(under).is_some_and(|keys| keys.remove(key).is_some() && keys.is_empty()) {
         index.remove(under);
     }
 }

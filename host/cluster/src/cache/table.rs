@@ -8,7 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
-use pintle_model::entry::Entry;
+use pintle_model::entry::{Entry, Packer};
 use pintle_model::key::{Key, Name};
 use pintle_model::marks::OwnerId;
 use pintle_model::selector::Selector;
@@ -36,6 +36,7 @@ pub(super) struct Table {
     /// By namespace; the empty one is all.
     pub scopes: BTreeMap<Arc<str>, Scope>,
     pub discovered: Option<Discovered>,
+    pub packer: Packer,
     pub followers: Vec<Follower>,
     /// Each [`Hold`](super::Hold) has a clone.
     pub holds: Arc<()>,

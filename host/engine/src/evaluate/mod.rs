@@ -1,5 +1,6 @@
 //! The half of a reconcile that writes nothing: call the plugin, look at what is live, and plan.
 
+mod parents;
 mod read_set;
 mod requests;
 mod session;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use memchr::memmem;
 use pintle_cluster::cache::{Cache, Fields, Health, Hold};
 use pintle_cluster::events;
 use pintle_model::contract::{Outcome, Write};
@@ -29,6 +31,7 @@ use tracing::Instrument;
 use crate::options::Options;
 use crate::outside::Outside;
 use crate::plugin::Plugin;
+use crate::queue::Ticket;
 use crate::reconcile::Effects;
 use crate::report::{Failure, Refusal};
 
@@ -95,6 +98,7 @@ pub(crate) struct Earlier<'a> {
     pub refusals: &'a [Refusal],
     pub unconfirmed: &'a [Key],
     pub effects: &'a Effects,
+    pub ticket: &'a Ticket,
 }
 
 impl Evaluator {
@@ -150,8 +154,8 @@ impl Evaluator {
     /// Lists the kinds that a plugin writes, as what it would prune is known only then. Returns
     /// why some could not be listed, too. A forbidden one is not among those, as it is not pruned.
     pub async fn list_written(&self, plugin: &Plugin) -> (Hold, Vec<String>) {
-        let (hold, mut problems) = (self.cache.hold(plugin.written_kinds()), Vec::new());
-        for kind in plugin.written_kinds() {
+        let (hold, mut problems) = (self.cache.hold(plugin.tied_kinds()), Vec::new());
+        for kind in plugin.tied_kinds() {
             let health = self.cache.health(kind, "", None).await;
             problems.extend(health.problem(kind, "").filter(|_| health != Health::Forbidden));
         }
@@ -167,8 +171,12 @@ impl Evaluator {
         moment: &Moment,
     ) -> anyhow::Result<Option<(Parent, Evaluation)>> {
         let (_hold, unlisted) = self.list_written(plugin).await;
+        self.sync_namespaces(plugin, controller).await?;
         let key = Key { kind: controller.parent.clone(), name: name.clone() };
-        let Some(entry) = self.cache.get(&key, &Fields::ALL, None).await? else { return Ok(None) };
+        let watched = self.cache.locate(&key);
+        let Some(entry) = self.cache.get(&watched, &Fields::ALL, None).await? else {
+            return Ok(None);
+        };
         let parent = Parent::new(plugin.name(), controller, key, entry)?;
         let mut evaluation = self.decide(plugin, controller, &parent, moment, None).await;
         if let Ok(Decision { state, .. }) = &mut evaluation.result {
@@ -219,6 +227,7 @@ impl Evaluator {
             earlier.map_or((&none, None), |it| (it.proofs, Some(parent.owner_id)));
         let decide = async {
             let (mut outcome, mut intent) = result?;
+            earlier.inspect(|it| it.ticket.weigh(intent.wishes().count()));
             if earlier.is_some_and(|it| it.effects.forgo(&mut intent))
                 && matches!(outcome, Outcome::Waiting(_))
             {
@@ -289,7 +298,8 @@ impl Evaluator {
         secrets.for_each(|secret| read_set.mask.add(secret.clone()));
 
         let mut result = result.and_then(|(writes, outcome)| {
-            let intent = Intent::parse(author, writes)
+            let none = &Proofs::new();
+            let intent = Intent::parse(author, writes, earlier.map_or(none, |it| it.proofs))
                 .and_then(|intent| intent.check_outcome(&outcome).map(|()| intent));
             Ok((outcome, intent.map_err(|error| Failure::Output(format!("{error:#}")))?))
         });
@@ -360,9 +370,13 @@ fn secret_in(write: &Write) -> Option<&Vec<u8>> {
         Write::Child(json, _)
         | Write::Contribute(json)
         | Write::Run(json)
-        | Write::Send { object: json, .. } => serde_json::from_slice::<Head>(json)
-            .is_ok_and(|head| head.kind == "Secret")
-            .then_some(json),
+        | Write::Send { object: json, .. } => {
+            // Only an escape can spell the kind in another way.
+            let may_be =
+                [&b"\"Secret\""[..], b"\\u"].iter().any(|it| memmem::find(json, it).is_some());
+            let is_secret = |head: Head| head.kind == "Secret";
+            (may_be && serde_json::from_slice(json).is_ok_and(is_secret)).then_some(json)
+        }
         _ => None,
     }
 }

@@ -154,15 +154,11 @@ impl Reads for Session {
             self.note_unconfirmed(|key| key.kind == kind && key.name.is_in(&namespace));
             let found = match namespace.is_empty() || is_dns_label(&namespace) {
                 true => {
-                    self.cache.subscribe_to_list(
-                        &kind,
-                        &namespace,
-                        &selector,
-                        &fields,
-                        self.reader(),
-                    );
-                    self.sync(&kind, &namespace).await?;
-                    self.cache.list_last_known(&kind, &namespace, &selector, &fields).await?
+                    let (cache, reader) = (&self.cache, self.reader());
+                    let watched = cache.narrow(&kind, &selector);
+                    cache.subscribe_to_list(&watched, &namespace, &selector, &fields, reader);
+                    self.sync(&watched, &namespace).await?;
+                    cache.list_last_known(&watched, &namespace, &selector, &fields).await?
                 }
                 false => Vec::new(),
             };

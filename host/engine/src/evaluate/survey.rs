@@ -31,7 +31,12 @@ impl Survey<'_> {
         let is_here =
             |it: &&Wish| !matches!(it.want, Want::Keep | Want::Send { .. } | Want::Effect(_));
         for wish in intent.wishes().filter(is_here) {
-            let (key, health) = (&wish.key, self.watch(wish).await);
+            // These are mostly for what the plugin has listed, and need no wider watch.
+            let watched = &match wish.want {
+                Want::Amend(_) | Want::Disrupt { .. } => self.cache.locate(&wish.key),
+                _ => wish.key.clone(),
+            };
+            let (key, health) = (&wish.key, self.watch(watched, &wish.want).await);
             let problem = || health.problem(&key.kind, key.name.namespace()).unwrap_or_default();
             match health {
                 Health::Ready if let Want::Grow(growth) = &wish.want => {
@@ -40,7 +45,7 @@ impl Survey<'_> {
                     }
                 }
                 Health::Ready => {
-                    let Some(entry) = self.cache.peek(key) else { continue };
+                    let Some(entry) = self.cache.peek(watched) else { continue };
                     let live =
                         state.objects.entry(key.clone()).or_insert(Live { entry, object: None });
                     if plan::needs_body(wish, &live.entry, self.proofs) {
@@ -68,7 +73,7 @@ impl Survey<'_> {
     }
 
     /// Subscribes to a wished object as far as is needed, and gives the health of its kind.
-    async fn watch(&self, Wish { key, want }: &Wish) -> Health {
+    async fn watch(&self, key: &Key, want: &Want) -> Health {
         let Self { cache, reader, author, .. } = *self;
         let namespace = key.name.namespace();
         if let Want::Grow(Growth { selector, .. }) = want {
@@ -159,7 +164,7 @@ impl Survey<'_> {
             // Only the children beside the parent can tell that it was deleted with `orphan`. With
             // the note lost, any served namespace may hold what the finalizer is for.
             let place = if search.is_empty() { "" } else { parent.key.name.namespace() };
-            for kind in plugin.written_kinds() {
+            for kind in plugin.tied_kinds() {
                 let health = cache.current_health(kind, place, reader).await;
                 if let Some(problem) =
                     health.problem(kind, place).filter(|_| health != Health::Forbidden)

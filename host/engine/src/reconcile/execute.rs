@@ -23,7 +23,6 @@ use crate::brake::{self, Brake};
 use crate::evaluate::{Decision, ReadSet};
 use crate::report::Refusal;
 
-const WRITES_AT_ONCE: usize = 4;
 /// As for `kubectl drain`.
 const EVICTION_RETRY: Duration = Duration::from_secs(5);
 /// A plugin that updates a child in every call must still get its status.
@@ -155,7 +154,8 @@ impl Execution<'_> {
         let mut chains = BTreeMap::<&Key, Vec<&Step>>::new();
         steps.into_iter().for_each(|step| chains.entry(&step.key).or_default().push(step));
         let chains: Vec<_> = chains.into_values().map(|it| self.writer.perform_all(it)).collect();
-        let done: Vec<_> = futures::stream::iter(chains).buffered(WRITES_AT_ONCE).collect().await;
+        let at_once = self.writer.ticket.writes_at_once();
+        let done: Vec<_> = futures::stream::iter(chains).buffered(at_once).collect().await;
         let (immutable, others): (Vec<_>, Vec<_>) =
             done.into_iter().flatten().partition(|(_, setback)| *setback == Setback::Immutable);
         others.into_iter().for_each(|(step, setback)| self.take(step, setback));
@@ -440,6 +440,9 @@ impl Execution<'_> {
             if proofs.insert(key.clone(), verified) != Some(verified) {
                 self.writer.cache.settle(&key, verified.content_hash);
             }
+        }
+        for (key, child) in intent.children() {
+            proofs.get_mut(key).into_iter().for_each(|proof| proof.remember(child));
         }
         if *outcome == Outcome::Complete && proofs.len() > intent.wishes().count() {
             proofs.retain(|key, _| intent.wishes().any(|wish| wish.key == *key));

@@ -47,7 +47,7 @@ impl History {
 
     /// The children are left alone for now, so what a former operator writes to them is no fight.
     pub fn stop_tending(&mut self) {
-        self.proofs.values_mut().for_each(|proof| proof.tended = false);
+        self.proofs.iter_mut().for_each(|(_, proof)| proof.tended = false);
     }
 }
 

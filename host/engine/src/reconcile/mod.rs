@@ -23,6 +23,7 @@ use pintle_cluster::cache::Fields;
 use pintle_cluster::events::{self, Events, Repeat};
 use pintle_model::contract::Outcome;
 use pintle_model::description::Controller;
+use pintle_model::entry::Entry;
 use pintle_model::key::{Key, Kind};
 use pintle_model::marks::PAUSED_ANNOTATION;
 use pintle_model::mask::Mask;
@@ -70,17 +71,18 @@ impl Reconciler {
             let entry = if unsure {
                 cache.fetch(key).await?
             } else {
-                cache.get(key, &Fields::ALL, None).await?
+                self.find(routing, key, &ticket.job.controller).await?
             };
             let Some(entry) = entry else { return Ok(None) };
             let (plugin, stands_in) = routing.plugin_for(key, &entry);
             let serves = |controller: &&Controller| {
-                entry.terminating || controller.selector.matches(|label| entry.label(label))
+                (entry.terminating || controller.selector.matches(|label| entry.label(label)))
+                    && self.evaluator.has_opted_in(plugin, controller, key, &entry)
             };
             let controller = plugin.controller(&ticket.job.controller).filter(serves);
             let Some(controller) = controller else { return Ok(None) };
             // A new revision may read its parents at another version.
-            let key = &Key { kind: controller.parent.clone(), name: key.name.clone() };
+            let key = &key.under(&controller.parent);
             let entry = match *key == gone.parent {
                 true => Some(entry),
                 false => cache.get(key, &Fields::ALL, None).await?,
@@ -105,6 +107,26 @@ impl Reconciler {
         (history.retry, retry) = history.retry.after(Attempt::Failed);
         let retry = retry.min(Some(LONGEST_BLIND_PAUSE));
         Report { retry, ending: Ending::Failed(Failure::Cluster(error)), ..gone }
+    }
+
+    /// Looks in the watch of each revision, as two may narrow theirs differently.
+    async fn find(
+        &self,
+        routing: &Routing,
+        parent: &Key,
+        controller: &str,
+    ) -> anyhow::Result<Option<Entry>> {
+        let controllers = routing.plugins().filter_map(|plugin| plugin.controller(controller));
+        let controllers = controllers.filter(|it| it.parent == parent.kind);
+        let watches: Vec<Kind> = controllers.map(Controller::watched_kind).collect();
+        for kind in watches {
+            let found =
+                self.evaluator.cache().get(&parent.under(&kind), &Fields::ALL, None).await?;
+            if found.is_some() {
+                return Ok(found);
+            }
+        }
+        Ok(None)
     }
 }
 
@@ -147,6 +169,7 @@ impl Reconcile<'_> {
             refusals: &history.refusals,
             unconfirmed: &history.unconfirmed.unanswered,
             effects: &history.effects,
+            ticket,
         };
         let evaluation = ticket.compute(Box::pin(async {
             let woken = ticket.clone();

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
+use pintle_model::selector::Selector;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::kinds::Served;
 use super::store::{Change, FIRST_VERSION, Store};
-use crate::http::{Reply, Route, reply};
+use crate::http::{Refusal, Reply, Route, reply};
 
 pub fn discovery(store: &Store, api_version: &str) -> Option<Reply> {
     let kinds = store.kinds.iter().filter(|kind| kind.api_version == api_version);
@@ -26,13 +27,17 @@ pub struct View {
     kind: Arc<Served>,
     resource: String,
     namespace: String,
+    selector: Selector,
     metadata_only: bool,
 }
 
 impl View {
-    pub fn new(kind: Arc<Served>, route: &Route, accept: &str) -> Self {
+    pub fn new(kind: Arc<Served>, route: &Route, accept: &str) -> Result<Self, Refusal> {
+        let (resource, namespace) = (kind.resource(), route.namespace.clone());
+        let selector = route.parameter("labelSelector").parse();
+        let selector = selector.map_err(|error| Refusal::new(400, format!("{error:#}")))?;
         let metadata_only = accept.contains("as=PartialObjectMetadata");
-        Self { resource: kind.resource(), kind, namespace: route.namespace.clone(), metadata_only }
+        Ok(Self { kind, resource, namespace, selector, metadata_only })
     }
 
     pub fn reply(&self, code: u16, object: &Value) -> Reply {
@@ -94,7 +99,9 @@ impl View {
     }
 
     fn includes(&self, object: &Value) -> bool {
-        self.namespace.is_empty() || object["metadata"]["namespace"] == self.namespace
+        let metadata = &object["metadata"];
+        (self.namespace.is_empty() || metadata["namespace"] == self.namespace)
+            && self.selector.matches(|label| metadata["labels"][label].as_str())
     }
 
     fn show(&self, object: &Value) -> String {

@@ -94,13 +94,9 @@ impl<'r> Comparison<'r> {
         new: &Controller,
     ) -> anyhow::Result<Ended> {
         let (run, moment) = (self.run, &self.run.engine.evaluator().moment());
-        let Some(entry) = run
-            .engine
-            .cache()
-            .get(key, &Fields::ALL, None)
-            .await?
-            .filter(|entry| !entry.terminating)
-        else {
+        let cache = run.engine.cache();
+        let entry = cache.get(&cache.locate(key), &Fields::ALL, None).await?;
+        let Some(entry) = entry.filter(|entry| !entry.terminating) else {
             return Ok(Ended::Gone);
         };
         let mut parent = match versions::parent_for(&run.new, new, key, entry.clone()).await {
@@ -385,8 +381,8 @@ impl<'r> Comparison<'r> {
                 None => self.change(verb, key, &project(live, &wanted), &wanted),
             }
             if let Some(change) = self.found.changes.last_mut().filter(|_| update.keeps_pods) {
-                let before =
-                    old.map_or_else(|| project(live, &update.object), |old| old.object.clone());
+                let before = old
+                    .map_or_else(|| project(live, &update.object), |old| Value::clone(&old.object));
                 change.restarts = before["spec"]["template"] != update.object["spec"]["template"];
             }
         }

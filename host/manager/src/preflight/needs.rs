@@ -28,7 +28,12 @@ fn beyond(old: &Description, new: &Description) -> Vec<String> {
     for controller in &new.controllers {
         let mut known = old.controllers.iter().filter(|old| same(&old.parent, &controller.parent));
         if !known.any(|old| {
-            (controller.guest || !old.guest) && narrower(&controller.selector, &old.selector)
+            let keys = &controller.opt_in;
+            let is_asked_as_before =
+                !keys.is_empty() && keys.iter().all(|it| old.opt_in.contains(it));
+            (controller.guest || !old.guest)
+                && narrower(&controller.selector, &old.selector)
+                && (old.opt_in.is_empty() || is_asked_as_before)
         }) {
             more.insert(format!("reconcile {}", controller.parent));
         }
@@ -161,7 +166,7 @@ mod tests {
         let pods = |verbs: Value| json!({"verbs": verbs, "apiGroups": [""], "resources": ["pods"]});
         let old = json!({
             "name": "a", "version": "1",
-            "controllers": [{"name": "a", "parent": kind("Pod"), "guest": true, "selector": "a=b"}],
+            "controllers": [{"name": "a", "parent": kind("Pod"), "guest": true, "selector": "a=b", "optIn": ["x", "y"]}],
             "access": [{"kind": kind("Secret"), "verbs": ["own"]}],
             "grants": [pods(json!(["get"]))],
         });
@@ -176,6 +181,9 @@ mod tests {
             ),
             ("/controllers/0/selector", json!("a=b,c=d"), None),
             ("/controllers/0/selector", json!("c=d"), Some("reconcile Pod (v1)")),
+            ("/controllers/0/optIn", json!(["y"]), None),
+            ("/controllers/0/optIn", json!(["y", "z"]), Some("reconcile Pod (v1)")),
+            ("/controllers/0/optIn", json!([]), Some("reconcile Pod (v1)")),
             ("/controllers/0/guest", json!(false), Some("reconcile Pod (v1)")),
             ("/grants/0", pods(json!(["get", "list"])), Some("grant list pods")),
             ("/grants/0", json!({"clusterRole": "view"}), Some("bind the ClusterRole view")),

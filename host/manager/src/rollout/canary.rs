@@ -212,7 +212,7 @@ pub(super) async fn members(engine: &Engine, plugin: &Plugin) -> anyhow::Result<
     let mut found = Vec::new();
     for controller in &plugin.description.controllers {
         let served = preflight::versions::as_served(engine, plugin, controller).await?;
-        let parents = preflight::parents(engine, &served).await?;
+        let parents = engine.evaluator().parents(plugin, &served).await?;
         found.extend(parents.into_iter().map(|parent| (controller.name.clone(), parent)));
     }
     let runtime = engine.runtime(plugin.name());

@@ -193,7 +193,7 @@ impl PluginController {
         let description = describe(order.bundled()?).await.ok()?;
         for controller in description.controllers.iter().filter(|it| !it.guest) {
             let engine = &self.host.engine;
-            let parents = match preflight::parents(engine, controller).await {
+            let parents = match engine.evaluator().candidates(controller).await {
                 Ok(parents) => parents,
                 // No other Pod can serve them either.
                 Err(_)

@@ -3,10 +3,12 @@
 use anyhow::{Context, bail, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::intent::{Child, Want, Wish, controller_of};
+use super::manifest::{Fingerprint, Manifest};
 use super::parent::Parent;
+use super::step::Proofs;
 use crate::contract::{self, KindRef, ObjectRef, Policy};
 use crate::definition::Definition;
 use crate::description::{Controller, Verb};
@@ -36,9 +38,29 @@ impl Author<'_> {
             && !self.plugin.spec.trusted_namespaces.contains(home)
     }
 
-    pub(super) fn child(self, json: &[u8], policy: Policy) -> anyhow::Result<Wish> {
-        let (key, object) = self.manifest(Verb::Own, json).context("a child")?;
-        Ok(Wish { want: Want::Child(self.owned(&key, object, policy)?), key })
+    pub(super) fn child(
+        self,
+        json: Vec<u8>,
+        policy: Policy,
+        proofs: &Proofs,
+    ) -> anyhow::Result<Wish> {
+        let fingerprint = Fingerprint::new(self, &json, policy.retain);
+        let known = proofs.iter().find_map(|(key, proof)| {
+            let (_, sets_replicas) = proof.source.filter(|(it, _)| *it == fingerprint)?;
+            Some((key.clone(), proof.intent, sets_replicas))
+        });
+        if let Some((key, hash, sets_replicas)) = known {
+            let object = Manifest::unparsed(json, key.clone(), self.parent);
+            let (controller, fingerprint) = (Some(self.parent.as_controller()), Some(fingerprint));
+            let child = Child { object, policy, controller, hash, sets_replicas, fingerprint };
+            return Ok(Wish { key, want: Want::Child(child) });
+        }
+        let (key, object) = self.manifest(Verb::Own, &json).context("a child")?;
+        let mut child = self.owned(&key, object, policy)?;
+        let is_plain = self.plugin.spec.overrides.is_empty()
+            && child.controller == Some(self.parent.as_controller());
+        child.fingerprint = is_plain.then_some(fingerprint);
+        Ok(Wish { key, want: Want::Child(child) })
     }
 
     pub(super) fn run(self, json: &[u8]) -> anyhow::Result<Wish> {
@@ -67,43 +89,47 @@ impl Author<'_> {
 
     fn owned(self, key: &Key, mut object: Value, policy: Policy) -> anyhow::Result<Child> {
         ensure!(*key != self.parent.key, "a parent cannot be its own child");
+        // A parent that opted out while no host ran would keep it for ever.
+        ensure!(
+            self.controller.opt_in.is_empty(),
+            "a controller with optIn can have no child, such as {key}; contribute to the parent, or drop optIn"
+        );
         if overrides::apply(&self.plugin.spec.overrides, key, &mut object)? {
             json::drop_members(&mut object, Value::is_null);
             normalise(key, json::object(&mut object));
         }
         let retained = policy.retain;
-        let mut references: Vec<Value> =
-            json::items(&object["metadata"]["ownerReferences"]).cloned().collect();
-        references.retain(|reference| reference["uid"] != self.parent.uid());
-        match references.iter().find(|reference| reference["controller"] == true) {
-            Some(other) => {
-                let kind = text(&other["kind"]);
-                let declared =
-                    self.plugin.lets_control(&key.kind, group_of(text(&other["apiVersion"])), kind);
-                ensure!(
-                    declared,
-                    "{key} names a {kind} as its controller, which the plugin does not declare"
-                );
-            }
-            None if !retained && self.parent.can_own(key) => {
-                references.insert(0, self.parent.controller_reference())
-            }
-            None => {}
+        let (parent, uid) = (&self.parent.key, self.parent.uid());
+        let other = json::items(&object["metadata"]["ownerReferences"])
+            .find(|it| it["controller"] == true && it["uid"] != uid);
+        let is_controlled = other.is_none() && !retained && self.parent.can_own(key);
+        if let Some(other) = other {
+            let kind = text(&other["kind"]);
+            let declared =
+                self.plugin.lets_control(&key.kind, group_of(text(&other["apiVersion"])), kind);
+            ensure!(
+                declared,
+                "{key} names a {kind} as its controller, which the plugin does not declare"
+            );
         }
-        let controller = controller_of(&references);
+        set_references(&mut object, parent, uid, is_controlled);
+        let controller = controller_of(json::items(&object["metadata"]["ownerReferences"]));
         let collected =
             controller.as_ref().is_some_and(|controller| controller.uid == self.parent.uid());
         ensure!(
             !self.controller.guest || collected || retained,
             "{key} would outlive its parent, as a guest controller has no finalizer"
         );
-        let metadata = json::member(json::object(&mut object), "metadata");
-        metadata.remove("ownerReferences");
-        if !references.is_empty() {
-            metadata.insert("ownerReferences".into(), references.into());
-        }
         let hash = marks::hash(&[serde_json::to_vec(&object)?, vec![retained.into()]]);
-        Ok(Child { object, policy, controller, hash })
+        let sets_replicas = !object["spec"]["replicas"].is_null();
+        Ok(Child {
+            object: object.into(),
+            policy,
+            controller,
+            hash,
+            sets_replicas,
+            fingerprint: None,
+        })
     }
 
     /// Either a child or a contribution may be kept.
@@ -197,8 +223,31 @@ pub(super) fn parse_object(json: &[u8]) -> anyhow::Result<Value> {
     Ok(value)
 }
 
+/// Leaves the parent among the owners only if it is to control the object, and then as the first.
+pub(super) fn set_references(object: &mut Value, parent: &Key, uid: &str, is_controlled: bool) {
+    let metadata = json::member(json::object(object), "metadata");
+    let given = metadata.remove("ownerReferences").unwrap_or_default();
+    let others = json::items(&given).filter(|reference| reference["uid"] != uid).cloned();
+    let ours = is_controlled.then(|| controller_reference(parent, uid));
+    let references: Vec<Value> = ours.into_iter().chain(others).collect();
+    if !references.is_empty() {
+        metadata.insert("ownerReferences".into(), references.into());
+    }
+}
+
+fn controller_reference(parent: &Key, uid: &str) -> Value {
+    json!({
+        "apiVersion": parent.kind.api_version,
+        "kind": parent.kind.kind,
+        "name": parent.name.name(),
+        "uid": uid,
+        "controller": true,
+        "blockOwnerDeletion": true,
+    })
+}
+
 /// Takes out what would make an apply move an object that is already as wanted.
-fn normalise(key: &Key, object: &mut Map<String, Value>) {
+pub(super) fn normalise(key: &Key, object: &mut Map<String, Value>) {
     const SERVER_SET: [&str; 9] = [
         "namespace",
         "uid",

@@ -136,8 +136,7 @@ pub(super) fn is_known(child: &Child, entry: &Entry, known: Option<&Verified>) -
     let live = entry.ties.as_ref().and_then(|ties| ties.controller.as_ref());
     let same_owners = live == child.controller.as_ref()
         && entry.label(RETAIN_LABEL).is_some() == child.policy.retain;
-    let lets_go =
-        |known: &Verified| known.held.holds_replicas && child.object["spec"]["replicas"].is_null();
+    let lets_go = |known: &Verified| known.held.holds_replicas && !child.sets_replicas;
     same_owners
         && known.is_some_and(|known| known.content_hash == entry.content_hash && !lets_go(known))
 }
@@ -186,7 +185,7 @@ fn stranger(
 
 /// The object as it is applied.
 pub(super) fn marked(author: Author, key: &Key, child: &Child) -> Value {
-    let mut object = child.object.clone();
+    let mut object = Value::clone(&child.object);
     let metadata = json::member(json::object(&mut object), "metadata");
     json::member(metadata, "annotations")
         .insert(APPLIED_ANNOTATION.into(), hex::encode(child.hash).into());
@@ -241,7 +240,7 @@ fn prepare(
             }
             json_patch::merge(&mut ours["fieldsV1"], &fields);
         }
-        if child.object["spec"]["replicas"].is_null() {
+        if !child.sets_replicas {
             forget(&mut ours["fieldsV1"], "f:spec", "f:replicas");
         }
         let heirs = kept.extract_if(.., |entry| restore::is_heir(entry, manager)).count();

@@ -9,11 +9,13 @@ use serde_json::Value;
 
 use super::author::{Author, parse_object};
 use super::claims::{self, Growth};
+use super::manifest::{Fingerprint, Manifest};
+use super::step::Proofs;
 use crate::contract::{KindRef, Outcome, Policy, Write};
 use crate::description::Verb;
 use crate::entry::OwnerReference;
 use crate::gauge::{self, Sample};
-use crate::grants;
+use crate::grants::{self, RBAC};
 use crate::key::{Key, Kind};
 use crate::outside::Request;
 
@@ -68,11 +70,14 @@ pub enum Want {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Child {
     /// With its owner references, and without the host's marks.
-    pub object: Value,
+    pub object: Manifest,
     pub policy: Policy,
     pub controller: Option<OwnerReference>,
     /// Of the object, and whether it is retained.
     pub hash: [u8; 8],
+    pub(super) sets_replicas: bool,
+    /// None if it must be parsed each time.
+    pub(super) fingerprint: Option<Fingerprint>,
 }
 
 /// An Event on a parent.
@@ -90,14 +95,14 @@ impl Notice {
 }
 
 impl Intent {
-    pub fn parse(author: Author, writes: Vec<Write>) -> anyhow::Result<Self> {
+    pub fn parse(author: Author, writes: Vec<Write>, proofs: &Proofs) -> anyhow::Result<Self> {
         let mut intent = Self::default();
         let mut wave = Vec::new();
         for write in writes {
             match write {
                 Write::NextWave if wave.is_empty() => {}
                 Write::NextWave => intent.waves.push(std::mem::take(&mut wave)),
-                Write::Child(json, policy) => wave.push(author.child(&json, policy)?),
+                Write::Child(json, policy) => wave.push(author.child(json, policy, proofs)?),
                 Write::Keep(object) => wave.push(author.keep(&object)?),
                 Write::Remove(object) => {
                     wave.push(Wish { key: author.target(Verb::Own, &object)?, want: Want::Remove })
@@ -214,7 +219,7 @@ impl Intent {
             );
             ensure!(!whole || written.insert(key.identity()), "{key} is asked for twice");
         }
-        for (key, child) in self.children() {
+        for (key, child) in self.children().filter(|(key, _)| key.kind.group() == RBAC) {
             let role = grants::check(&author.plugin.description.grants, key, &child.object)
                 .with_context(|| key.to_string())?;
             if let Some((kind, name)) = role {

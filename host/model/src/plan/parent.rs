@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::description::Controller;
-use crate::entry::Entry;
+use crate::entry::{Entry, OwnerReference};
 use crate::key::Key;
 use crate::marks::{self, OwnerId};
 use crate::{health, json};
@@ -112,15 +112,14 @@ impl Parent {
         self.key.kind.cluster_scoped || child.name.namespace() == self.key.name.namespace()
     }
 
-    pub fn controller_reference(&self) -> Value {
-        json!({
-            "apiVersion": self.key.kind.api_version,
-            "kind": self.key.kind.kind,
-            "name": self.key.name.name(),
-            "uid": self.uid(),
-            "controller": true,
-            "blockOwnerDeletion": true,
-        })
+    pub(super) fn as_controller(&self) -> OwnerReference {
+        OwnerReference {
+            api_version: self.key.kind.api_version.clone(),
+            kind: self.key.kind.kind.clone(),
+            name: self.key.name.name().into(),
+            uid: self.uid().into(),
+            controller: true,
+        }
     }
 }
 

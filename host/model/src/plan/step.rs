@@ -1,11 +1,12 @@
 //! One write that the planner asks for.
 
-use std::collections::BTreeMap;
-
+use litemap::LiteMap;
 use serde_json::Value;
 
 use super::digest::Digest;
 use super::fields::Drift;
+use super::intent::Child;
+use super::manifest::Fingerprint;
 use crate::entry::Entry;
 use crate::key::Key;
 use crate::outside::Request;
@@ -107,12 +108,21 @@ pub struct Verified {
     /// The parent has been served ever since, so nobody else has had leave to write the object.
     pub tended: bool,
     pub(super) held: Digest,
+    /// What the intent was made from, and whether it sets `spec.replicas`.
+    pub(super) source: Option<(Fingerprint, bool)>,
 }
 
 impl Verified {
     pub fn new(intent: [u8; 8], entry: &Entry, held: Digest) -> Self {
-        Self { intent, content_hash: entry.content_hash, tended: true, held }
+        Self { intent, content_hash: entry.content_hash, tended: true, held, source: None }
+    }
+
+    /// Lets the next call's child be known by its text, if that is what this proof is of.
+    pub fn remember(&mut self, child: &Child) {
+        let fingerprint = child.fingerprint.filter(|_| child.hash == self.intent);
+        self.source = fingerprint.map(|it| (it, child.sets_replicas));
     }
 }
 
-pub type Proofs = BTreeMap<Key, Verified>;
+/// A sorted vector, as every parent has one, and a tree takes several times the room for a few.
+pub type Proofs = LiteMap<Key, Verified>;

@@ -62,7 +62,7 @@ impl Site {
             }
             state.objects.insert(key, Live { entry, object: Some(object.clone()) });
         }
-        Plan::new(author, &Intent::parse(author, writes).unwrap(), &outcome, &state, proofs)
+        Plan::new(author, &Intent::parse(author, writes, proofs).unwrap(), &outcome, &state, proofs)
     }
 
     fn action(&self, wanted: &Value, live: &[Value]) -> Action {
@@ -251,9 +251,10 @@ fn a_parent_is_given_up_only_by_a_paused_result_that_asks_for_no_object() {
     let Site { plugin, parent, .. } = &Site::new(json!({}));
     let controller = &plugin.description.controllers[0];
     let author = Author { plugin, controller, parent, protected: None };
-    let fault = Intent::parse(author, vec![child(&map("a", "1")), Write::GiveUp]).unwrap_err();
+    let fault = Intent::parse(author, vec![child(&map("a", "1")), Write::GiveUp], &Proofs::new())
+        .unwrap_err();
     assert_eq!(fault.to_string(), "it gives the parent up, so it may not ask for ConfigMap home/a");
-    let intent = Intent::parse(author, vec![Write::GiveUp]).unwrap();
+    let intent = Intent::parse(author, vec![Write::GiveUp], &Proofs::new()).unwrap();
     assert!(intent.check_outcome(&Outcome::Paused).is_ok());
     assert!(intent.check_outcome(&Outcome::Complete).is_err());
 }

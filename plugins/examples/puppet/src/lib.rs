@@ -17,6 +17,7 @@ use script::Step;
 
 pintle_sdk::export!(plugin);
 
+const INVITE: &str = "test.example/invite";
 /// A kind that tests install and remove.
 const WIDGET: Kind = Kind::new("test.example/v1", "Widget", "widgets");
 
@@ -50,6 +51,9 @@ struct Config {
     /// Switches on reading Namespaces.
     #[allow(dead_code, reason = "the host reads it")]
     read_namespaces: bool,
+    /// Switches on the guest that must be invited.
+    #[allow(dead_code, reason = "the host reads it")]
+    invited: bool,
     /// Switches on what concerns Pods, claims and teardown.
     #[allow(dead_code, reason = "the host reads it")]
     stateful: bool,
@@ -73,6 +77,7 @@ pub fn plugin() -> Plugin {
         }))
         .controller(marionette.finalizer("test.example/strings", finalize))
         .controller(Controller::new("guest", guest).guest().selector("test.example/guest"))
+        .controller(Controller::new("invited", invited).guest().opt_in(&[INVITE]).when("/invited"))
         .access([
             Access::to::<Puppet>().contribute().amend(),
             Access::to::<ConfigMap>().own().contribute().amend().send().any_namespace(),
@@ -134,6 +139,23 @@ fn guest(
     let steps = account.annotation("test.example/steps").unwrap_or("[]");
     let steps: Vec<Step> = pintle_sdk::decode(steps.as_bytes()).map_err(Halt::Invalid)?;
     script::run(account.name(), &steps, observed, desired)
+}
+
+/// Sets a field of each ServiceAccount that asks for it, or whose Namespace does.
+fn invited(
+    account: &ServiceAccount,
+    observed: &Observed,
+    desired: &mut Desired,
+) -> Result<Complete, Halt> {
+    pintle_sdk::log(&format!("invited to {}", account.name()));
+    let (home, metadata) =
+        (observed.require::<Namespace>(account.namespace())?, json!({"name": account.name()}));
+    match account.annotation(INVITE).or(account.label(INVITE)).or(home.annotation(INVITE)) {
+        Some("with a child") => desired.child(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})),
+        Some(_) => desired.contribute(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata, "automountServiceAccountToken": false})),
+        None => {}
+    }
+    Ok(desired.complete())
 }
 
 fn crd(kind: Kind) -> Value {

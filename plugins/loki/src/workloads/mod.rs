@@ -165,7 +165,7 @@ impl Loki<'_> {
             set.service_name = fixed.service_name.and_then(non_empty);
         });
         let on_openshift = self.stack.gates.openshift.enabled
-            || (is_detected(observed) && !has_lokis_group(&meta.name, observed)?);
+            || (is_detected(observed) && !has_lokis_group(&meta.name, *names, observed)?);
         let workload = self.pods(workload, loki).pod(|pod| give_volumes_to_loki(pod, on_openshift));
         let mut workload = StatefulSet { metadata: meta.build(), ..workload.build()? };
         selector::keep_live(&mut workload, observed)?;
@@ -286,19 +286,18 @@ fn grown(mut template: PersistentVolumeClaim, wanted: &[Claim]) -> PersistentVol
 }
 
 /// Pods that run with it keep it when Routes come to be served, or they could not write.
-fn has_lokis_group(name: &str, observed: &Observed) -> Result<bool, Halt> {
-    let group = |kind, name: &str, field| {
-        let live: Option<Value> = observed.fields(&[field]).get_as(kind, name)?;
-        Ok::<_, Halt>(live.map(|it| it.pointer(field).is_some_and(|group| *group == LOKI_GROUP)))
-    };
-    match group(StatefulSet::KIND, name, "/spec/template/spec/securityContext/fsGroup")? {
-        Some(has_it) => Ok(has_it),
-        // It may be being recreated around its Pods.
-        None => {
-            Ok(group(Pod::KIND, &format!("{name}-0"), "/spec/securityContext/fsGroup")?
-                == Some(true))
-        }
+fn has_lokis_group(name: &str, names: Names, observed: &Observed) -> Result<bool, Halt> {
+    const OF_SET: &str = "/spec/template/spec/securityContext/fsGroup";
+    const OF_POD: &str = "/spec/securityContext/fsGroup";
+    let has_it = |live: &Value, field| live.pointer(field).is_some_and(|it| *it == LOKI_GROUP);
+    if let Some(set) = observed.fields(&[OF_SET]).get_as(StatefulSet::KIND, name)? {
+        return Ok(has_it(&set, OF_SET));
     }
+    // It may be being recreated around its Pods. To get one by name, the host would watch them all.
+    let pods: Vec<Value> =
+        observed.fields(&[OF_POD]).list_as(Pod::KIND, &selector::from_labels(names.labels()))?;
+    let first = format!("{name}-0");
+    Ok(pods.iter().any(|pod| pod["metadata"]["name"] == first && has_it(pod, OF_POD)))
 }
 
 fn give_volumes_to_loki(pod: &mut PodSpec, on_openshift: bool) {

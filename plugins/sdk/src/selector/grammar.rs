@@ -4,7 +4,7 @@
 //! do. It therefore imports nothing, and leaves it to the caller to check keys and values.
 
 /// One term of a selector.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Requirement {
     pub key: String,
     pub negated: bool,
