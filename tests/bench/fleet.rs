@@ -7,7 +7,8 @@ use crate::table::Table;
 use crate::workload::Fleet;
 use crate::{Options, latency};
 use anyhow::ensure;
-use pintle_tests::Request;
+use pintle_tests::{Request, Usage};
+use std::collections::HashMap;
 
 const MEMORY: &str = "Private memory";
 const PEAK: &str = "Peak memory";
@@ -17,7 +18,8 @@ const PER_CHILD: &str = "Writes for each child";
 const PER_PARENT: &str = "Writes for each parent: status, marks and events";
 const TO_LIMIT: &str = "Time against the limit";
 const RESTART: &str = "Writes after a restart";
-const LATENCY: &str = "From an event to the first write";
+const MEDIAN: &str = "From an event to the first write: median";
+const P99: &str = "The same: p99";
 const PER_EDIT: &str = "CPU for each edit";
 
 pub fn product(
@@ -63,11 +65,18 @@ pub fn product(
 pub fn rival(options: &Options) -> anyhow::Result<Table> {
     let size = options.parents(1000);
     let mut table = Table::new(format!("The example operator, with {size} parents"));
+    let mut measured = Vec::new();
     for operator in Operator::all_for(options, "website") {
-        websites(options, &operator, size, &mut table, &operator.name())?;
+        measured.push(websites(options, &operator, size, &mut table, &operator.name())?);
     }
-    [MEMORY, PEAK].iter().for_each(|measure| table.target(measure, "half the rival's"));
-    [CPU, LATENCY].iter().for_each(|measure| table.target(measure, "less than the rival's"));
+    let targets =
+        [(MEMORY, 0.33), (PEAK, 0.5), (CPU, 0.4), (PER_EDIT, 0.6), (MEDIAN, 0.9), (P99, 1.0)];
+    if let [ours, theirs, ..] = &measured[..] {
+        for (measure, target) in targets {
+            table.set(measure, "Ratio", format!("{:.2}", ours[measure] / theirs[measure]));
+            table.target(measure, &target.to_string());
+        }
+    }
     Ok(table)
 }
 
@@ -77,21 +86,21 @@ pub fn scale(options: &Options) -> anyhow::Result<Table> {
     let mut measure =
         |size| websites(options, &operator, size, &mut table, &format!("{size} Websites"));
     let (few, many) = (measure(small)?, measure(small * 10)?);
-    for (n, measure) in [MEMORY, CPU, PER_EDIT].into_iter().enumerate() {
-        table.set(measure, "Growth", format!("{:.1} times", many[n] / few[n]));
-        table.target(measure, if measure == PER_EDIT { "no growth" } else { "at most 10 times" });
+    for (measure, target) in [(MEMORY, 10.0), (CPU, 10.0), (PER_EDIT, 1.05)] {
+        table.set(measure, "Growth", format!("{:.2} times", many[measure] / few[measure]));
+        table.target(measure, &format!("at most {target} times"));
     }
     Ok(table)
 }
 
-/// Returns the memory, the CPU to converge, and the CPU for each edit.
+/// Returns the figures that are compared, by measure.
 fn websites(
     options: &Options,
     operator: &Operator,
     size: usize,
     table: &mut Table,
     column: &str,
-) -> anyhow::Result<[f64; 3]> {
+) -> anyhow::Result<HashMap<&'static str, f64>> {
     let fleet = Fleet::new(options, operator, &["website"], size)?;
     let start = operator.weigh(options, &fleet.cluster)?;
     show(table, column, &fleet, &start)?;
@@ -99,11 +108,14 @@ fn websites(
     let (edits, relay) = (options.samples(500), Relay::start(&fleet.cluster)?);
     let mut running = operator.start_at(&fleet.cluster, &relay.url)?;
     let before = running.rest(options)?.usage.cpu;
-    table.set(LATENCY, column, latency::at_rest(&fleet, &relay, &running, edits)?);
+    let times = latency::at_rest(&fleet, &relay, &running, edits)?;
     let spent = running.rest(options)?.usage.cpu - before;
     let per_edit = spent.as_secs_f64() * 1000.0 / edits as f64;
-    table.set(PER_EDIT, column, format!("{per_edit:.2} ms"));
-    Ok([start.usage.private_mb, start.usage.cpu.as_secs_f64(), per_edit])
+    let timed = [(PER_EDIT, per_edit), (MEDIAN, times.percentile(50)), (P99, times.percentile(99))];
+    timed.iter().for_each(|(measure, time)| table.set(measure, column, format!("{time:.2} ms")));
+    let Usage { private_mb, peak_mb, cpu, .. } = start.usage;
+    let weighed = [(MEMORY, private_mb), (PEAK, peak_mb), (CPU, cpu.as_secs_f64())];
+    Ok(weighed.into_iter().chain(timed).collect())
 }
 
 fn show(table: &mut Table, column: &str, fleet: &Fleet, start: &Weight) -> anyhow::Result<()> {

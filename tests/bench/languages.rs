@@ -3,7 +3,7 @@
 use crate::Options;
 use crate::operator::{Operator, compile};
 use crate::table::{Table, Times};
-use crate::workload::{Fleet, edit};
+use crate::workload::Fleet;
 use anyhow::Context;
 use pintle_tests::*;
 use std::fs;
@@ -35,9 +35,7 @@ pub fn calls(options: &Options) -> anyhow::Result<Table> {
         running.rest(options)?;
         let before = spent(&address)?;
         for n in 0..options.samples(500) {
-            let parent = fleet.parent(n);
-            let api = fleet.cluster.api().within(text(&parent["metadata"]["namespace"]));
-            api.try_patch("Website", text(&parent["metadata"]["name"]), &edit(parent, n))?;
+            fleet.edit(n)?;
             std::thread::sleep(Duration::from_millis(40));
         }
         let (weight, after) = (running.rest(options)?, spent(&address)?);

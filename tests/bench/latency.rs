@@ -7,7 +7,7 @@ use crate::Options;
 use crate::operator::{Operator, Running};
 use crate::relay::Relay;
 use crate::table::{Table, Times};
-use crate::workload::{Fleet, edit};
+use crate::workload::Fleet;
 use anyhow::Context;
 use pintle_tests::*;
 use std::collections::BTreeSet;
@@ -20,6 +20,7 @@ const MAX_RESTARTS: usize = 60;
 
 pub fn jaeger(options: &Options) -> anyhow::Result<Table> {
     const DRAINING: &str = "While a restart's backlog drains";
+    const RATIO: &str = "Its p99 against that at rest";
     let (size, wanted) = (options.parents(100), options.samples(500));
     let mut table = Table::new(format!("From an event to the first write, among {size} Jaegers"));
     for operator in Operator::all_for(options, "jaeger") {
@@ -27,7 +28,8 @@ pub fn jaeger(options: &Options) -> anyhow::Result<Table> {
         let relay = Relay::start(&fleet.cluster)?;
         let mut running = operator.start_at(&fleet.cluster, &relay.url)?;
         running.rest(options)?;
-        table.set("At rest", &operator.name(), at_rest(&fleet, &relay, &running, wanted)?);
+        let usual = at_rest(&fleet, &relay, &running, wanted)?;
+        table.set("At rest", &operator.name(), &usual);
         running.rest(options)?;
         let kinds = watched(&mut running);
         drop(running);
@@ -47,11 +49,16 @@ pub fn jaeger(options: &Options) -> anyhow::Result<Table> {
                 break;
             }
         }
-        let too_short = |_| "the backlog was gone before any edit".to_owned();
-        let figure = Times::new(times).map_or_else(too_short, |times| times.to_string());
-        table.set(DRAINING, &operator.name(), figure);
+        let Ok(times) = Times::new(times) else {
+            table.set(DRAINING, &operator.name(), "the backlog was gone before any edit");
+            continue;
+        };
+        table.set(DRAINING, &operator.name(), &times);
+        let ratio = times.percentile(99) / usual.percentile(99);
+        table.set(RATIO, &operator.name(), format!("{ratio:.1} times"));
     }
-    ["At rest", DRAINING].iter().for_each(|measure| table.target(measure, "p99 under 5 ms"));
+    table.target("At rest", "p99 under 5 ms");
+    table.target(RATIO, "at most 2 times");
     Ok(table)
 }
 
@@ -123,11 +130,7 @@ fn time_edits(
     let mut made = Vec::new();
     while made.len() < count && go_on(running) {
         let n = EDITS.fetch_add(1, Relaxed);
-        // A prime stride spreads the edits over the fleet.
-        let parent = fleet.parent(n * 7919);
-        let [name, namespace] = ["name", "namespace"].map(|key| text(&parent["metadata"][key]));
-        let api = fleet.cluster.api().within(namespace);
-        api.try_patch(&kind_of(parent), name, &edit(parent, n))?;
+        fleet.edit(n)?;
         made.push(n);
         std::thread::sleep(PACE);
     }

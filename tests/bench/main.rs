@@ -3,7 +3,10 @@
 //! Every operator is a command, and is measured from outside: requests by the API server's audit
 //! log, memory and CPU by `/proc`. Tables go to standard output and progress to standard error.
 
+mod busy;
+mod ceiling;
 mod conversion;
+mod distant;
 mod fleet;
 mod host;
 mod languages;
@@ -16,6 +19,7 @@ mod table;
 mod workload;
 
 use anyhow::Context;
+use clap::builder::RangedU64ValueParser;
 use clap::{Parser, ValueEnum};
 use operator::Peer;
 use std::path::PathBuf;
@@ -34,6 +38,15 @@ struct Options {
     /// Unrelated Secrets of 10 KB, for `memory`
     #[arg(long, default_value_t = 10_000)]
     secrets: usize,
+    /// Unrelated Deployments, for `busy`
+    #[arg(long, default_value_t = 5000, value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    deployments: usize,
+    /// Unrelated Pods, for `busy`
+    #[arg(long, default_value_t = 50_000)]
+    pods: usize,
+    /// Runs of each scenario; every figure is then their median
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
     /// Edits, swaps or requests to time, in place of each scenario's own number
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
     samples: Option<u32>,
@@ -71,6 +84,12 @@ enum Scenario {
     Rival,
     /// 1,000 Websites, and ten times as many
     Scale,
+    /// Beside 5,000 Deployments and 50,000 Pods of other people's, and in 60 watched namespaces
+    Busy,
+    /// Fleets, and one more parent, with 20 ms to the API server and back
+    Distant,
+    /// The most edits a second that one host keeps up with
+    Ceiling,
     /// A healthy plugin's latency, alone and beside bad ones
     Neighbours,
     /// From replacing a compiled plugin's file to its first write
@@ -105,9 +124,10 @@ fn run(options: &Options) -> anyhow::Result<()> {
     let all = Scenario::value_variants();
     for scenario in if options.scenarios.is_empty() { all } else { &options.scenarios } {
         // An hour of figures is not thrown away for one scenario.
-        match std::panic::catch_unwind(|| scenario.measure(options)) {
-            Ok(Ok(table)) => {
-                print!("\n{table}");
+        let runs = || (0..options.runs).map(|_| scenario.measure(options)).collect();
+        match std::panic::catch_unwind::<_, anyhow::Result<_>>(runs) {
+            Ok(Ok(tables)) => {
+                print!("\n{}", Table::median(tables));
                 continue;
             }
             Ok(Err(error)) => eprintln!("error: {error:#}"),
@@ -128,6 +148,9 @@ impl Scenario {
             Self::Latency => latency::jaeger(options),
             Self::Rival => fleet::rival(options),
             Self::Scale => fleet::scale(options),
+            Self::Busy => busy::measure(options),
+            Self::Distant => distant::measure(options),
+            Self::Ceiling => ceiling::measure(options),
             Self::Neighbours => latency::neighbours(options),
             Self::Swap => host::swap(options),
             Self::Preflight => host::preflight(options),

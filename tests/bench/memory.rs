@@ -1,7 +1,7 @@
 //! Memory at rest, and what is added by things that should cost nothing.
 
 use crate::Options;
-use crate::operator::{Operator, Weight};
+use crate::operator::Operator;
 use crate::table::Table;
 use crate::workload::{Fleet, in_parallel};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -28,24 +28,20 @@ pub fn measure(options: &Options) -> anyhow::Result<Table> {
         table.set("Peak memory", &name, start.peak());
         let restart = operator.weigh(options, &fleet.cluster)?;
         table.set("Private memory after a restart", &name, restart.memory());
-        table.set("Peak memory", &name, start.peak());
+        table.set("Peak memory after a restart", &name, restart.peak());
 
         if let Operator::Pintle(..) = operator {
             fleet.cluster.install_crds("website");
             let further = Operator::pintle(&[&plugins[..], &["website"]].concat());
-            table.set(PLUGIN, &name, added(&restart, &further.weigh(options, &fleet.cluster)?));
+            table.set(PLUGIN, &name, further.weigh(options, &fleet.cluster)?.added_to(&restart));
         }
         in_parallel(options.secrets, 8, |n| unrelated(fleet.cluster.api(), n))?;
-        table.set(&secrets, &name, added(&restart, &operator.weigh(options, &fleet.cluster)?));
+        table.set(&secrets, &name, operator.weigh(options, &fleet.cluster)?.added_to(&restart));
     }
     table.target(PRIVATE, "10 MB");
     table.target(PLUGIN, "under 1 MB");
     table.target(&secrets, "under 5 MB");
     Ok(table)
-}
-
-fn added(before: &Weight, after: &Weight) -> String {
-    format!("{:.1} MB", after.usage.private_mb - before.usage.private_mb)
 }
 
 /// Its value is random, so that no compression helps.

@@ -16,7 +16,8 @@ pub enum Operator {
     /// With these plugins, and these further flags.
     Pintle(Vec<String>, Vec<String>),
     Peer(Peer),
-    Rival(PathBuf),
+    /// With these flags.
+    Rival(PathBuf, Vec<String>),
     /// With the file of the objects to apply.
     Limit(PathBuf),
 }
@@ -43,7 +44,11 @@ impl Operator {
 
     /// Pintle, and then the others that do this plugin's work.
     pub fn all_for(options: &Options, plugin: &str) -> Vec<Self> {
-        let rival = options.rival.clone().filter(|_| plugin == "website").map(Self::Rival);
+        let rival = options
+            .rival
+            .clone()
+            .filter(|_| plugin == "website")
+            .map(|it| Self::Rival(it, Vec::new()));
         let peers = options.peers.iter().filter(|peer| peer.plugin == plugin).cloned();
         [Self::pintle(&[plugin])].into_iter().chain(rival).chain(peers.map(Self::Peer)).collect()
     }
@@ -51,7 +56,7 @@ impl Operator {
     pub fn name(&self) -> String {
         match self {
             Self::Pintle(..) => "Pintle".into(),
-            Self::Rival(_) => "controller-runtime".into(),
+            Self::Rival(..) => "controller-runtime".into(),
             Self::Limit(_) => "The limit".into(),
             Self::Peer(Peer { plugin, command }) => {
                 let program = command.split_whitespace().next().unwrap_or_default();
@@ -98,7 +103,9 @@ impl Operator {
             Self::Peer(Peer { command, .. }) => {
                 with(Command::new("/bin/sh"), &["-c".as_ref(), format!("exec {command}").as_ref()])
             }
-            Self::Rival(program) => Command::new(program),
+            Self::Rival(program, flags) => {
+                with(Command::new(program), &flags.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+            }
             Self::Limit(file) => {
                 with(Command::new(std::env::current_exe()?), &["--apply".as_ref(), file.as_ref()])
             }
@@ -197,6 +204,10 @@ impl Weight {
 
     pub fn memory(&self) -> String {
         format!("{:.1} MB", self.usage.private_mb)
+    }
+
+    pub fn added_to(&self, before: &Self) -> String {
+        format!("{:.1} MB", self.usage.private_mb - before.usage.private_mb)
     }
 
     pub fn peak(&self) -> String {

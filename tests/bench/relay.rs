@@ -1,7 +1,8 @@
 //! Stands between an operator and the API server, and notes when each edit's tag first passes in
 //! either direction: to the operator in the parent's event, and from it in the write of a child.
 //!
-//! It only copies bytes, so it suits any version of HTTP and any encoding.
+//! It only copies bytes, so it suits any version of HTTP and any encoding. It can hold them back, as
+//! a long way would.
 
 use anyhow::Context;
 use pintle_tests::ControlPlane;
@@ -14,6 +15,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::mpsc;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 const PREFIX: &str = "edit-";
@@ -32,6 +34,8 @@ pub struct Relay {
 
 struct Route {
     server: String,
+    /// In each direction.
+    delay: Duration,
     acceptor: TlsAcceptor,
     client: ClientConfig,
     events: Sightings,
@@ -42,6 +46,10 @@ type Sightings = Mutex<HashMap<usize, Instant>>;
 
 impl Relay {
     pub fn start(cluster: &ControlPlane) -> anyhow::Result<Self> {
+        Self::with_round_trip(cluster, Duration::ZERO)
+    }
+
+    pub fn with_round_trip(cluster: &ControlPlane, time: Duration) -> anyhow::Result<Self> {
         let file = |name| cluster.folder().join(name);
         let provider = CryptoProvider::get_default().context("no TLS provider is installed")?;
         let server = ServerConfig::builder_with_provider(provider.clone());
@@ -56,6 +64,7 @@ impl Relay {
         roots.add(CertificateDer::from_pem_file(file("ca.crt"))?)?;
         let route = Arc::new(Route {
             server: cluster.url().trim_start_matches("https://").into(),
+            delay: time / 2,
             acceptor: Arc::new(server).into(),
             client: client
                 .with_safe_default_protocol_versions()?
@@ -79,8 +88,11 @@ impl Relay {
 
     /// From an edit's event to its first write, once both have passed.
     pub fn reaction(&self, edit: usize) -> Option<Duration> {
-        let seen = |sightings: &Sightings| sightings.lock().unwrap().get(&edit).copied();
-        Some(seen(&self.route.writes)? - seen(&self.route.events)?)
+        Some(self.written(edit)? - *self.route.events.lock().unwrap().get(&edit)?)
+    }
+
+    pub fn written(&self, edit: usize) -> Option<Instant> {
+        self.route.writes.lock().unwrap().get(&edit).copied()
     }
 }
 
@@ -93,8 +105,8 @@ impl Route {
         let server = TlsConnector::from(Arc::new(client)).connect("localhost".try_into()?, server);
         let (operator, server) = (tokio::io::split(operator), tokio::io::split(server.await?));
         tokio::select! {
-            ended = copy(server.0, operator.1, &self.events) => ended,
-            ended = copy(operator.0, server.1, &self.writes) => ended,
+            ended = copy(server.0, operator.1, &self.events, self.delay) => ended,
+            ended = copy(operator.0, server.1, &self.writes, self.delay) => ended,
         }
     }
 }
@@ -103,23 +115,38 @@ async fn copy(
     mut from: impl AsyncRead + Unpin,
     mut to: impl AsyncWrite + Unpin,
     sightings: &Sightings,
+    delay: Duration,
 ) -> anyhow::Result<()> {
-    let (finder, mut buffer) = (memchr::memmem::Finder::new(PREFIX), Vec::with_capacity(64 << 10));
-    loop {
-        let sent = buffer.len();
-        if from.read_buf(&mut buffer).await? == 0 {
-            return Ok(());
+    let (underway, mut arriving) = mpsc::unbounded_channel();
+    let read = async move {
+        let finder = memchr::memmem::Finder::new(PREFIX);
+        let mut buffer = Vec::with_capacity(64 << 10);
+        loop {
+            let sent = buffer.len();
+            if from.read_buf(&mut buffer).await? == 0 {
+                return anyhow::Ok(());
+            }
+            let now = Instant::now();
+            let number = |at: usize| {
+                str::from_utf8(buffer.get(at + PREFIX.len()..)?.get(..DIGITS)?).ok()?.parse().ok()
+            };
+            for edit in finder.find_iter(&buffer).filter_map(number) {
+                sightings.lock().unwrap().entry(edit).or_insert(now);
+            }
+            underway.send((now + delay, buffer[sent..].to_vec()))?;
+            // A tag may be cut in two.
+            buffer.drain(..buffer.len().saturating_sub(PREFIX.len() + DIGITS));
         }
-        let now = Instant::now();
-        let number = |at: usize| {
-            str::from_utf8(buffer.get(at + PREFIX.len()..)?.get(..DIGITS)?).ok()?.parse().ok()
-        };
-        for edit in finder.find_iter(&buffer).filter_map(number) {
-            sightings.lock().unwrap().entry(edit).or_insert(now);
+    };
+    let write = async {
+        while let Some((due, bytes)) = arriving.recv().await {
+            if due > Instant::now() {
+                tokio::time::sleep_until(due.into()).await;
+            }
+            to.write_all(&bytes).await?;
+            to.flush().await?;
         }
-        to.write_all(&buffer[sent..]).await?;
-        to.flush().await?;
-        // A tag may be cut in two.
-        buffer.drain(..buffer.len().saturating_sub(PREFIX.len() + DIGITS));
-    }
+        anyhow::Ok(())
+    };
+    tokio::try_join!(biased; read, write).map(drop)
 }

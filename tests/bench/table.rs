@@ -32,6 +32,23 @@ impl Table {
         self.fill(measure, TARGET, target.into());
     }
 
+    /// One table for one or more runs, with the median of each number.
+    pub fn median(mut runs: Vec<Self>) -> Self {
+        let mut table = runs.remove(0);
+        for (measure, cells) in &mut table.rows {
+            for (column, text) in cells {
+                let others = runs.iter().filter_map(|run| run.cell(measure, column));
+                *text = median(&others.chain([&**text]).collect::<Vec<_>>());
+            }
+        }
+        table
+    }
+
+    fn cell(&self, measure: &str, column: &str) -> Option<&str> {
+        let (_, cells) = self.rows.iter().find(|(known, _)| known == measure)?;
+        cells.iter().find(|(name, _)| name == column).map(|(_, text)| &**text)
+    }
+
     fn fill(&mut self, measure: &str, column: &str, text: String) {
         if let Some((_, cells)) = self.rows.iter_mut().find(|(known, _)| known == measure) {
             cells.push((column.into(), text));
@@ -39,14 +56,28 @@ impl Table {
     }
 }
 
+/// Word by word. Texts that differ in more than their numbers are all shown.
+fn median(texts: &[&str]) -> String {
+    let words: Vec<Vec<&str>> = texts.iter().map(|text| text.split(' ').collect()).collect();
+    if words.iter().any(|it| it.len() != words[0].len()) {
+        return texts.join("; ");
+    }
+    let middle = |place: usize| {
+        let mut all: Vec<&str> = words.iter().map(|it| it[place]).collect();
+        let number = |word: &str| word.parse::<f64>().unwrap_or_default();
+        all.sort_by(|a, b| number(a).total_cmp(&number(b)));
+        all[all.len() / 2]
+    };
+    (0..words[0].len()).map(middle).collect::<Vec<_>>().join(" ")
+}
+
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let columns: Vec<&str> = self.columns.iter().map(String::as_str).chain([TARGET]).collect();
         writeln!(f, "### {}\n\n| | {} |", self.title, columns.join(" | "))?;
         writeln!(f, "|---|{}", "---|".repeat(columns.len()))?;
-        for (measure, cells) in &self.rows {
-            let cell = |column: &&str| cells.iter().find(|(name, _)| name == column);
-            let cells = columns.iter().map(|column| cell(column).map_or("", |(_, text)| text));
+        for (measure, _) in &self.rows {
+            let cells = columns.iter().map(|column| self.cell(measure, column).unwrap_or_default());
             writeln!(f, "| {measure} | {} |", cells.collect::<Vec<_>>().join(" | "))?;
         }
         Ok(())

@@ -52,17 +52,42 @@ impl Fleet {
         Ok(Self { cluster, copies, parent_resources })
     }
 
-    pub fn parent(&self, n: usize) -> &Value {
-        self.copies[n % self.copies.len()].last().expect("a copy has a parent")
+    /// Makes the copy of this number, which the fleet does not count as its own.
+    pub fn add_copy(&self, plugin: &str, n: usize) -> anyhow::Result<()> {
+        let mut objects = model(plugin)?;
+        objects.retain(|it| it["kind"] != "CustomResourceDefinition");
+        copy(self.cluster.api(), plugin, &objects, n).map(drop)
     }
+
+    /// Makes the [`edit`] of this number.
+    pub fn edit(&self, n: usize) -> anyhow::Result<()> {
+        let copy = &self.copies[parent_of_edit(n) % self.copies.len()];
+        let parent = copy.last().expect("a copy has a parent");
+        let [name, namespace] = ["name", "namespace"].map(|key| text(&parent["metadata"][key]));
+        self.cluster.api().within(namespace).try_patch(&kind_of(parent), name, &edit(parent, n))?;
+        Ok(())
+    }
+}
+
+/// A prime stride spreads the edits over the fleet.
+pub fn parent_of_edit(n: usize) -> usize {
+    n * 7919
+}
+
+/// The Website of this number, and its namespace.
+pub fn website(n: usize) -> (String, Value) {
+    let metadata = json!({"name": format!("site-{n:06}")});
+    let site = json!({"apiVersion": "example.com/v1", "kind": "Website", "metadata": metadata, "spec": {}});
+    (format!("website-{}", n / WEBSITES_PER_NAMESPACE), site)
 }
 
 /// The plugin's samples. Jaeger's are replaced by its smallest instance, which peers can run too.
 fn model(plugin: &str) -> anyhow::Result<Vec<Value>> {
-    let bare = |api_version: &str, kind: &str| json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "simplest"}, "spec": {}});
     match plugin {
-        "jaeger" => Ok(vec![bare("jaegertracing.io/v1", "Jaeger")]),
-        "website" => Ok(vec![bare("example.com/v1", "Website")]),
+        "jaeger" => Ok(vec![
+            json!({"apiVersion": "jaegertracing.io/v1", "kind": "Jaeger", "metadata": {"name": "simplest"}, "spec": {}}),
+        ]),
+        "website" => Ok(vec![website(0).1]),
         _ => Samples::read(plugin),
     }
 }
@@ -71,8 +96,7 @@ fn copy(api: &Api, plugin: &str, model: &[Value], n: usize) -> anyhow::Result<Ve
     let mut objects = model.to_vec();
     let mut namespace = format!("{plugin}-{n}");
     if plugin == "website" {
-        objects[0]["metadata"]["name"] = format!("site-{n:06}").into();
-        namespace = format!("{plugin}-{}", n / WEBSITES_PER_NAMESPACE);
+        (namespace, objects[0]) = website(n);
     }
     let made = Samples::put(&api.within(&namespace), &objects)?;
     Ok(made.into_iter().map(|(_, object)| object).collect())

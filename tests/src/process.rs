@@ -37,6 +37,13 @@ impl Process {
     }
 
     /// How the program ended, if it has.
+    pub fn sockets(&self) -> usize {
+        let files =
+            fs::read_dir(format!("/proc/{}/fd", self.pid())).into_iter().flatten().flatten();
+        let targets = files.filter_map(|file| fs::read_link(file.path()).ok());
+        targets.filter(|target| target.to_string_lossy().starts_with("socket:")).count()
+    }
+
     pub fn exit_status(&self) -> Option<ExitStatus> {
         lock(&self.child).try_wait().expect("polling a child of ours")
     }

@@ -7,12 +7,14 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -25,7 +27,10 @@ import (
 
 const workers = 16
 
+var pods = flag.String("pods", "", "also watch the Pods that match this label selector")
+
 func main() {
+	flag.Parse()
 	ctrl.SetLogger(zap.New())
 	if err := run(ctrl.SetupSignalHandler()); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
@@ -47,9 +52,16 @@ func run(ctx context.Context) error {
 		return err
 	}
 	config.QPS = -1
+	ownPods, err := labels.Parse(*pods)
+	if err != nil {
+		return err
+	}
 	manager, err := ctrl.NewManager(config, ctrl.Options{
-		Scheme:  scheme,
-		Cache:   cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Scheme: scheme,
+		Cache: cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject:         map[client.Object]cache.ByObject{&corev1.Pod{}: {Label: ownPods}},
+		},
 		Client:  client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}},
 		Metrics: metrics.Options{BindAddress: "0"},
 	})
@@ -65,6 +77,11 @@ func run(ctx context.Context) error {
 	})
 	if err != nil {
 		return err
+	}
+	if *pods != "" {
+		if _, err := manager.GetCache().GetInformer(ctx, &corev1.Pod{}); err != nil {
+			return err
+		}
 	}
 	sites := &reconciler{manager.GetClient()}
 	err = ctrl.NewControllerManagedBy(manager).
