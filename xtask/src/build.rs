@@ -124,14 +124,21 @@ pub fn stage(toolchain: &Toolchain, plugins: &[Plugin]) -> anyhow::Result<()> {
 pub fn dist() -> anyhow::Result<()> {
     let toolchain = Toolchain::for_wasm()?;
     let dist = root().join("dist");
-    run(toolchain.cargo().args(["build", "--locked", "--release", "--package=pintle"]))?;
-    fresh(&dist)?;
     let bundle = Plugin::bundle()?;
+    // Linking the host takes minutes on one core, so the plugins get whatever it leaves idle.
+    let (cargo, mut plugins) = (toolchain.cargo(), toolchain.command("nice"));
+    plugins.args(["-n", "19"]).arg(cargo.get_program());
+    std::thread::scope(|scope| {
+        let plugins = scope.spawn(|| compile(plugins, &bundle));
+        run(toolchain.cargo().args(["build", "--locked", "--release", "--package=pintle"]))?;
+        plugins.join().expect("building the plugins panicked")
+    })?;
+    fresh(&dist)?;
     assemble(&toolchain, "release", &bundle, &dist)?;
     // The host looks for this folder beside itself, and so starts without compiling.
-    let mut compile = command(dist.join("pintle"));
-    compile.args(["compile", "--cache-dir"]).arg(dist.join("precompiled"));
-    run(compile.args(bundle.iter().map(|plugin| plugin.component(&dist))))?;
+    let mut precompile = command(dist.join("pintle"));
+    precompile.args(["compile", "--cache-dir"]).arg(dist.join("precompiled"));
+    run(precompile.args(bundle.iter().map(|plugin| plugin.component(&dist))))?;
     copy(&root().join("LICENSE"), &dist.join("LICENSE"))?;
     let archive = format!("pintle-{}-{ARCH}-{OS}.tar.gz", env!("CARGO_PKG_VERSION"));
     // The host maps only code that belongs to root or to its own user.
@@ -149,12 +156,7 @@ pub fn assemble(
     let pintle = to.join("pintle");
     fs::create_dir_all(to.join("plugins"))?;
     copy(&shell::target()?.join(profile).join("pintle"), &pintle)?;
-    // In one run, so that they share their dependencies and every core has work.
-    let crates = plugins.iter().filter(|plugin| plugin.is_rust());
-    let crates: Vec<_> = crates.map(|it| format!("--package=pintle-plugin-{}", it.name)).collect();
-    if !crates.is_empty() {
-        run(toolchain.cargo().args(["build", "--profile=plugin", "--target", WASM]).args(crates))?;
-    }
+    compile(toolchain.cargo(), plugins)?;
     for plugin in plugins {
         if plugin.is_python() {
             setup::componentize_py()?;
@@ -172,4 +174,14 @@ pub fn assemble(
         }
     }
     Ok(())
+}
+
+/// Builds those in Rust in one run, so that they share their dependencies and every core has work.
+fn compile(mut cargo: Command, plugins: &[Plugin]) -> anyhow::Result<()> {
+    let crates = plugins.iter().filter(|plugin| plugin.is_rust());
+    let crates: Vec<_> = crates.map(|it| format!("--package=pintle-plugin-{}", it.name)).collect();
+    if crates.is_empty() {
+        return Ok(());
+    }
+    run(cargo.args(["build", "--profile=plugin", "--target", WASM]).args(crates))
 }
