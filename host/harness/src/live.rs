@@ -100,7 +100,7 @@ impl Harness {
             }
             anyhow::ensure!(
                 !calls.is_empty(),
-                "the labels of {key} pass no filter of the plugin's"
+                "{key} matches no selector of the plugin's, or has not opted in; `pintle inspect` shows what it asks for"
             );
             Ok((plugin, calls, moment.now, engine))
         })?;
